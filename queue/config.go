@@ -1,0 +1,128 @@
+package queue
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// Config describes a queue and those beneath it. It is plain data, of which
+// [New] keeps a copy.
+type Config struct {
+	// Name has 1 to 64 characters: ASCII letters, digits and _:#/@-. Case matters.
+	Name     string
+	Children []Config
+	// Parent makes this a parent even if it has no children and no template.
+	Parent bool
+
+	// Guarantee is what the queue may reclaim from others. A parent that states
+	// none has the sum of its children's.
+	Guarantee resources.Limit
+	// Max limits the queue and all beneath it, together.
+	Max resources.Limit
+	// MaxApps limits the running apps likewise. Zero is unlimited.
+	MaxApps int
+	// Limits bind users and groups in the queue and all beneath it.
+	Limits []Limit
+
+	// Order is how the apps of a leaf take turns. The root's default is FIFO.
+	Order Order
+	// IgnorePriority lets priority only break ties among the queue's children or apps.
+	IgnorePriority Flag
+	// PriorityOffset is added to the priority that the queue shows its parent.
+	PriorityOffset int32
+	// PriorityFence makes the queue show its parent the offset alone.
+	PriorityFence bool
+
+	Preemption PreemptionConfig
+
+	// Template, if not nil, lets queues be made on demand anywhere beneath this
+	// one. A leaf takes its settings from the nearest template above it; parents
+	// made on the way have none of their own. Both inherit as configured queues
+	// do. A template has no Name, Children, Parent or Template.
+	Template *Config
+}
+
+// Limit caps users and groups. Each user has the cap to themselves, and each
+// group shares it among its members.
+type Limit struct {
+	// Users may end with "*", for each user whom the queue does not name.
+	Users []string
+	// Groups may end with "*", one pool for the groups that the queue does not name.
+	Groups  []string
+	Max     resources.Limit
+	MaxApps int // zero is unlimited
+}
+
+// PreemptionConfig says who may evict and be evicted. All but Fence is inherited.
+type PreemptionConfig struct {
+	// Disabled protects the queue's runs and placeholders from all preemption.
+	Disabled Flag
+	// Fence keeps claims from inside the queue from evicting outside it.
+	Fence bool
+	// InQueue lets a task evict lower priorities in its own leaf.
+	InQueue Flag
+	// SpareHigherPriority keeps the queue's claims from evicting higher priorities.
+	SpareHigherPriority Flag
+	// Delay is how long a claimant waits before it evicts. Nil inherits.
+	Delay *time.Duration
+	// MinRunTime is how long a new run is safe from eviction. Nil inherits.
+	MinRunTime *time.Duration
+}
+
+// Flag is a setting that a queue either states or takes from its parent.
+type Flag uint8
+
+// The values of a Flag. At the root, Inherit means Off.
+const (
+	Inherit Flag = iota
+	On
+	Off
+)
+
+func (f Flag) resolve(inherited bool) bool { return f == On || f == Inherit && inherited }
+
+func (f Flag) String() string { return enumName(f, "inherit", "on", "off") }
+
+// Order is how the apps of one leaf take turns.
+type Order uint8
+
+// The values of an Order.
+const (
+	InheritOrder Order = iota
+	FIFO               // the earliest submission first
+	Fair               // the lowest dominant share first
+)
+
+func (o Order) String() string { return enumName(o, "inherit", "fifo", "fair") }
+
+func enumName[E ~uint8](value E, names ...string) string {
+	if int(value) < len(names) {
+		return names[value]
+	}
+	return strconv.Itoa(int(value))
+}
+
+// clone returns a deep copy of a configuration that is known to be finite.
+func (c Config) clone() Config {
+	c.Children = slices.Clone(c.Children)
+	for i, child := range c.Children {
+		c.Children[i] = child.clone()
+	}
+	c.Limits = slices.Clone(c.Limits)
+	for i, l := range c.Limits {
+		c.Limits[i].Users, c.Limits[i].Groups = slices.Clone(l.Users), slices.Clone(l.Groups)
+	}
+	if c.Preemption.Delay != nil {
+		c.Preemption.Delay = new(*c.Preemption.Delay)
+	}
+	if c.Preemption.MinRunTime != nil {
+		c.Preemption.MinRunTime = new(*c.Preemption.MinRunTime)
+	}
+	if c.Template != nil {
+		c.Template = new(c.Template.clone())
+	}
+	return c
+}
