@@ -1,0 +1,100 @@
+package queuefile
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/yamlin"
+	"github.com/berth-scheduler/berth/queue"
+)
+
+// properties apply a value, in lower case, or say why it has no effect.
+var properties = map[string]func(c *queue.Config, value string) error{
+	"application.sort.policy": func(c *queue.Config, value string) error {
+		return choose(&c.Order, value, map[string]queue.Order{"fifo": queue.FIFO, "stateaware": queue.FIFO, "fair": queue.Fair})
+	},
+	"application.sort.priority": func(c *queue.Config, value string) error {
+		return choose(&c.IgnorePriority, value, map[string]queue.Flag{"enabled": queue.Off, "disabled": queue.On})
+	},
+	"priority.policy": func(c *queue.Config, value string) error {
+		return choose(&c.PriorityFence, value, map[string]bool{"default": false, "fence": true})
+	},
+	"priority.offset": func(c *queue.Config, value string) error {
+		offset, err := strconv.ParseInt(value, 10, 32)
+		if err != nil {
+			return errors.New("want a whole number of 32 bits")
+		}
+		c.PriorityOffset = int32(offset)
+		return nil
+	},
+	"preemption.policy": func(c *queue.Config, value string) error {
+		c.Preemption.Fence = value == "fence"
+		return choose(&c.Preemption.Disabled, value, map[string]queue.Flag{"default": queue.Off, "fence": queue.Off, "disabled": queue.On})
+	},
+	"preemption.delay":               func(c *queue.Config, value string) error { return setDuration(&c.Preemption.Delay, value) },
+	"preemption.minruntime":          func(c *queue.Config, value string) error { return setDuration(&c.Preemption.MinRunTime, value) },
+	"preemption.inqueue":             func(c *queue.Config, value string) error { return setFlag(&c.Preemption.InQueue, value) },
+	"preemption.sparehigherpriority": func(c *queue.Config, value string) error { return setFlag(&c.Preemption.SpareHigherPriority, value) },
+}
+
+const (
+	noQuotaPreemption = "Berth evicts nothing because a limit was lowered"
+	noAppBackOff      = "Berth retries a task only when something has changed, so it pauses no app"
+)
+
+// unsupported are YuniKorn's properties that Berth has no use for, with the reason.
+var unsupported = map[string]string{
+	"quota.preemption.delay":                noQuotaPreemption,
+	"application.unschedasks.backoff":       noAppBackOff,
+	"application.unschedasks.backoff.delay": noAppBackOff,
+}
+
+// property applies one property. As in YuniKorn, a bad one does not refuse the file.
+func (r *treeReader) property(c *queue.Config, p yamlin.Value, isRoot bool) {
+	key, value := p.Key(), strings.TrimSpace(p.Text())
+	apply, known := properties[key]
+	switch {
+	case unsupported[key] != "":
+		r.ignore(p, "%s", unsupported[key])
+	case !known:
+		if meant, ok := yamlin.Suggest(key, slices.Sorted(maps.Keys(properties))); ok {
+			r.ignore(p, "unknown property; did you mean %q?", meant)
+		} else {
+			r.ignore(p, "unknown property")
+		}
+	case r.noPreemption && strings.HasPrefix(key, "preemption."):
+		r.ignore(p, "the partition turns preemption off")
+	case isRoot && strings.HasPrefix(key, "priority."):
+		r.ignore(p, "the root has no siblings to be ranked against")
+	default:
+		if err := apply(c, strings.ToLower(value)); err != nil {
+			r.ignore(p, "%v, got %.80q", err, value)
+		}
+	}
+}
+
+func choose[T any](field *T, value string, choices map[string]T) error {
+	choice, ok := choices[value]
+	if !ok {
+		return errors.New("want one of " + strings.Join(slices.Sorted(maps.Keys(choices)), ", "))
+	}
+	*field = choice
+	return nil
+}
+
+func setFlag(field *queue.Flag, value string) error {
+	return choose(field, value, map[string]queue.Flag{"enabled": queue.On, "disabled": queue.Off})
+}
+
+func setDuration(field **time.Duration, value string) error {
+	d, err := time.ParseDuration(value)
+	if err != nil || d < 0 {
+		return errors.New("want a duration such as 0s, 30s or 5m")
+	}
+	*field = &d
+	return nil
+}
