@@ -31,6 +31,7 @@ func TestSharesAgreeWithYARN(t *testing.T) {
 		{name: "no-demand", total: 100, queues: loads{
 			leaf("a", 40, 0, 0), leaf("b", 40, 60, 0), leaf("c", 20, 40, 0),
 		}},
+		// Berth takes 3 from b, whose exact share is 57 1/7; YARN rounds its offers up to 58.
 		{name: "proportional-rebalance", total: 100, rebalance: on, take: takes{"a": 16, "b": 2}, tolerance: 1, queues: loads{
 			leaf("a", 10, 30, 20), leaf("b", 40, 60, 5), leaf("c", 20, 10, 20), leaf("d", 30, 0, 0),
 		}},
