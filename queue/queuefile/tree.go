@@ -83,8 +83,8 @@ func (r *treeReader) queue(v yamlin.Value, prefix string) queue.Config {
 	f := v.Fields("name", "parent", "queues", "resources", "maxapplications", "properties",
 		"submitacl", "adminacl", "childtemplate", "limits")
 	name := strings.ToLower(f.Require("name").Text())
-	if !queue.ValidName(name) {
-		f.Get("name").Failf("%w queue name %.80q: want 1 to 64 ASCII letters, digits and _:#/@-", queue.ErrInvalid, name)
+	if err := checkName(name); err != nil {
+		f.Get("name").Fail(err)
 	}
 	path := prefix + name
 	r.written[path] = v

@@ -1,0 +1,209 @@
+package queuefile
+
+import (
+	"io"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/berth-scheduler/berth/internal/yamlin"
+	"github.com/berth-scheduler/berth/queue"
+)
+
+// File is what a queues.yaml says. This package never changes it, so any
+// number of goroutines may read it.
+type File struct {
+	Partitions []*Partition // at least one, in the order of the file
+	Warnings   []Warning    // in the order of their lines
+}
+
+// Partition is one partition of a file. The tree goes to the scheduler; the
+// host applies the admission, and chooses an order of nodes.
+type Partition struct {
+	Name      string // in lower case
+	Tree      *queue.Tree
+	Admission *Admission
+	NodeOrder NodeOrder
+	// Weights say how much each resource counts in how full a node is. One that
+	// is not listed counts for nothing. The default is 1 for cpu and for memory.
+	Weights map[string]float64
+	// Preemption is false if the partition turns it off. Every queue of the tree
+	// is then protected.
+	Preemption bool
+}
+
+// NodeOrder is a node sort policy, under the name of Berth's matching order.
+type NodeOrder string
+
+// The values of a NodeOrder.
+const (
+	Spread NodeOrder = "spread" // YuniKorn's fair, the default: the least used node first
+	Pack   NodeOrder = "pack"   // YuniKorn's binpacking: the most used node first
+)
+
+const (
+	defaultPartition = "default"
+	configKey        = "queues.yaml"
+	defaultsMap      = "yunikorn-defaults"
+	maxPartitions    = 1000
+)
+
+// Partition finds a partition by its name, in any case. "" means "default".
+func (f *File) Partition(name string) (*Partition, bool) {
+	name = partitionName(name)
+	i := slices.IndexFunc(f.Partitions, func(p *Partition) bool { return p.Name == name })
+	if i < 0 {
+		return nil, false
+	}
+	return f.Partitions[i], true
+}
+
+func partitionName(written string) string {
+	if written == "" {
+		return defaultPartition
+	}
+	return strings.ToLower(written)
+}
+
+// Read reads a queues.yaml, a mapping with one under the key "queues.yaml", or
+// Kubernetes manifests with one in a ConfigMap. The name is used only in errors
+// and warnings. An error is an [*Error], and refuses the whole file.
+func Read(name string, r io.Reader) (*File, error) {
+	documents, err := yamlin.ReadAll(name, r)
+	if err != nil {
+		return nil, exported(err)
+	}
+	log := &warnings{file: name}
+	top := findConfig(log, documents).Fields("partitions", "checksum")
+	log.ignore(top.Get("checksum"), "Berth does not compare checksums")
+
+	partitions := top.Require("partitions")
+	items := partitions.List()
+	if len(items) == 0 || len(items) > maxPartitions {
+		partitions.Failf("want 1 to %d partitions, got %d", maxPartitions, len(items))
+	}
+	file := new(File)
+	for _, item := range items {
+		if item.Err() != nil {
+			break
+		}
+		p := readPartition(log, item)
+		if _, repeated := file.Partition(p.Name); repeated {
+			item.Failf("two are called %.80q", p.Name)
+		}
+		file.Partitions = append(file.Partitions, p)
+	}
+	if err := top.Err(); err != nil {
+		return nil, exported(err)
+	}
+	file.Warnings = log.sorted()
+	return file, nil
+}
+
+// findConfig unwraps the one queues.yaml in a file.
+func findConfig(log *warnings, documents []yamlin.Value) yamlin.Value {
+	var found, defaults []yamlin.Value
+	for i := 0; i < len(documents); i++ {
+		object := documents[i].AnyFields()
+		data := object
+		switch kind := object.Get("kind"); {
+		case kind.Text() == "List":
+			documents = append(documents, object.Get("items").List()...)
+			continue
+		case kind.Text() == "ConfigMap", !kind.Present() && object.Get("data").Present():
+			data = object.Get("data").AnyFields()
+			log.ignore(object.Get("binaryData"), "only data is read")
+		case kind.Present():
+			log.ignore(kind, "only ConfigMaps are read")
+			continue
+		case !object.Get(configKey).Present():
+			found = append(found, documents[i])
+			continue
+		}
+		for _, entry := range data.Entries() {
+			switch {
+			case entry.Key() != configKey:
+				log.ignore(entry, "only %s is read", configKey)
+			case object.Get("metadata").AnyFields().Get("name").Text() == defaultsMap:
+				defaults = append(defaults, entry)
+			default:
+				found = append(found, entry)
+			}
+		}
+	}
+	if len(found) == 0 {
+		found, defaults = defaults, nil
+	}
+	for _, overlaid := range defaults {
+		log.ignore(overlaid, "the one on line %d overlays %s", found[0].Line(), defaultsMap)
+	}
+	switch {
+	case len(found) == 0:
+		documents[0].Failf("no ConfigMap here has the key %q in its data", configKey)
+		return documents[0]
+	case len(found) > 1:
+		found[1].Failf("a second queue configuration; the first is on line %d", found[0].Line())
+	case found[0].Key() == configKey && !found[0].IsMapping():
+		return found[0].Embedded()
+	}
+	return found[0]
+}
+
+func readPartition(log *warnings, v yamlin.Value) *Partition {
+	f := v.Fields("name", "queues", "placementrules", "limits", "nodesortpolicy", "preemption", "usergroupresolver")
+	p := &Partition{Name: partitionName(f.Get("name").Text())}
+	p.NodeOrder, p.Weights = readNodeSort(f.Get("nodesortpolicy"))
+	log.ignore(f.Get("usergroupresolver"), "the host passes each user's groups")
+
+	preemption := f.Get("preemption").Fields("enabled", "quotapreemptionenabled")
+	p.Preemption = preemption.Get("enabled").IsNull() || preemption.Get("enabled").Bool()
+	log.ignore(preemption.Get("quotapreemptionenabled"), noQuotaPreemption)
+
+	r := newTreeReader(log, f.Get("queues"))
+	r.noPreemption = !p.Preemption
+	root := r.root(f.Require("queues"))
+	if !p.Preemption {
+		root.Preemption.Disabled = queue.On
+	}
+	switch limits := r.limits(f.Get("limits")); {
+	case len(root.Limits) == 0:
+		root.Limits, r.rootLimits = limits, f.Get("limits")
+	case len(limits) > 0 && !reflect.DeepEqual(limits, root.Limits):
+		f.Get("limits").Failf("the partition's differ from the root's; write them in one place")
+	}
+
+	rules := readRules(log, f.Get("placementrules"))
+	if !allowCreation(&root, rules) {
+		for _, path := range r.templates {
+			r.warn(r.locate(path, "Template"), "no placement rule has create: true, so admission never uses it")
+		}
+	}
+	if p.Tree = r.build(root); p.Tree != nil {
+		p.Admission = newAdmission(p.Tree, rules, r.acls)
+	}
+	return p
+}
+
+func readNodeSort(v yamlin.Value) (NodeOrder, map[string]float64) {
+	f := v.Fields("type", "resourceweights")
+	order := Spread
+	if policy := f.Get("type"); policy.Text() != "" && policy.OneOf("fair", "binpacking") == "binpacking" {
+		order = Pack
+	}
+	weights := map[string]float64{}
+	for _, e := range f.Get("resourceweights").Entries() {
+		name, weight := yamlin.ResourceName(e.Key()), e.Float()
+		if _, repeated := weights[name]; repeated {
+			e.Failf("named twice, since vcore is the same as cpu")
+		}
+		if weight < 0 || math.IsInf(weight, 0) || math.IsNaN(weight) {
+			e.Failf("want a finite weight that is not negative, got %v", weight)
+		}
+		weights[name] = weight
+	}
+	if len(weights) == 0 {
+		weights["cpu"], weights["memory"] = 1, 1
+	}
+	return order, weights
+}
