@@ -1,0 +1,357 @@
+package workload
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/yamlin"
+	"github.com/berth-scheduler/berth/queue"
+	"github.com/berth-scheduler/berth/queue/queuefile"
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// ReadScenario reads a scenario in YAML or JSON. The name is used only in
+// errors and warnings.
+func ReadScenario(name string, r io.Reader) (*Scenario, error) {
+	var text bytes.Buffer
+	top, err := yamlin.Read(name, io.TeeReader(r, &text))
+	if err != nil {
+		return nil, fromYAML(err)
+	}
+	reader := scenarioReader{file: name, resourceNames: map[string]bool{}}
+	reader.read(top)
+	if err := top.Err(); err != nil {
+		return nil, fromYAML(err)
+	}
+	if err := reader.readQueues(&text); err != nil {
+		return nil, err
+	}
+	// Only a file that is sound so far may cost what its counts ask for.
+	reader.expand()
+	if err := top.Err(); err != nil {
+		return nil, fromYAML(err)
+	}
+	return &reader.scenario, nil
+}
+
+func fromYAML(err error) error {
+	if e, ok := errors.AsType[*yamlin.Error](err); ok {
+		return (*Error)(e)
+	}
+	return err
+}
+
+// A scenarioReader holds a scenario as it was written, before counts are
+// expanded. Its errors are recorded in the document.
+type scenarioReader struct {
+	file     string
+	scenario Scenario
+
+	nodes  []nodeEntry
+	apps   []appEntry
+	events []eventEntry
+
+	hasQueues                      bool
+	nodeCount, appCount, taskCount int
+	resourceNames                  map[string]bool
+}
+
+// copies is an entry's name and count.
+type copies struct {
+	name     yamlin.Value
+	count    int
+	numbered bool
+}
+
+func (c copies) nameOf(i int) string {
+	if c.numbered {
+		return c.name.Text() + "-" + strconv.Itoa(i)
+	}
+	return c.name.Text()
+}
+
+type nodeEntry struct {
+	Node
+	copies
+}
+
+type appEntry struct {
+	App
+	copies
+	every time.Duration
+}
+
+type eventEntry struct {
+	Event
+	index  int // in the file's list
+	action yamlin.Value
+}
+
+func (r *scenarioReader) read(top yamlin.Value) {
+	known := []string{"settings", "queues", "nodes", "apps", "events", "expect"}
+	for _, entry := range top.Entries() {
+		if strings.HasPrefix(entry.Key(), "x-") && len(known) < 1000 { // a home for anchors
+			known = append(known, entry.Key())
+		}
+	}
+	f := top.Fields(known...)
+	r.scenario.Settings = readSettings(f.Get("settings"))
+	r.hasQueues = f.Get("queues").Present()
+	for _, v := range f.Get("nodes").List() {
+		r.readNode(v)
+	}
+	for _, v := range f.Get("apps").List() {
+		r.readApp(v)
+	}
+	for i, v := range f.Get("events").List() {
+		r.readEvent(i, v)
+	}
+}
+
+func readSettings(v yamlin.Value) Settings {
+	f := v.Fields("policy", "preemptionDelay", "reserveAfter", "reserveFor", "exitTime", "until")
+	s := defaultSettings()
+	if policy := f.Get("policy").OneOf(Policies()...); policy != "" {
+		s.Policy = policy
+	}
+	s.PreemptionDelay = durationOr(f.Get("preemptionDelay"), s.PreemptionDelay)
+	s.ReserveAfter = durationOr(f.Get("reserveAfter"), s.ReserveAfter)
+	s.ReserveFor = durationOr(f.Get("reserveFor"), s.ReserveFor)
+	s.ExitTime = durationOr(f.Get("exitTime"), s.ExitTime)
+	s.Until = durationOr(f.Get("until"), s.Until)
+	return s
+}
+
+func (r *scenarioReader) readNode(v yamlin.Value) {
+	f := v.Fields("name", "count", "at", "resources", "labels", "partition")
+	entry := nodeEntry{copies: readCopies(f, &r.nodeCount, MaxNodes, "nodes"), Node: Node{
+		At:        durationOr(f.Get("at"), 0),
+		Resources: r.vector(f.Require("resources")),
+		Labels:    f.Get("labels").TextMap(),
+		Partition: f.Get("partition").Text(),
+	}}
+	gpus := entry.Resources.Get("gpu")
+	if gpus.Whole() > MaxDevices {
+		f.Get("resources").Failf("%w", tooMany(MaxDevices, "GPUs on a node"))
+	} else if gpus != resources.Whole("gpu", gpus.Whole()) {
+		f.Get("resources").Failf("a node has whole GPUs, not %v", gpus)
+	}
+	r.nodes = append(r.nodes, entry)
+}
+
+func (r *scenarioReader) readApp(v yamlin.Value) {
+	f := v.Fields("name", "count", "at", "every", "queue", "user", "groups", "priority", "gang", "refuse", "tasks")
+	entry := appEntry{copies: readCopies(f, &r.appCount, MaxApps, "apps"), every: durationOr(f.Get("every"), 0), App: App{
+		At:       durationOr(f.Get("at"), 0),
+		Queue:    strings.ToLower(textOr(f.Get("queue"), defaultQueue)), // as the tree's names are
+		User:     f.Get("user").Text(),
+		Groups:   oneOrMore(f.Get("groups")),
+		Priority: int32(f.Get("priority").IntIn(math.MinInt32, math.MaxInt32)),
+		Refuse:   f.Get("refuse").Bool(),
+		Gang:     readGang(f.Get("gang")),
+	}}
+	if entry.every > 0 && !entry.numbered {
+		r.warn(f.Get("every"), "has no effect without count")
+	}
+	if entry.count > 1 && entry.every > (MaxTime-entry.At)/time.Duration(entry.count-1) {
+		f.Get("every").Failf("%w until the last app", errTooLong)
+	}
+	named := map[string]int{}
+	for _, item := range f.Require("tasks").List() {
+		group := r.readTaskGroup(item, entry.Gang != nil)
+		if line, taken := named[group.Name]; taken {
+			item.Failf("the app already has tasks named %q, on line %d; give each entry its own name", group.Name, line)
+		}
+		named[group.Name] = item.Line()
+		if size := max(group.Count, group.Min); size > 0 && entry.count > (MaxTasks-r.taskCount)/size {
+			item.Failf("%w", tooMany(MaxTasks, "tasks"))
+		} else {
+			r.taskCount += entry.count * size
+		}
+		entry.Tasks = append(entry.Tasks, group)
+	}
+	r.apps = append(r.apps, entry)
+}
+
+const defaultQueue, defaultGroup = "root.default", "task"
+
+func readGang(v yamlin.Value) *Gang {
+	if !v.Present() {
+		return nil
+	}
+	f := v.Fields("timeout", "style", "require", "prefer")
+	return &Gang{
+		Timeout: durationOr(f.Get("timeout"), Forever),
+		Soft:    f.Get("style").OneOf("hard", "soft") == "soft",
+		Require: f.Get("require").Text(),
+		Prefer:  oneOrMore(f.Get("prefer")),
+	}
+}
+
+func (r *scenarioReader) readTaskGroup(v yamlin.Value, inGang bool) TaskGroup {
+	f := v.Fields("name", "count", "at", "resources", "runs", "limit", "min", "placeholder",
+		"selector", "partition", "leader", "protected", "neverPreempts")
+	g := TaskGroup{
+		Name:          textOr(f.Get("name"), defaultGroup),
+		Count:         countOr(f.Get("count"), 1),
+		At:            durationOr(f.Get("at"), 0),
+		Resources:     r.vector(f.Require("resources")),
+		Runs:          durationOr(f.Get("runs"), Forever),
+		Limit:         durationOr(f.Get("limit"), Forever),
+		Selector:      f.Get("selector").TextMap(),
+		Partition:     f.Get("partition").Text(),
+		Leader:        f.Get("leader").Bool(),
+		Protected:     f.Get("protected").Bool(),
+		NeverPreempts: f.Get("neverPreempts").Bool(),
+	}
+	if err := checkName(g.Name); err != nil {
+		f.Get("name").Failf("%w", err)
+	} else if strings.Contains(g.Name, "/") {
+		f.Get("name").Failf("%q has a slash, which separates the parts of a task's name", g.Name)
+	}
+	if !inGang {
+		for _, key := range []string{"min", "placeholder"} {
+			if !f.Get(key).IsNull() {
+				f.Get(key).Failf(`is only for a gang; add "gang: {}" to the app`)
+			}
+		}
+		return g
+	}
+	g.Min, g.Placeholder = countOr(f.Get("min"), g.Count), g.Resources
+	if placeholder := f.Get("placeholder"); !placeholder.IsNull() {
+		g.Placeholder = r.vector(placeholder)
+	}
+	return g
+}
+
+// readEvent makes one event of each action, in the order written.
+func (r *scenarioReader) readEvent(index int, v yamlin.Value) {
+	f := v.Fields("at", "restart", "removeNode", "cancel", "queues")
+	at := durationOr(f.Require("at"), 0)
+	entries := v.Entries()
+	if len(entries) < 2 {
+		v.Failf("an event needs restart, removeNode, cancel or queues")
+	}
+	for _, action := range entries {
+		event := Event{At: at}
+		switch key := action.Key(); {
+		case key == "restart" && f.Require(key).Bool():
+			event.Kind = Restart
+		case key == "removeNode":
+			event.Kind, event.Name = RemoveNode, f.Require(key).Text()
+		case key == "cancel":
+			event.Kind, event.Name = Cancel, f.Require(key).Text()
+		case key == "queues":
+			event.Kind, r.hasQueues = SetQueues, true
+		default:
+			continue
+		}
+		r.events = append(r.events, eventEntry{event, index, action})
+	}
+}
+
+// readQueues has queuefile read the trees out of the same text.
+func (r *scenarioReader) readQueues(text io.Reader) error {
+	if !r.hasQueues {
+		r.scenario.Queues = queue.Default()
+		return nil
+	}
+	document, err := queuefile.ReadDocument(r.file, text)
+	if err != nil {
+		return err
+	}
+	read := func(path ...string) (*queue.Tree, error) {
+		tree, warnings, err := document.Queues(path...)
+		r.scenario.Warnings = append(r.scenario.Warnings, warnings...)
+		return tree, err
+	}
+	if r.scenario.Queues, err = read("queues"); err != nil {
+		return err
+	}
+	for i := range r.events {
+		if e := &r.events[i]; e.Kind == SetQueues {
+			if e.Queues, err = read("events", strconv.Itoa(e.index), "queues"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *scenarioReader) vector(v yamlin.Value) resources.Vector {
+	vector := v.Vector()
+	for amount := range vector.All() {
+		r.resourceNames[amount.Name()] = true
+	}
+	if len(r.resourceNames) > MaxResourceNames {
+		v.Failf("%w", tooMany(MaxResourceNames, "resource names in the file"))
+	}
+	return vector
+}
+
+func (r *scenarioReader) warn(v yamlin.Value, message string) {
+	r.scenario.Warnings = append(r.scenario.Warnings,
+		queuefile.Warning{File: r.file, Line: v.Line(), Key: v.Key(), Message: message})
+}
+
+// readCopies also adds the entry's count to total, which it keeps within limit.
+func readCopies(f yamlin.Fields, total *int, limit int, what string) copies {
+	count := f.Get("count")
+	c := copies{name: f.Get("name"), count: countOr(count, 1), numbered: !count.IsNull()}
+	if err := checkName(c.name.Text()); err != nil {
+		c.name.Failf("%w", err)
+	}
+	if c.count > limit-*total {
+		count.Failf("%w", tooMany(limit, what))
+		c.count = 0
+	}
+	*total += c.count
+	return c
+}
+
+func countOr(v yamlin.Value, absent int) int {
+	if v.IsNull() {
+		return absent
+	}
+	n := v.Int()
+	if n < 0 {
+		v.Failf("%d is negative", n)
+	}
+	return max(n, 0)
+}
+
+func durationOr(v yamlin.Value, absent time.Duration) time.Duration {
+	if v.IsNull() {
+		return absent
+	}
+	d := v.Duration()
+	if d > MaxTime {
+		v.Failf("%w", errTooLong)
+	}
+	return d
+}
+
+func textOr(v yamlin.Value, absent string) string {
+	if v.IsNull() {
+		return absent
+	}
+	return v.Text()
+}
+
+func oneOrMore(v yamlin.Value) []string {
+	if !v.IsNull() && !v.IsList() {
+		return []string{v.Text()}
+	}
+	texts := v.Texts()
+	for i, text := range texts {
+		if text == "" {
+			v.Item(i).Failf("an item is empty")
+		}
+	}
+	return texts
+}
