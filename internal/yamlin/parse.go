@@ -66,9 +66,9 @@ func ReadAll(name string, r io.Reader) ([]Value, error) {
 // Its errors go to the outer document and count the outer file's lines.
 func (v Value) Embedded() Value {
 	text := v.Text()
-	inner := source{file: v.file, offset: v.Line(), pinned: v.node == nil || v.node.Style&yaml.LiteralStyle == 0}
-	if v.node != nil {
-		inner.offset = v.fileLine(v.node.Line)
+	inner := source{file: v.file, offset: v.Line(), pinned: true}
+	if !v.IsNull() && v.node.Style&yaml.LiteralStyle != 0 {
+		inner.offset, inner.pinned = v.fileLine(v.node.Line), v.pinned
 	}
 	top, err := only(parse(inner, []byte(text)))
 	if err != nil {
@@ -145,6 +145,12 @@ func syntaxError(src source, text []byte, err error) *Error {
 		// The library does not say where.
 	case strings.Contains(problem, "exceeded max depth"):
 		return src.errorAt(max(line, 1), errTooDeep)
+	case strings.Contains(problem, "cannot start any token"):
+		line = max(line, 1)
+		problem += "; indent with spaces, not tabs, and quote text that starts with @, % or `"
+	case strings.Contains(problem, "mapping values are not allowed"):
+		line = max(line, 1)
+		problem += "; check the indentation, and that a plain space follows each key's colon here and just above"
 	case grammarProblem.MatchString(problem):
 		line++
 		problem += " in what starts here; check its indentation and brackets"

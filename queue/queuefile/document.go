@@ -43,12 +43,12 @@ func (d *Document) Queues(path ...string) (*queue.Tree, []Warning, error) {
 			list = list.AnyFields().Get(step)
 		}
 	}
-	log := &warnings{file: d.name}
-	r := newTreeReader(log, list)
+	fr := &fileReader{file: d.name}
+	r := newTreeReader(fr, list)
 	r.standalone = true
 	tree := r.build(r.root(list))
 	if err := list.Err(); err != nil {
 		return nil, nil, exported(err)
 	}
-	return tree, log.sorted(), nil
+	return tree, fr.sortedWarnings(), nil
 }

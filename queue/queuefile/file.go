@@ -74,9 +74,9 @@ func Read(name string, r io.Reader) (*File, error) {
 	if err != nil {
 		return nil, exported(err)
 	}
-	log := &warnings{file: name}
-	top := findConfig(log, documents).Fields("partitions", "checksum")
-	log.ignore(top.Get("checksum"), "Berth does not compare checksums")
+	fr := &fileReader{file: name}
+	top := findConfig(fr, documents).Fields("partitions", "checksum")
+	fr.ignore(top.Get("checksum"), "Berth does not compare checksums")
 
 	partitions := top.Require("partitions")
 	items := partitions.List()
@@ -88,7 +88,7 @@ func Read(name string, r io.Reader) (*File, error) {
 		if item.Err() != nil {
 			break
 		}
-		p := readPartition(log, item)
+		p := readPartition(fr, item)
 		if _, repeated := file.Partition(p.Name); repeated {
 			item.Failf("two are called %.80q", p.Name)
 		}
@@ -97,12 +97,12 @@ func Read(name string, r io.Reader) (*File, error) {
 	if err := top.Err(); err != nil {
 		return nil, exported(err)
 	}
-	file.Warnings = log.sorted()
+	file.Warnings = fr.sortedWarnings()
 	return file, nil
 }
 
 // findConfig unwraps the one queues.yaml in a file.
-func findConfig(log *warnings, documents []yamlin.Value) yamlin.Value {
+func findConfig(fr *fileReader, documents []yamlin.Value) yamlin.Value {
 	var found, defaults []yamlin.Value
 	for i := 0; i < len(documents); i++ {
 		object := documents[i].AnyFields()
@@ -111,11 +111,11 @@ func findConfig(log *warnings, documents []yamlin.Value) yamlin.Value {
 		case kind.Text() == "List":
 			documents = append(documents, object.Get("items").List()...)
 			continue
-		case kind.Text() == "ConfigMap", !kind.Present() && object.Get("data").Present():
+		case strings.EqualFold(kind.Text(), "ConfigMap"), !kind.Present() && object.Get("data").Present():
 			data = object.Get("data").AnyFields()
-			log.ignore(object.Get("binaryData"), "only data is read")
+			fr.ignore(object.Get("binaryData"), "only data is read")
 		case kind.Present():
-			log.ignore(kind, "only ConfigMaps are read")
+			fr.ignore(kind, "only ConfigMaps are read")
 			continue
 		case !object.Get(configKey).Present():
 			found = append(found, documents[i])
@@ -124,7 +124,7 @@ func findConfig(log *warnings, documents []yamlin.Value) yamlin.Value {
 		for _, entry := range data.Entries() {
 			switch {
 			case entry.Key() != configKey:
-				log.ignore(entry, "only %s is read", configKey)
+				fr.ignore(entry, "only %s is read", configKey)
 			case object.Get("metadata").AnyFields().Get("name").Text() == defaultsMap:
 				defaults = append(defaults, entry)
 			default:
@@ -136,11 +136,11 @@ func findConfig(log *warnings, documents []yamlin.Value) yamlin.Value {
 		found, defaults = defaults, nil
 	}
 	for _, overlaid := range defaults {
-		log.ignore(overlaid, "the one on line %d overlays %s", found[0].Line(), defaultsMap)
+		fr.ignore(overlaid, "the one on line %d overlays %s", found[0].Line(), defaultsMap)
 	}
 	switch {
 	case len(found) == 0:
-		documents[0].Failf("no ConfigMap here has the key %q in its data", configKey)
+		documents[0].Failf("no object of kind ConfigMap has the key %q in its data", configKey)
 		return documents[0]
 	case len(found) > 1:
 		found[1].Failf("a second queue configuration; the first is on line %d", found[0].Line())
@@ -150,17 +150,17 @@ func findConfig(log *warnings, documents []yamlin.Value) yamlin.Value {
 	return found[0]
 }
 
-func readPartition(log *warnings, v yamlin.Value) *Partition {
+func readPartition(fr *fileReader, v yamlin.Value) *Partition {
 	f := v.Fields("name", "queues", "placementrules", "limits", "nodesortpolicy", "preemption", "usergroupresolver")
 	p := &Partition{Name: partitionName(f.Get("name").Text())}
 	p.NodeOrder, p.Weights = readNodeSort(f.Get("nodesortpolicy"))
-	log.ignore(f.Get("usergroupresolver"), "the host passes each user's groups")
+	fr.ignore(f.Get("usergroupresolver"), "the host passes each user's groups")
 
 	preemption := f.Get("preemption").Fields("enabled", "quotapreemptionenabled")
 	p.Preemption = preemption.Get("enabled").IsNull() || preemption.Get("enabled").Bool()
-	log.ignore(preemption.Get("quotapreemptionenabled"), noQuotaPreemption)
+	fr.ignore(preemption.Get("quotapreemptionenabled"), noQuotaPreemption)
 
-	r := newTreeReader(log, f.Get("queues"))
+	r := newTreeReader(fr, f.Get("queues"))
 	r.noPreemption = !p.Preemption
 	root := r.root(f.Require("queues"))
 	if !p.Preemption {
@@ -173,7 +173,7 @@ func readPartition(log *warnings, v yamlin.Value) *Partition {
 		f.Get("limits").Failf("the partition's differ from the root's; write them in one place")
 	}
 
-	rules := readRules(log, f.Get("placementrules"))
+	rules := readRules(fr, f.Get("placementrules"))
 	if !allowCreation(&root, rules) {
 		for _, path := range r.templates {
 			r.warn(r.locate(path, "Template"), "no placement rule has create: true, so admission never uses it")

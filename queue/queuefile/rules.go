@@ -19,7 +19,7 @@ const (
 
 const (
 	maxRules        = 1000
-	maxPatternBytes = 1000
+	maxPatternBytes = 16 << 10 // in a whole file, since a short pattern can compile to a long program
 )
 
 type rule struct {
@@ -36,35 +36,35 @@ type writtenRule struct {
 	at yamlin.Value
 }
 
-func readRules(log *warnings, list yamlin.Value) []writtenRule {
+func readRules(fr *fileReader, list yamlin.Value) []writtenRule {
 	var rules []writtenRule
 	for i, item := range list.List() {
 		if i == maxRules {
 			item.Failf("%w: more than %d rules", yamlin.ErrTooLarge, maxRules)
 			break
 		}
-		rules = append(rules, writtenRule{readRule(log, item), item})
+		rules = append(rules, writtenRule{readRule(fr, item), item})
 	}
 	return rules
 }
 
-func readRule(log *warnings, v yamlin.Value) *rule {
+func readRule(fr *fileReader, v yamlin.Value) *rule {
 	f := v.Fields("name", "create", "value", "parent", "filter")
 	r := &rule{
 		kind:   f.Require("name").OneOf(providedRule, userRule, fixedRule, tagRule),
 		create: f.Get("create").Bool(),
-		filter: readFilter(f.Get("filter")),
+		filter: readFilter(fr, f.Get("filter")),
 	}
 	if r.kind == fixedRule || r.kind == tagRule {
 		if r.value = strings.ToLower(f.Get("value").Text()); r.value == "" {
 			f.Get("value").Failf("a %s rule needs one", r.kind)
 		}
 	} else {
-		log.ignore(f.Get("value"), "only fixed and tag rules have a value")
+		fr.ignore(f.Get("value"), "only fixed and tag rules have a value")
 	}
 	if parent := f.Get("parent"); !parent.IsNull() {
-		if r.parent = readRule(log, parent); r.kind == fixedRule && isAbsolute(r.value) {
-			log.ignore(parent, "the rule's value is a whole path")
+		if r.parent = readRule(fr, parent); r.kind == fixedRule && isAbsolute(r.value) {
+			fr.ignore(parent, "the rule's value is a whole path")
 			r.parent = nil
 		}
 	}
@@ -170,22 +170,22 @@ type names struct {
 	pattern *regexp.Regexp
 }
 
-func readFilter(v yamlin.Value) filter {
+func readFilter(fr *fileReader, v yamlin.Value) filter {
 	f := v.Fields("type", "users", "groups")
 	return filter{
 		deny:   f.Get("type").Text() != "" && f.Get("type").OneOf("allow", "deny") == "deny",
-		users:  readNames(f.Get("users")),
-		groups: readNames(f.Get("groups")),
+		users:  readNames(fr, f.Get("users")),
+		groups: readNames(fr, f.Get("groups")),
 	}
 }
 
-func readNames(v yamlin.Value) names {
+func readNames(fr *fileReader, v yamlin.Value) names {
 	n := names{list: v.Texts()}
 	if len(n.list) != 1 || !strings.ContainsAny(n.list[0], `^$*+?()[{}|`) {
 		return n
 	}
-	if len(n.list[0]) > maxPatternBytes {
-		v.Failf("%w: a pattern of more than %d bytes", yamlin.ErrTooLarge, maxPatternBytes)
+	if fr.patternBytes += len(n.list[0]); fr.patternBytes > maxPatternBytes {
+		v.Failf("%w: more than %d bytes of patterns", yamlin.ErrTooLarge, maxPatternBytes)
 		return n
 	}
 	var err error

@@ -16,31 +16,32 @@ import (
 
 const rootName = "root"
 
-// warnings collects those of one file.
-type warnings struct {
-	file string
-	all  []Warning
+// A fileReader has what all the parts of one file share.
+type fileReader struct {
+	file         string
+	warnings     []Warning
+	patternBytes int // in all filters so far
 }
 
-func (w *warnings) warn(at yamlin.Value, format string, args ...any) {
-	w.all = append(w.all, Warning{w.file, at.Line(), at.Key(), fmt.Sprintf(format, args...)})
+func (fr *fileReader) warn(at yamlin.Value, format string, args ...any) {
+	fr.warnings = append(fr.warnings, Warning{fr.file, at.Line(), at.Key(), fmt.Sprintf(format, args...)})
 }
 
 // ignore warns that a key, if it is there, has no effect.
-func (w *warnings) ignore(at yamlin.Value, format string, args ...any) {
+func (fr *fileReader) ignore(at yamlin.Value, format string, args ...any) {
 	if at.Present() {
-		w.warn(at, "has no effect: "+format, args...)
+		fr.warn(at, "has no effect: "+format, args...)
 	}
 }
 
-func (w *warnings) sorted() []Warning {
-	slices.SortStableFunc(w.all, func(a, b Warning) int { return cmp.Compare(a.Line, b.Line) })
-	return w.all
+func (fr *fileReader) sortedWarnings() []Warning {
+	slices.SortStableFunc(fr.warnings, func(a, b Warning) int { return cmp.Compare(a.Line, b.Line) })
+	return fr.warnings
 }
 
 // A treeReader reads the queues of one partition or one list.
 type treeReader struct {
-	*warnings
+	*fileReader
 	standalone   bool // the list is in a Document, which has no admission
 	noPreemption bool
 
@@ -52,8 +53,8 @@ type treeReader struct {
 	templates  []string         // the paths of the queues that have one
 }
 
-func newTreeReader(log *warnings, list yamlin.Value) *treeReader {
-	return &treeReader{warnings: log, list: list, written: map[string]yamlin.Value{}, acls: map[string][]acl{}}
+func newTreeReader(fr *fileReader, list yamlin.Value) *treeReader {
+	return &treeReader{fileReader: fr, list: list, written: map[string]yamlin.Value{}, acls: map[string][]acl{}}
 }
 
 // root reads a list that holds either the root alone or the root's children.
