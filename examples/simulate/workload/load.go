@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/berth-scheduler/berth/internal/yamlin"
 )
 
 // Load reads a trace if the path ends in .swf or .gz, and otherwise a scenario.
@@ -14,9 +16,12 @@ func Load(path string) (*Scenario, error) {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".swf", ".gz":
 		return loadFile(path, ReadTrace)
-	default:
-		return loadFile(path, ReadScenario)
 	}
+	// A reader finds this out too, but only by holding that much.
+	if info, err := os.Stat(path); err == nil && info.Size() > yamlin.MaxBytes {
+		return nil, &Error{File: path, Err: tooMany(yamlin.MaxBytes>>20, "MiB")}
+	}
+	return loadFile(path, ReadScenario)
 }
 
 // LoadPack reads the two CSV files of a packing experiment.

@@ -2,7 +2,9 @@ package workload_test
 
 import (
 	"fmt"
+	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -216,4 +218,12 @@ func TestLoadNamesAMissingFileOnce(t *testing.T) {
 	_, err := workload.Load("absent.yaml")
 	require.ErrorIs(t, err, fs.ErrNotExist)
 	assert.Equal(t, 1, strings.Count(err.Error(), "absent.yaml"))
+}
+
+func TestLoadRefusesAHugeScenarioUnread(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "huge.yaml")
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	require.NoError(t, os.Truncate(path, 32<<20+1))
+	load := func(string, io.Reader) (*workload.Scenario, error) { return workload.Load(path) }
+	requireRefusedCheaply(t, load, nil, "more than 32 MiB")
 }
