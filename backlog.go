@@ -1,0 +1,211 @@
+package berth
+
+import (
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/timers"
+	"github.com/berth-scheduler/berth/internal/turn"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// A backlog is all that waits, in turn order: queues, their apps, the apps' asks, and each ask's tasks.
+type backlog struct {
+	order   *turn.Order[*ask]
+	queues  map[*placement.Pool]*queueTurn
+	apps    []*app // by index
+	asks    map[askKey]*ask
+	lastAsk *ask
+	waiters []waiter // by task index
+	waiting int
+}
+
+func (b *backlog) init(emptied func(*turn.Gate[*ask])) {
+	b.order, b.queues, b.asks = turn.NewOrder(emptied), map[*placement.Pool]*queueTurn{}, map[askKey]*ask{}
+}
+
+// An ask takes turns for tasks that fare alike, or for a gang's missing places.
+type ask struct {
+	node turn.Node[*ask]
+	key  askKey
+	app  *app
+	slot int // in app.asks
+
+	head, tail int32 // its tasks, in the order in which they began to wait
+	count      int
+
+	timer timers.Timer
+	// claims holds back a claimant whose eviction was refused.
+	claims backoff
+	// reserveAt is when it may reserve, once it is blocked. It is not before cooledAt.
+	reserveAt, cooledAt time.Time
+	// hopelessIn and possibleIn are one more than the version of the cluster in
+	// which it was found that it could not, or could, fit if that were empty.
+	hopelessIn, possibleIn uint64
+	observed               []uint64 // the victims of its last WouldEvict
+	wait                   waitSummary
+}
+
+type askKey struct {
+	app           *app
+	shape         *placement.Shape // nil for a gang's places
+	group         *placement.Group
+	alone         *placement.Task // set for a task that has a hold, a back-off or a locality of its own
+	runLimit      time.Duration
+	priority      int32
+	neverPreempts bool
+}
+
+func (a *ask) isGang() bool { return a.key.shape == nil }
+
+func (a *ask) ring(s *Scheduler) {
+	s.backlog.order.Wake(&a.node)
+	if a.key.group != nil { // a member is back from its back-off
+		s.touch(a.app).gang.stale = true
+	}
+}
+
+// none ends the list of an ask's tasks.
+const none = -1
+
+// A waiter is a pending task.
+type waiter struct {
+	task       *placement.Task
+	ask        *ask
+	since      time.Time
+	prev, next int32
+}
+
+func (b *backlog) app(handle *placement.App) *app { return b.apps[handle.Index()] }
+
+// waiter returns nil for a task that does not wait.
+func (b *backlog) waiter(t *placement.Task) *waiter {
+	if t.Index() < len(b.waiters) && b.waiters[t.Index()].task == t {
+		return &b.waiters[t.Index()]
+	}
+	return nil
+}
+
+func (b *backlog) first(a *ask) *waiter { return &b.waiters[a.head] }
+
+// enqueue makes a task wait.
+func (s *Scheduler) enqueue(a *app, t *placement.Task, since time.Time) {
+	b := &s.backlog
+	key := askKey{a, t.Shape(), t.Group(), nil, t.RunLimit(), t.Priority(), t.NeverPreempts()}
+	if t.Locality() != nil || len(s.backoffs) > 0 && s.backoffs[t].delay > 0 || len(s.unready) > 0 && s.view.HoldOf(t) != nil {
+		key.alone = t
+	}
+	into := b.lastAsk
+	if into == nil || into.key != key {
+		if into = b.asks[key]; into == nil {
+			into = s.addAsk(key)
+		}
+		b.lastAsk = into
+	}
+	index := int32(t.Index())
+	if t.Index() >= len(b.waiters) {
+		b.waiters = append(b.waiters, make([]waiter, max(t.Index()+1-len(b.waiters), len(b.waiters)/2))...)
+	}
+	b.waiters[index] = waiter{task: t, ask: into, since: since, prev: into.tail, next: none}
+	if into.count == 0 {
+		into.head, into.node.Arrival.Sequence = index, t.Sequence()
+	} else {
+		b.waiters[into.tail].next = index
+	}
+	into.tail = index
+	into.count++
+	b.waiting++
+	a.queue.pendingKnown = false
+	if t.Group() != nil {
+		s.touch(a).gang.stale = true
+	}
+}
+
+// dequeue stops a task from waiting, if it does.
+func (s *Scheduler) dequeue(t *placement.Task) {
+	b := &s.backlog
+	w := b.waiter(t)
+	if w == nil {
+		return
+	}
+	a, prev, next := w.ask, w.prev, w.next
+	*w = waiter{}
+	a.count--
+	a.app.queue.pendingKnown = false
+	if b.waiting--; b.waiting == 0 && len(b.waiters) > 1024 {
+		b.waiters = nil
+	}
+	if t.Group() != nil {
+		s.touch(a.app).gang.stale = true
+	}
+	if a.count == 0 {
+		s.removeAsk(a)
+		return
+	}
+	if next == none {
+		a.tail = prev
+	} else {
+		b.waiters[next].prev = prev
+	}
+	if prev != none {
+		b.waiters[prev].next = next
+		return
+	}
+	// What was found out about the first task is not yet known of the next.
+	a.head, a.node.Arrival.Sequence = next, b.waiters[next].task.Sequence()
+	s.flag(a, false)
+	b.order.Wake(&a.node)
+	b.order.Touch(&a.node)
+}
+
+// isolate gives a waiting task that now has a hold an ask of its own.
+func (s *Scheduler) isolate(t *placement.Task) {
+	if w := s.backlog.waiter(t); w != nil && w.ask.key.alone == nil {
+		a, since := w.ask.app, w.since
+		s.backlog.waiting++ // keeps the table
+		s.dequeue(t)
+		s.enqueue(a, t, since)
+		s.backlog.waiting--
+	}
+}
+
+func (s *Scheduler) addAsk(key askKey) *ask {
+	a := &ask{key: key, app: key.app, slot: len(key.app.asks), head: none, tail: none}
+	a.node.Value, a.node.Priority = a, key.priority
+	a.app.asks = append(a.app.asks, a)
+	s.backlog.asks[key] = a
+	s.backlog.order.AddRequest(&a.app.node, &a.node)
+	return a
+}
+
+func (s *Scheduler) removeAsk(a *ask) {
+	s.flag(a, false)
+	s.timers.Stop(&a.timer)
+	s.backlog.order.Remove(&a.node)
+	asks, last := a.app.asks, len(a.app.asks)-1
+	asks[a.slot] = asks[last]
+	asks[a.slot].slot = a.slot
+	asks[last], a.app.asks = nil, asks[:last]
+	if delete(s.backlog.asks, a.key); s.backlog.lastAsk == a {
+		s.backlog.lastAsk = nil
+	}
+}
+
+// rouse wakes all of an app's asks.
+func (s *Scheduler) rouse(a *app) {
+	for _, ask := range a.asks {
+		s.backlog.order.Wake(&ask.node)
+	}
+}
+
+// A backoff is a wait that doubles with each refusal.
+type backoff struct {
+	delay time.Duration
+	until time.Time
+}
+
+func (b backoff) again(now time.Time) backoff {
+	delay := min(max(2*b.delay, time.Second), time.Minute)
+	return backoff{delay, now.Add(delay)}
+}
+
+func (b backoff) holds(now time.Time) bool { return b.delay > 0 && now.Before(b.until) }

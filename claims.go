@@ -1,0 +1,194 @@
+package berth
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/gang"
+	"github.com/berth-scheduler/berth/internal/timers"
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/preempt"
+)
+
+// claimAt returns when an ask that has waited since then may evict, if it ever may.
+func (s *Scheduler) claimAt(a *ask, since time.Time) (_ time.Time, ok bool) {
+	delay, stated := a.queue().PreemptionDelay()
+	if !stated {
+		delay = s.preemptionDelay
+	}
+	at := since.Add(delay)
+	if a.claims.delay > 0 && a.claims.until.After(at) {
+		at = a.claims.until
+	}
+	return at, a.app.queue.canClaim && !a.key.neverPreempts && delay != Never
+}
+
+// claim evicts for an ask, or returns the gate, if any, behind which to wait for another chance.
+func (s *Scheduler) claim(a *ask, needs []placement.Need, since time.Time, own *placement.Hold, n *nap) (key gateKey, claimed bool) {
+	at, ok := s.claimAt(a, since)
+	if !ok {
+		return key, false
+	}
+	if s.now.Before(at) {
+		n.atMostUntil(at)
+		return key, false
+	}
+	key = gateKey{kind: noVictims, shape: a.key.shape, pool: a.app.queue.pool, count: a.key.priority}
+	if own != nil || a.app.gang != nil || s.observeOnly || len(a.app.pools) > a.queue().Depth()+1 {
+		key = gateKey{kind: noVictims, owner: a} // its own hold, gang or user's limit makes it unlike others
+	}
+	if g := s.gates.byKey[key]; g != nil && !g.IsOpen() && key.owner == nil {
+		n.wait.miss = preempt.NoVictims
+		return key, false
+	}
+	plan, miss := s.plan(a, needs, !s.observeOnly)
+	switch {
+	case miss == nil && !s.observeOnly:
+		return key, true
+	case miss == nil:
+		s.reportPlan(a, &plan)
+		return key, false
+	}
+	n.wait.miss, n.searched, n.retryAt = miss.Kind, true, miss.RetryAt
+	switch miss.Kind {
+	case preempt.NoGround:
+		return gateKey{}, false
+	case preempt.AboveGuarantee:
+		return gateKey{kind: noGround, pool: miss.Queue, shape: key.shape, owner: key.owner}, false
+	default:
+		s.stats.Searches++
+		return key, false
+	}
+}
+
+// plan searches for victims, and evicts them if commit is set.
+func (s *Scheduler) plan(a *ask, needs []placement.Need, commit bool) (plan preempt.Plan, miss *preempt.Miss) {
+	claim := preempt.Claim{Needs: needs, Grace: s.grace}
+	if s.customSet {
+		claim.Set = s.set
+	}
+	var sparedUntil time.Time
+	if len(s.spared) > 0 {
+		claim.Spare = func(r *placement.Run) bool {
+			until := later(s.spared[r.ID()], s.now)
+			sparedUntil = earlier(sparedUntil, until)
+			return !until.IsZero()
+		}
+	}
+	committed := s.try(func(d *placement.Draft) bool {
+		s.releaseOwn(d, a, placement.Cancelled)
+		if plan, miss = s.claims.Plan(d, claim); miss == nil && a.isGang() {
+			gang.StartClock(d, a.app.handle)
+		}
+		return miss == nil && commit
+	})
+	switch {
+	case miss != nil:
+		miss.RetryAt = earlier(miss.RetryAt, sparedUntil)
+	case committed:
+		s.stats.Searches++
+	case commit:
+		miss = &preempt.Miss{Kind: preempt.NoVictims}
+	}
+	return plan, miss
+}
+
+// reportPlan tells of a plan that is only observed, unless it is the same as the last.
+func (s *Scheduler) reportPlan(a *ask, plan *preempt.Plan) {
+	s.stats.Searches++
+	ids := make([]uint64, len(plan.Victims))
+	for i, v := range plan.Victims {
+		if v.Run != nil {
+			ids[i] = uint64(v.Run.ID())
+		} else {
+			ids[i] = uint64(v.Hold.ID())
+		}
+	}
+	if !slices.Equal(ids, a.observed) {
+		a.observed = ids
+		s.decide(Decision{Kind: WouldEvict, App: a.app.handle, Plan: plan})
+	}
+}
+
+// WhatIf returns the plan that an app would carry out if its turn came now and
+// its preemption delay had passed, or else why preemption cannot help. It
+// changes nothing. The plan is empty if the app has nothing to evict for.
+func (s *Scheduler) WhatIf(now time.Time, app string) (preempt.Plan, *preempt.Miss, error) {
+	s.begin(now)
+	defer s.finish()
+	asks, err := s.asksOf(app)
+	var first *preempt.Miss
+	for _, a := range asks {
+		needs := s.needsOf(a)
+		if own := s.ownHold(a); len(needs) == 0 || own != nil && own.Kind() == placement.Earmark {
+			continue
+		}
+		s.claims.NewRound()
+		plan, miss := s.plan(a, needs, false)
+		if miss == nil {
+			return plan, nil, nil
+		}
+		first = cmp.Or(first, miss)
+	}
+	return preempt.Plan{}, first, err
+}
+
+// A victim is a run that is leaving.
+type victim struct {
+	run   *placement.Run
+	timer timers.Timer
+}
+
+// watchVictim follows a run for as long as it is leaving.
+func (s *Scheduler) watchVictim(r *placement.Run) {
+	eviction, leaving := r.Eviction()
+	if v := s.victims[r.ID()]; !leaving {
+		s.forgetVictim(r.ID())
+	} else if v != nil {
+		v.run = r
+	} else {
+		v = &victim{run: r}
+		s.victims[r.ID()] = v
+		s.timers.Set(&v.timer, cmp.Or(eviction.Deadline, s.now), v)
+	}
+}
+
+func (s *Scheduler) forgetVictim(id placement.RunID) {
+	if v := s.victims[id]; v != nil {
+		s.timers.Stop(&v.timer)
+		delete(s.victims, id)
+	}
+}
+
+func (v *victim) ring(s *Scheduler) {
+	s.decide(Decision{Kind: Overdue, App: v.run.Task().App(), Run: v.run})
+	s.timers.Set(&v.timer, s.now.Add(max(s.grace, time.Second)), v)
+}
+
+// RefuseEviction reports that a victim cannot be told to stop. It runs on, and
+// is passed over for a while. Earmarks that counted on it are released, and
+// their claimant backs off for 1 s, doubling to 1 min. A repeated or unknown
+// report changes nothing.
+func (s *Scheduler) RefuseEviction(now time.Time, id placement.RunID) {
+	s.begin(now)
+	defer s.finish()
+	v := s.victims[id]
+	if v == nil || !s.try(func(d *placement.Draft) bool { return d.Spare(v.run) == nil }) {
+		s.stats.StaleReports++
+		return
+	}
+	s.stats.RefusedEvictions++
+	eviction, _ := v.run.Eviction()
+	delay := time.Second
+	asks, _ := s.asksOf(eviction.For) // the claimant may have gone
+	for _, a := range asks {
+		if s.stuck(a) {
+			a.claims = a.claims.again(now)
+			delay = max(delay, a.claims.delay)
+			s.giveUp(a, placement.Refused)
+		}
+	}
+	// It outlasts the claimant's back-off, so that the next claim looks elsewhere.
+	s.spared[id] = now.Add(2 * delay)
+}

@@ -1,0 +1,106 @@
+package berth
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/queue"
+)
+
+// What a host tells a Scheduler. Package placement describes each.
+type (
+	// NodeSpec describes a node.
+	NodeSpec = placement.NodeSpec
+	// AppSpec describes an app.
+	AppSpec = placement.AppSpec
+	// TaskSpec describes a task.
+	TaskSpec = placement.TaskSpec
+	// GangSpec makes an app a gang.
+	GangSpec = placement.GangSpec
+	// GroupSpec describes a group of a gang.
+	GroupSpec = placement.GroupSpec
+	// Outcome is how a run ended. The zero value is a run that finished.
+	Outcome = placement.Outcome
+	// Facts is all that a host knows after a restart.
+	Facts = placement.Facts
+)
+
+// Never is a delay that does not pass.
+const Never = time.Duration(math.MaxInt64)
+
+// Config sets up a [Scheduler]. The zero value works.
+type Config struct {
+	// Queues is the tree. Nil means one leaf, root.default.
+	Queues *queue.Tree
+	// Order ranks nodes. The zero value packs.
+	Order placement.Order
+	// Set, if not nil, is used in place of all nodes in Order. Tasks go only
+	// where it says. One that it has turned away is tried again when a node that
+	// fits has changed, or after [Scheduler.Retry].
+	Set placement.Set
+
+	// PreemptionDelay is how long a task waits before it evicts, in queues that do not say. Nil means 30 s.
+	PreemptionDelay *time.Duration
+	// Grace is how long a victim has to leave before it is overdue. Nil means 30 s.
+	Grace *time.Duration
+	// ObserveOnly reports each plan as a WouldEvict decision, and evicts nothing.
+	ObserveOnly bool
+
+	// ReserveAfter is how long the first blocked app of a leaf waits before it reserves room. Nil means 5 min.
+	ReserveAfter *time.Duration
+	// ReserveFor is how long a reservation waits for runs without a run limit. Zero means 1 h.
+	ReserveFor time.Duration
+
+	// ReportWaits adds Waiting decisions.
+	ReportWaits bool
+}
+
+// settings is a Config with its defaults applied.
+type settings struct {
+	set                                              placement.Set
+	customSet                                        bool
+	preemptionDelay, grace, reserveAfter, reserveFor time.Duration
+	observeOnly, reportWaits                         bool
+}
+
+func (c *Config) settings() (settings, error) {
+	s := settings{
+		set:             c.Set,
+		customSet:       c.Set != nil,
+		preemptionDelay: *cmp.Or(c.PreemptionDelay, new(30*time.Second)),
+		grace:           *cmp.Or(c.Grace, new(30*time.Second)),
+		reserveAfter:    *cmp.Or(c.ReserveAfter, new(5*time.Minute)),
+		reserveFor:      cmp.Or(c.ReserveFor, time.Hour),
+		observeOnly:     c.ObserveOnly,
+		reportWaits:     c.ReportWaits,
+	}
+	for _, d := range []struct {
+		name  string
+		value time.Duration
+	}{{"PreemptionDelay", s.preemptionDelay}, {"Grace", s.grace}, {"ReserveAfter", s.reserveAfter}, {"ReserveFor", s.reserveFor}} {
+		if d.value < 0 {
+			return s, &placement.InputError{Kind: "setting", Name: d.name, Err: fmt.Errorf("%w: %v is negative", placement.ErrInvalid, d.value)}
+		}
+	}
+	if c.Queues != nil && c.Queues.Root() == nil {
+		return s, &placement.InputError{Kind: "setting", Name: "Queues", Err: fmt.Errorf("%w: make it with queue.New", placement.ErrInvalid)}
+	}
+	if !s.customSet {
+		s.set = placement.AllNodes(c.Order)
+	}
+	return s, placement.Validate(s.set)
+}
+
+// Options adjust one pass. The zero value is a complete pass.
+type Options struct {
+	// Budget bounds the attempts to place, each of a task or a whole gang. Zero
+	// is no bound. If work is left, [Scheduler.NextWake] says now.
+	Budget int
+	// Set, if not nil, is where single tasks may go in this pass, such as the
+	// node whose heartbeat has come. It should be a part of the Scheduler's own
+	// set, which gangs, holds and claims still use.
+	Set placement.Set
+}

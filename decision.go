@@ -1,0 +1,99 @@
+package berth
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/preempt"
+)
+
+// A Kind says what a [Decision] is. More may be added.
+type Kind uint8
+
+// What the host must do.
+const (
+	// Start Run. Hold is what it takes the place of, if anything.
+	Start Kind = iota + 1
+	// Evict tells Run to stop by the deadline of its Eviction.
+	Evict
+	// Overdue repeats an eviction whose deadline has passed.
+	Overdue
+	// Ended says that Run is no longer counted, for a Cause other than the host's
+	// own report of its end: its node, task or app was removed.
+	Ended
+	// Failed says that App, a hard gang, has timed out. Why explains. The host removes the app.
+	Failed
+)
+
+// What the host may want to know.
+const (
+	// Held says that Hold was made.
+	Held Kind = iota + Failed + 1
+	// Ready says that Hold's capacity is there. It is said again after a restart.
+	Ready
+	// Released says that Hold has ended, for a Cause. If that is Used, it follows the Start.
+	Released
+	// Updated says that the record of a Run, a Hold or a Gang has changed.
+	Updated
+	// TimedOut says that App, a gang, was incomplete at its deadline. Why explains.
+	TimedOut
+	// WouldEvict gives the Plan that App would have carried out but for [Config.ObserveOnly].
+	WouldEvict
+	// Waiting says that App waits for another reason than before. See [Config.ReportWaits] and [Scheduler.Explain].
+	Waiting
+)
+
+var kindTexts = [...]string{
+	Start: "start", Evict: "evict", Overdue: "overdue", Ended: "ended", Failed: "failed", Held: "held", Ready: "ready",
+	Released: "released", Updated: "updated", TimedOut: "timed out", WouldEvict: "would evict", Waiting: "waiting",
+}
+
+func (k Kind) String() string {
+	if k == 0 || int(k) >= len(kindTexts) {
+		return fmt.Sprintf("Kind(%d)", uint8(k))
+	}
+	return kindTexts[k]
+}
+
+// A Decision is something that the host must do or know. App is always set, and
+// Kind says which other fields are. All are immutable and may be kept. For a
+// restart, the host keeps Run.Record(), Hold.Record() and Gang.
+type Decision struct {
+	Kind  Kind
+	Cause placement.EndCause
+	App   *placement.App
+	Run   *placement.Run
+	Hold  *placement.Hold
+	Gang  *placement.GangRecord
+	Why   *Explanation
+	Plan  *preempt.Plan
+}
+
+// String describes the decision in one line, with names quoted. The wording may change.
+func (d Decision) String() string {
+	var b strings.Builder
+	b.WriteString(d.Kind.String())
+	if d.App != nil {
+		fmt.Fprintf(&b, " %q", d.App.ID())
+	}
+	switch {
+	case d.Run != nil:
+		fmt.Fprintf(&b, " task %q on %q", d.Run.Task().ID(), d.Run.Node().Name())
+		if eviction, leaving := d.Run.Eviction(); leaving {
+			fmt.Fprintf(&b, " for %q (%s)", eviction.For, eviction.Ground)
+		}
+	case d.Hold != nil && d.Hold.Node() != nil:
+		fmt.Fprintf(&b, " %v of %v on %q", d.Hold.Kind(), d.Hold.Shape(), d.Hold.Node().Name())
+	case d.Hold != nil:
+		fmt.Fprintf(&b, " %v of %v of quota", d.Hold.Kind(), d.Hold.Shape())
+	case d.Why != nil:
+		fmt.Fprintf(&b, ": %v", d.Why)
+	case d.Plan != nil:
+		fmt.Fprintf(&b, ": %d victims", len(d.Plan.Victims))
+	}
+	if d.Cause != 0 {
+		fmt.Fprintf(&b, " (%v)", d.Cause)
+	}
+	return b.String()
+}

@@ -1,0 +1,54 @@
+// Package berth decides what runs where. It is the core of a scheduler or
+// resource manager without the daemon: it reads no clock, does no I/O and
+// starts no goroutine. The program that embeds it, the host, tells it facts and
+// carries out its decisions.
+//
+// # Setting up
+//
+// The zero [Config] gives one queue and packs nodes:
+//
+//	s, err := berth.New(berth.Config{})
+//	err = s.PutNode(berth.NodeSpec{Name: "a", Capacity: resources.MustParse("cpu=8, memory=32Gi")})
+//	err = s.Submit(now, berth.AppSpec{ID: "build", Tasks: []berth.TaskSpec{
+//		{ID: "compile", Demand: resources.MustParse("cpu=2")},
+//	}})
+//
+// # The loop
+//
+// After any facts, and when [Scheduler.NextWake] comes, the host runs a pass:
+//
+//	for {
+//		for _, d := range s.Schedule(time.Now(), berth.Options{}) {
+//			switch d.Kind {
+//			case berth.Start:
+//				// Start d.Run.Task() on d.Run.Node().
+//			case berth.Evict, berth.Overdue:
+//				// Tell d.Run to stop.
+//			case berth.Failed:
+//				// Remove d.App.
+//			}
+//		}
+//		// Wait for a fact, such as s.End(now, id, outcome), or for s.NextWake().
+//	}
+//
+// # The host's duties
+//
+//  1. Report the end of each run with [Scheduler.End]. A run is charged from its
+//     Start until then, even if it is a victim. A start that cannot be carried
+//     out ends as [placement.Refused].
+//  2. Stop victims, or say why not with [Scheduler.RefuseEviction].
+//  3. End a run at its declared run limit.
+//  4. Remove apps that are done or have failed. Memory follows what is alive.
+//  5. To survive a restart, keep the record that each decision carries, before
+//     acting on it, and hand them all to [Restore]. Or keep [Scheduler.Facts].
+//
+// A host may ignore any kind of decision that it has no use for.
+//
+// # Beneath
+//
+// Each package works without those above it. Package resources has the exact
+// arithmetic, queue the tree of guarantees and limits, and placement the ledger
+// with its snapshots, drafts and proposals. Packages gang and preempt write
+// into drafts. Authors who want to place work themselves, from any number of
+// goroutines, use [Scheduler.Snapshot] and [Scheduler.Commit], or a bare ledger.
+package berth

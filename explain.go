@@ -1,0 +1,194 @@
+package berth
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/gang"
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/preempt"
+	"github.com/berth-scheduler/berth/queue"
+)
+
+// maxExplained is for how many different kinds of an app's tasks reasons are given.
+const maxExplained = 4
+
+// Explain says why an app waits, through the same checks as the real decision.
+// It looks at every node, so call it when asked, or on a Waiting decision.
+func (s *Scheduler) Explain(now time.Time, app string) (Explanation, error) {
+	s.begin(now)
+	defer s.finish()
+	asks, err := s.asksOf(app)
+	if len(asks) == 0 {
+		return Explanation{App: app}, err
+	}
+	return s.explain(asks[0].app, asks), nil
+}
+
+// ExplainTask is [Scheduler.Explain] for one task, or for its gang if it waits for that.
+func (s *Scheduler) ExplainTask(now time.Time, app, task string) (Explanation, error) {
+	s.begin(now)
+	defer s.finish()
+	s.settle()
+	t := s.ledger.Task(app, task)
+	if t == nil {
+		return Explanation{App: app}, &placement.InputError{Kind: "task", Name: task, Err: placement.ErrUnknown}
+	}
+	w := s.backlog.waiter(t)
+	if w == nil {
+		return Explanation{App: app}, nil
+	}
+	asks := []*ask{w.ask}
+	if g := w.ask.app.gang; t.Group() != nil && g.ask != nil {
+		asks = append(asks, g.ask)
+	}
+	return s.explain(w.ask.app, asks), nil
+}
+
+// asksOf returns an app's asks in turn order.
+func (s *Scheduler) asksOf(id string) ([]*ask, error) {
+	s.settle()
+	handle := s.view.App(id)
+	if handle == nil {
+		return nil, &placement.InputError{Kind: "app", Name: id, Err: placement.ErrUnknown}
+	}
+	return inTurnOrder(s.backlog.app(handle).asks), nil
+}
+
+func inTurnOrder(asks []*ask) []*ask {
+	return slices.SortedFunc(slices.Values(asks), func(a, b *ask) int {
+		return cmp.Or(cmp.Compare(b.node.Priority, a.node.Priority), cmp.Compare(a.node.Arrival.Sequence, b.node.Arrival.Sequence))
+	})
+}
+
+func (a *ask) queue() *queue.Queue { return a.app.queue.pool.Queue() }
+
+func (s *Scheduler) explain(a *app, asks []*ask) Explanation {
+	e := Explanation{App: a.handle.ID()}
+	if state, ok := s.view.Gang(a.handle); ok && state.Clock().Phase == placement.Broken {
+		e.Reasons = []Reason{{Kind: GangFailed}}
+		return e
+	}
+	var seen []askKey
+	for _, ask := range inTurnOrder(asks) {
+		key := askKey{shape: ask.key.shape, group: ask.key.group}
+		if len(seen) == maxExplained || slices.Contains(seen, key) {
+			continue
+		}
+		reasons := s.reasons(ask)
+		if len(reasons) > 0 {
+			seen = append(seen, key)
+		}
+		for _, r := range reasons {
+			if !slices.ContainsFunc(e.Reasons, func(old Reason) bool { return old.String() == r.String() }) {
+				e.Reasons = append(e.Reasons, r)
+			}
+		}
+	}
+	return e
+}
+
+func (s *Scheduler) reasons(a *ask) (reasons []Reason) {
+	var since time.Time
+	if a.isGang() {
+		if since = s.gangSince(a); gang.Leaving(s.view, a.app.handle) {
+			return []Reason{{Kind: GangLeaving}}
+		}
+	} else {
+		w := s.backlog.first(a)
+		if since = w.since; !s.present(w.task) {
+			return []Reason{{Kind: BackingOff, Wait: s.backoffs[w.task].until.Sub(s.now)}}
+		}
+		if locality := w.task.Locality(); locality != nil {
+			if _, remaining := locality.Accepts(s.now.Sub(since)); remaining > 0 {
+				reasons = append(reasons, Reason{Kind: AwaitingLocality, Wait: remaining})
+			}
+		}
+	}
+	needs, own := s.needsOf(a), s.ownHold(a)
+	if len(needs) == 0 {
+		return nil
+	}
+	if own != nil && own.Kind() == placement.Earmark {
+		return []Reason{{Kind: AwaitingVictims}}
+	}
+	var obstacles []Reason
+	s.try(func(d *placement.Draft) bool {
+		s.releaseOwn(d, a, placement.Cancelled) // they are not in its own way
+		obstacles = obstaclesTo(d, needs)
+		return false
+	})
+	switch {
+	case len(obstacles) > 0:
+	case a.isGang() && a.wait.gate != 0:
+		obstacles = []Reason{{Kind: NotTogether}}
+	case len(reasons) > 0:
+		return reasons
+	case own == nil:
+		return []Reason{{Kind: NotOffered}}
+	}
+	reasons = append(reasons, obstacles...)
+	if own != nil {
+		outlook := s.view.Outlook(a.app.handle, placement.Reservation)
+		r := Reason{Kind: Reserved}
+		// A reservation of quota alone may yet have to wait for nodes.
+		if own.Node() != nil && outlook.Undeclared == 0 && !outlook.Until.IsZero() {
+			r.Expected, r.Wait = true, max(outlook.Until.Sub(s.now), 0)
+		}
+		reasons = append(reasons, r)
+	}
+	return append(reasons, s.whyNotPreempt(a, needs, since)...)
+}
+
+func (s *Scheduler) whyNotPreempt(a *ask, needs []placement.Need, since time.Time) []Reason {
+	at, ok := s.claimAt(a, since)
+	if !ok {
+		return nil
+	}
+	s.claims.NewRound()
+	_, miss := s.plan(a, needs, false)
+	switch {
+	case miss == nil && s.now.Before(at):
+		return []Reason{{Kind: PreemptionDelayed, Wait: at.Sub(s.now)}}
+	case miss == nil:
+		return nil
+	case miss.Kind == preempt.NoGround:
+		return []Reason{{Kind: NoGround}}
+	case miss.Kind == preempt.AboveGuarantee:
+		return []Reason{{Kind: AboveGuarantee, Quota: miss.Queue.Quota(), Amount: miss.Excess}}
+	case !miss.RetryAt.IsZero():
+		return []Reason{{Kind: PreemptionDelayed, Wait: max(miss.RetryAt.Sub(s.now), at.Sub(s.now))}}
+	case miss.Queue != nil:
+		return []Reason{{Kind: VictimsProtected, Quota: miss.Queue.Quota()}}
+	}
+	return []Reason{{Kind: NoVictims}}
+}
+
+// A waitSummary is what an ask's last turn found, without the numbers.
+type waitSummary struct {
+	kind ReasonKind
+	gate gateKind
+	hold placement.HoldKind
+	miss preempt.MissKind
+	pool *placement.Pool
+}
+
+func (s *Scheduler) noteWait(a *ask, wait waitSummary) {
+	if wait.gate == notThisPass || wait == a.wait {
+		return
+	}
+	if a.wait = wait; s.reportWaits && !a.app.reported && wait != (waitSummary{}) {
+		a.app.reported = true
+		s.changes.waits = append(s.changes.waits, a.app)
+	}
+}
+
+func (s *Scheduler) reportChangedWaits() {
+	for _, a := range s.changes.waits {
+		if a.reported = false; len(a.asks) > 0 {
+			s.decide(Decision{Kind: Waiting, App: a.handle})
+		}
+	}
+	s.changes.waits = emptied(s.changes.waits)
+}

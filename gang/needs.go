@@ -1,0 +1,97 @@
+package gang
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// Needs returns the places of a gang's minimum that have neither a member nor a
+// placeholder, largest first. A place for which a pending member is there has
+// that member's shape. If present is not nil, it says which pending members count.
+//
+// The list is empty if the gang is secured, has lapsed or broken, or is still
+// leaving after an eviction; and if it is dormant and no member is there.
+func Needs(v placement.View, app *placement.App, present func(*placement.Task) bool) []placement.Need {
+	state, ok := v.Gang(app)
+	if !ok || !keepsRules(state) || Leaving(v, app) || state.Secured() {
+		return nil
+	}
+	members := pendingMembers(v, app, present)
+	if state.Clock().Phase == placement.Dormant && len(members) == 0 {
+		return nil
+	}
+	var needs []placement.Need
+	for group := range app.Groups() {
+		p := state.Progress(group)
+		placeholders := p.Held - p.Tentative
+		open := max(group.Min()-p.Running-p.Finished-p.Waived-placeholders, 0)
+		waiting := members[group][min(placeholders, len(members[group])):]
+		needs = slices.Grow(needs, open)
+		for i := range open {
+			need := placement.Need{Group: group}
+			if i < len(waiting) {
+				need.Task = waiting[i]
+			}
+			needs = append(needs, need)
+		}
+	}
+	return largestFirst(v, needs)
+}
+
+// Leaving reports whether a gang that stays together was evicted and is not yet all gone.
+func Leaving(v placement.View, app *placement.App) bool {
+	state, ok := v.Gang(app)
+	if !ok || app.Gang().StartOnly || state.Started() || state.Secured() {
+		return false
+	}
+	for group := range app.Groups() {
+		if state.Progress(group).Leaving > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func keepsRules(state placement.GangState) bool {
+	phase := state.Clock().Phase
+	return phase != placement.Lapsed && phase != placement.Broken
+}
+
+// pendingMembers returns each group's pending members, by priority and then arrival.
+func pendingMembers(v placement.View, app *placement.App, present func(*placement.Task) bool) map[*placement.Group][]*placement.Task {
+	members := map[*placement.Group][]*placement.Task{}
+	for t := range v.Tasks(app) {
+		if t.Group() != nil && v.Pending(t) && (present == nil || present(t)) {
+			members[t.Group()] = append(members[t.Group()], t)
+		}
+	}
+	for _, list := range members {
+		slices.SortStableFunc(list, func(a, b *placement.Task) int { return cmp.Compare(b.Priority(), a.Priority()) })
+	}
+	return members
+}
+
+// largestFirst sorts by dominant share of the cluster, and keeps equal shapes together.
+func largestFirst(v placement.View, needs []placement.Need) []placement.Need {
+	if !slices.ContainsFunc(needs, func(n placement.Need) bool { return n.Shape() != needs[0].Shape() }) {
+		return needs
+	}
+	type rank struct {
+		size  resources.Share
+		first int
+	}
+	capacity, ranks := v.Capacity(), map[*placement.Shape]rank{}
+	for i, need := range needs {
+		if _, known := ranks[need.Shape()]; !known {
+			ranks[need.Shape()] = rank{resources.DominantShare(need.Shape().Demand(), capacity), i}
+		}
+	}
+	slices.SortStableFunc(needs, func(a, b placement.Need) int {
+		x, y := ranks[a.Shape()], ranks[b.Shape()]
+		return cmp.Or(y.size.Compare(x.size), cmp.Compare(x.first, y.first))
+	})
+	return needs
+}

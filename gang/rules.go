@@ -1,0 +1,129 @@
+package gang
+
+import (
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// Complete reports whether every place of the minimum has a member or a ready placeholder.
+func Complete(v placement.View, app *placement.App) bool {
+	state, ok := v.Gang(app)
+	return ok && state.Secured() && allReady(v, state, app)
+}
+
+func allReady(v placement.View, state placement.GangState, app *placement.App) bool {
+	for group := range app.Groups() {
+		// The latest holds are the last to be ready.
+		for _, h := range slices.Backward(state.Holds(group)) {
+			if !v.Assume(0).Ready(h).OK() {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// Promote turns a gang's earmarks or reservations into placeholders, if they
+// are all ready and on nodes and no place is missing. It reports whether it did.
+func Promote(d *placement.Draft, app *placement.App) bool {
+	state, ok := d.View().Gang(app)
+	if !ok || state.Secured() || missing(state, app) > 0 || !allReady(d.View(), state, app) {
+		return false
+	}
+	mark := d.Mark()
+	for _, h := range d.View().Holds(app) {
+		if h.Group() != nil && d.Promote(h) != nil {
+			d.Undo(mark)
+			return false
+		}
+	}
+	return true
+}
+
+// StartClock starts a gang's timeout, if it has one that does not run yet. Call
+// it when the gang first holds something, or when its turn comes and only part of it fits.
+func StartClock(d *placement.Draft, app *placement.App) {
+	if state, ok := d.View().Gang(app); ok && state.Clock().Deadline.IsZero() {
+		restartClock(d, app, state.Clock().Since)
+	}
+}
+
+func restartClock(d *placement.Draft, app *placement.App, since time.Time) {
+	next := placement.Clock{Since: since}
+	if timeout := app.Gang().Timeout; timeout > 0 {
+		next.Deadline = d.Now().Add(timeout)
+	}
+	if state, _ := d.View().Gang(app); keepsRules(state) && state.Clock() != next {
+		_ = d.SetClock(app, next) // only a gang that has left the rules is refused
+	}
+}
+
+// Expire applies a deadline that has passed, and reports whether the gang timed
+// out. An incomplete gang loses its holds, and lapses if it is soft or else
+// breaks. A complete one only loses its unused placeholders.
+func Expire(d *placement.Draft, app *placement.App) (timedOut bool) {
+	v := d.View()
+	state, ok := v.Gang(app)
+	if !ok || !keepsRules(state) || state.Clock().Deadline.IsZero() || d.Now().Before(state.Clock().Deadline) {
+		return false
+	}
+	next := placement.Clock{Since: state.Clock().Since}
+	if timedOut = !Complete(v, app); timedOut {
+		release(d, app, placement.TimedOut, everyHold)
+		if next.Phase = placement.Broken; app.Gang().Soft {
+			next.Phase = placement.Lapsed
+		}
+	} else {
+		release(d, app, placement.Unused, everyHold)
+		if state, _ = v.Gang(app); !state.Secured() {
+			next.Phase = placement.Dormant
+		}
+	}
+	_ = d.SetClock(app, next) // the deadline has passed, which is all that it asks
+	return timedOut
+}
+
+// PlaceLost follows the loss of one of a gang's holds. A gang that is not under
+// way gives up the rest, since two gangs must not each keep a part. One that
+// is keeps its placeholders, and seeks only what is missing.
+func PlaceLost(d *placement.Draft, app *placement.App) {
+	state, ok := d.View().Gang(app)
+	switch {
+	case !ok:
+	case missing(state, app) > 0 && !state.Started():
+		release(d, app, placement.Cancelled, everyHold)
+	case missing(state, app) > 0 || state.Secured():
+		release(d, app, placement.Cancelled, tentative)
+	}
+}
+
+// MemberLost follows the end of a member that neither finished nor was evicted.
+// If that leaves a place missing, the gang seeks it on a fresh clock.
+func MemberLost(d *placement.Draft, app *placement.App) {
+	if state, ok := d.View().Gang(app); ok && missing(state, app) > 0 && !app.Gang().StartOnly {
+		restartClock(d, app, d.Now())
+		PlaceLost(d, app)
+	}
+}
+
+func missing(state placement.GangState, app *placement.App) (places int) {
+	for group := range app.Groups() {
+		places += state.Progress(group).Missing
+	}
+	return places
+}
+
+func everyHold(*placement.Hold) bool { return true }
+
+func tentative(h *placement.Hold) bool { return h.Kind() != placement.Placeholder }
+
+// release ends those of the groups' holds that chosen picks.
+func release(d *placement.Draft, app *placement.App, cause placement.EndCause, chosen func(*placement.Hold) bool) {
+	for _, h := range d.View().Holds(app) {
+		if h.Group() != nil && chosen(h) {
+			_ = d.Release(h, cause) // the hold is there, and no claimant is taking it
+		}
+	}
+}

@@ -1,0 +1,234 @@
+package berth
+
+import (
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/gang"
+	"github.com/berth-scheduler/berth/internal/timers"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// A gangTurn is what the Scheduler keeps for a gang.
+type gangTurn struct {
+	app   *app
+	ask   *ask // for its missing places; nil while there are none
+	needs []placement.Need
+	timer timers.Timer
+
+	stale                 bool // its members or places have changed
+	regrouped             bool // so have the rules for its pending members
+	lostMember, lostPlace bool
+	recorded              gangSummary
+}
+
+// A gangSummary differs whenever a gang's record does.
+type gangSummary struct {
+	clock            placement.Clock
+	finished, waived int
+}
+
+func summarise(state placement.GangState, app *placement.App) gangSummary {
+	summary := gangSummary{clock: state.Clock()}
+	for group := range app.Groups() {
+		p := state.Progress(group)
+		summary.finished, summary.waived = summary.finished+p.Finished, summary.waived+p.Waived
+	}
+	return summary
+}
+
+func (s *Scheduler) observeGang(g *gangTurn, c placement.Change) {
+	g.stale = true
+	g.regrouped = g.regrouped || c.Kind != placement.RunStarted && c.Cause != placement.Used && c.Cause != placement.Finished
+	known := g.lostMember || g.lostPlace
+	switch {
+	case c.Kind == placement.RunEnded && c.Run.Task().Group() != nil:
+		_, leaving := c.Run.Eviction()
+		g.lostMember = g.lostMember || !leaving && c.Cause != placement.Finished && c.Cause != placement.Refused
+		g.lostPlace = g.lostPlace || c.Cause != placement.Finished
+	case c.Kind == placement.HoldEnded && c.Hold.Group() != nil:
+		g.lostPlace = g.lostPlace || c.Cause == placement.Lost || c.Cause == placement.Evicted
+	}
+	if !known && (g.lostMember || g.lostPlace) {
+		s.changes.losses = append(s.changes.losses, g)
+	}
+}
+
+// applyGangRules follows up losses at once, so that their consequences are in the ledger before any restart.
+func (s *Scheduler) applyGangRules() {
+	for len(s.changes.losses) > 0 {
+		g := s.changes.losses[0]
+		s.changes.losses[0], s.changes.losses = nil, s.changes.losses[1:]
+		lostMember := g.lostMember
+		g.lostMember, g.lostPlace = false, false
+		s.apply(func(d *placement.Draft) {
+			if lostMember {
+				gang.MemberLost(d, g.app.handle)
+			}
+			gang.PlaceLost(d, g.app.handle)
+		})
+	}
+}
+
+// settleGang gives a gang an ask for as long as it has places to find.
+func (s *Scheduler) settleGang(g *gangTurn) {
+	if !g.stale {
+		return
+	}
+	handle := g.app.handle
+	state, _ := s.view.Gang(handle)
+	if summary := summarise(state, handle); summary != g.recorded {
+		g.recorded = summary
+		s.decide(Decision{Kind: Updated, App: handle, Gang: new(state.Record())})
+	}
+	s.timers.Set(&g.timer, state.Clock().Deadline, g)
+
+	phase := state.Clock().Phase
+	seeks := !state.Secured() && phase != placement.Lapsed && phase != placement.Broken
+	if seeks && g.ask == nil {
+		g.ask = s.addAsk(askKey{app: g.app})
+	} else if !seeks && g.ask != nil {
+		s.removeAsk(g.ask)
+		g.ask, g.regrouped = nil, true
+	}
+	if g.regrouped {
+		s.rouse(g.app)
+	}
+	g.needs, g.stale, g.regrouped = nil, false, false
+	if a := g.ask; a != nil {
+		a.node.Priority, a.hopelessIn, a.possibleIn = s.gangPriority(g), 0, 0
+		s.backlog.order.Wake(&a.node)
+		s.backlog.order.Touch(&a.node)
+	}
+}
+
+// gangPriority is that of the highest pending member, so that the gang's turn comes before theirs.
+func (s *Scheduler) gangPriority(g *gangTurn) int32 {
+	priority, found := g.app.handle.Priority(), false
+	for _, a := range g.app.asks {
+		if a.key.group != nil && (!found || a.key.priority > priority) {
+			priority, found = a.key.priority, true
+		}
+	}
+	return priority
+}
+
+// present reports whether a pending member can start now.
+func (s *Scheduler) present(t *placement.Task) bool {
+	return len(s.backoffs) == 0 || !s.backoffs[t].holds(s.now)
+}
+
+// needsOf returns what an ask would place at its turn, which is nothing for a member that waits for its gang.
+func (s *Scheduler) needsOf(a *ask) []placement.Need {
+	g := a.app.gang
+	if a.isGang() {
+		if g.needs == nil {
+			g.needs = gang.Needs(s.view, a.app.handle, s.present)
+		}
+		return g.needs
+	}
+	if a.key.group != nil && g.ask != nil {
+		return nil
+	}
+	return []placement.Need{{Task: s.backlog.first(a).task}}
+}
+
+func (s *Scheduler) gangSince(a *ask) time.Time {
+	if since := a.app.gang.recorded.clock.Since; !since.IsZero() {
+		return since
+	}
+	return a.app.handle.Submitted()
+}
+
+func (s *Scheduler) visitGang(a *ask) {
+	handle := a.app.handle
+	needs, own := s.needsOf(a), s.ownHold(a)
+	var n nap
+	if len(needs) == 0 { // it is dormant or leaving, and settleGang wakes it
+		s.sleep(a, &n)
+		return
+	}
+	// A reservation was made without regard to what the gang prefers.
+	inPlace := own != nil && (own.Kind() == placement.Earmark || len(handle.Gang().Prefer) == 0)
+	if inPlace && s.promote(handle) || s.gather(handle, needs) || own != nil && !inPlace && s.promote(handle) {
+		return
+	}
+	state, _ := s.view.Gang(handle)
+	if own != nil || s.view.HoldCount(handle, placement.Placeholder) > 0 {
+		// What it has is of no use unless that is all it needs.
+		if s.apply(func(d *placement.Draft) { gang.PlaceLost(d, handle) }) {
+			return
+		}
+		state, _ = s.view.Gang(handle)
+	}
+	awaitsClock := handle.Gang().Timeout > 0 && state.Clock().Deadline.IsZero()
+	if awaitsClock && (state.Started() || own != nil || s.partFits(needs)) &&
+		s.apply(func(d *placement.Draft) { gang.StartClock(d, handle) }) {
+		return
+	}
+
+	verdict := gateKey{kind: anyRoom}
+	switch shape := needs[0].Shape(); {
+	case slices.ContainsFunc(needs, constrained):
+		verdict.kind = anyChange
+	case !awaitsClock && own == nil && !s.view.MightFit(needs) && !slices.ContainsFunc(needs, func(n placement.Need) bool {
+		return n.Shape() != shape || n.Group.Shape() != shape
+	}):
+		verdict = gateKey{kind: noTotal, shape: shape, count: int32(len(needs))}
+	}
+	if n.wait.gate = noTotal; s.reportWaits {
+		n.wait.pool = s.view.AdmitsAll(handle, needs).Pool
+	}
+	s.escalate(a, needs, s.gangSince(a), own, verdict, &n)
+}
+
+func (s *Scheduler) promote(app *placement.App) bool {
+	return s.try(func(d *placement.Draft) bool {
+		if !gang.Promote(d, app) {
+			return false
+		}
+		gang.ReplaceAll(d, app, s.present, s.set)
+		return true
+	})
+}
+
+func (s *Scheduler) gather(app *placement.App, needs []placement.Need) bool {
+	return s.try(func(d *placement.Draft) bool {
+		if !s.gangs.Gather(d, needs, s.set) {
+			return false
+		}
+		gang.ReplaceAll(d, app, s.present, s.set)
+		return true
+	})
+}
+
+// partFits reports whether any one of the places could be had now.
+func (s *Scheduler) partFits(needs []placement.Need) bool {
+	for i, need := range needs {
+		if shape := need.Shape(); (i == 0 || shape != needs[i-1].Shape()) &&
+			s.view.Admits(need.App(), shape).OK() && placement.First(s.set, s.view, shape) != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// ring applies a gang's deadline. What is ready by then counts, and members that are there take their places first.
+func (g *gangTurn) ring(s *Scheduler) {
+	handle := g.app.handle
+	if !s.promote(handle) {
+		s.apply(func(d *placement.Draft) { gang.ReplaceAll(d, handle, s.present, s.set) })
+	}
+	s.settle()
+	var why *Explanation
+	if !gang.Complete(s.view, handle) {
+		why = new(s.explain(g.app, g.app.asks))
+		s.stats.Timeouts++
+		s.decide(Decision{Kind: TimedOut, App: handle, Why: why})
+	}
+	s.apply(func(d *placement.Draft) { gang.Expire(d, handle) })
+	s.settle()
+	if why != nil && !handle.Gang().Soft {
+		s.decide(Decision{Kind: Failed, App: handle, Why: why})
+	}
+}

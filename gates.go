@@ -1,0 +1,188 @@
+package berth
+
+import (
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/timers"
+	"github.com/berth-scheduler/berth/internal/turn"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// A gate is a verdict that keeps asks asleep, until something happens that can change it.
+type gate struct {
+	turn.Gate[*ask]
+	key   gateKey
+	list  *[]*gate // the event that opens it
+	index int
+	timer timers.Timer
+
+	// For noNode: the nodes that have changed since the verdict and then fitted.
+	// No other can, unless it is unsure.
+	hopeful []*placement.Node
+	unsure  bool
+}
+
+type gateKind uint8
+
+const (
+	noNode      gateKind = iota + 1 // no node has room for the shape
+	noQuota                         // the pool's limit does not admit the shape, or its cap another app
+	noTotal                         // the cluster lacks room for count of the shape together
+	noGround                        // the shape would take the pool above its guarantee
+	noVictims                       // no eviction makes room for the shape
+	notThisPass                     // the shape fits, but not in the pass's set
+	// Asks behind the rest share no verdict.
+	anyRoom   // until something is freed
+	anyChange // until anything changes
+	anyGrowth // until the cluster itself changes
+)
+
+type gateKey struct {
+	kind    gateKind
+	borrows bool // the verdict holds even if reservations lend
+	count   int32
+	shape   *placement.Shape
+	pool    *placement.Pool
+	owner   *ask // set where the verdict is one ask's alone
+}
+
+// maxHopeful is how many nodes a gate tracks before it leaves the search to the index.
+const maxHopeful = 16
+
+// gates holds the gates that have sleepers, by the event that opens them.
+type gates struct {
+	order *turn.Order[*ask]
+	byKey map[gateKey]*gate
+
+	onFit       []*gate // a node that was freed fits
+	onRule      []*gate // a node that changed, or one in its constraint's scope, fits
+	onRoom      []*gate
+	onChange    []*gate
+	onCluster   []*gate
+	onPassEnd   []*gate
+	onPoolDrop  map[*placement.Pool]*[]*gate
+	changedOnce bool // since onChange was last opened
+}
+
+func (gs *gates) init(order *turn.Order[*ask]) {
+	gs.order, gs.byKey, gs.onPoolDrop = order, map[gateKey]*gate{}, map[*placement.Pool]*[]*gate{}
+}
+
+// get returns the gate with a key. If it is new, an ask must go to sleep behind it.
+func (gs *gates) get(key gateKey) *gate {
+	g := gs.byKey[key]
+	if g == nil {
+		g = &gate{key: key, list: gs.listFor(key)}
+		g.Value, g.Mixed, g.index = g, key.kind >= anyRoom || key.kind == notThisPass && key.shape == nil, len(*g.list)
+		*g.list, gs.byKey[key] = append(*g.list, g), g
+	}
+	return g
+}
+
+func (gs *gates) listFor(key gateKey) *[]*gate {
+	switch key.kind {
+	case noNode:
+		if len(key.shape.Constraints()) > 0 {
+			return &gs.onRule
+		}
+		return &gs.onFit
+	case noQuota, noGround:
+		if gs.onPoolDrop[key.pool] == nil {
+			gs.onPoolDrop[key.pool] = new([]*gate)
+		}
+		return gs.onPoolDrop[key.pool]
+	case noVictims, anyChange:
+		return &gs.onChange
+	case anyGrowth:
+		return &gs.onCluster
+	case notThisPass:
+		return &gs.onPassEnd
+	default:
+		return &gs.onRoom
+	}
+}
+
+// dropGate forgets a gate that has no more sleepers.
+func (s *Scheduler) dropGate(emptied *turn.Gate[*ask]) {
+	g := emptied.Value.(*gate)
+	list, last := *g.list, len(*g.list)-1
+	list[g.index] = list[last]
+	list[g.index].index = g.index
+	list[last], *g.list = nil, list[:last]
+	if last == 0 && s.gates.onPoolDrop[g.key.pool] == g.list {
+		delete(s.gates.onPoolDrop, g.key.pool)
+	}
+	delete(s.gates.byKey, g.key)
+	s.timers.Stop(&g.timer)
+}
+
+func (g *gate) ring(s *Scheduler) { s.gates.order.Open(&g.Gate) }
+
+func (gs *gates) openAll(list *[]*gate) {
+	if list != nil {
+		for _, g := range *list {
+			gs.order.Open(&g.Gate)
+		}
+	}
+}
+
+// openIfChanged opens the gates that any change may affect. That is left to the
+// start and the end of a pass, or each start would have every claimant search again.
+func (gs *gates) openIfChanged() bool {
+	changed := gs.changedOnce
+	if gs.changedOnce = false; changed {
+		gs.openAll(&gs.onChange)
+	}
+	return changed
+}
+
+func (gs *gates) forgetVerdicts() {
+	for _, g := range gs.byKey {
+		g.unsure = true
+		gs.order.Open(&g.Gate)
+	}
+}
+
+func (g *gate) fits(v placement.View, n *placement.Node) bool {
+	if g.key.borrows {
+		v = v.Assume(placement.NoReservations)
+	}
+	state, ok := v.State(n)
+	return ok && state.Fits(g.key.shape)
+}
+
+// offer opens a noNode gate if a node that has changed now fits.
+func (gs *gates) offer(g *gate, v placement.View, n *placement.Node) {
+	if g.unsure || slices.Contains(g.hopeful, n) || !g.fits(v, n) {
+		return
+	}
+	if g.hopeful = append(g.hopeful, n); len(g.hopeful) > maxHopeful {
+		g.unsure = true
+	}
+	gs.order.Open(&g.Gate)
+}
+
+// offerScope is offer for a shape with constraints, to which a change on one node can open others.
+func (gs *gates) offerScope(g *gate, v placement.View, changed *placement.Node) {
+	gs.offer(g, v, changed)
+	for _, c := range g.key.shape.Constraints() {
+		if value, ok := changed.Label(c.Domain); c.Scope == placement.ScopeDomain && ok {
+			for n := range v.Domain(c.Domain, value) {
+				if gs.offer(g, v, n.Node()); g.unsure {
+					return
+				}
+			}
+		} else if c.Scope == placement.ScopeCluster {
+			g.unsure = true
+			gs.order.Open(&g.Gate)
+		}
+	}
+}
+
+// prune forgets the hopeful nodes that have filled up, and reports whether any node may still fit.
+func (g *gate) prune(v placement.View) bool {
+	if !g.unsure {
+		g.hopeful = slices.DeleteFunc(g.hopeful, func(n *placement.Node) bool { return !g.fits(v, n) })
+	}
+	return g.unsure || len(g.hopeful) > 0
+}

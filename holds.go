@@ -1,0 +1,148 @@
+package berth
+
+import (
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/gang"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// watchHold follows a new hold until it is ready.
+func (s *Scheduler) watchHold(h *placement.Hold) {
+	s.unready[h.ID()] = true
+	s.changes.holds = append(s.changes.holds, h)
+	if h.Task() != nil {
+		s.isolate(h.Task())
+		s.wakeOwner(h)
+	}
+}
+
+// checkHold tells the host and the owner if a hold has become ready.
+func (s *Scheduler) checkHold(h *placement.Hold) {
+	if !s.unready[h.ID()] {
+		return
+	}
+	switch misfit := s.view.Ready(h); {
+	case misfit.OK():
+		delete(s.unready, h.ID())
+		s.decide(Decision{Kind: Ready, App: h.App(), Hold: s.view.Current(h)})
+		s.wakeOwner(h)
+	case misfit.Cause == placement.OverLimit:
+		s.changes.overLimit = append(s.changes.overLimit, h)
+	}
+}
+
+func (s *Scheduler) checkHoldsOn(n *placement.Node) {
+	state, ok := s.view.State(n)
+	if !ok {
+		return
+	}
+	for h := range state.Holds() {
+		if s.unready[h.ID()] && !slices.Contains(s.changes.overLimit, h) {
+			s.checkHold(h)
+		}
+		if h.Kind() != placement.Placeholder { // it may be back from a loan, or stuck
+			s.wakeOwner(h)
+		}
+	}
+}
+
+func (s *Scheduler) checkHoldsOverLimit() {
+	waiting := s.changes.overLimit
+	s.changes.overLimit = nil
+	for _, h := range waiting {
+		// Holds of one gang stand in line: if one must wait, so must the next.
+		if still := s.changes.overLimit; len(still) > 0 && follows(h, still[len(still)-1]) && s.unready[h.ID()] {
+			s.changes.overLimit = append(still, h)
+		} else {
+			s.checkHold(h)
+		}
+	}
+}
+
+func follows(h, previous *placement.Hold) bool {
+	return h.App() == previous.App() && h.Shape() == previous.Shape() && h.Node() == nil && previous.Node() == nil
+}
+
+func (s *Scheduler) wakeOwner(h *placement.Hold) {
+	if t := h.Task(); t != nil {
+		if w := s.backlog.waiter(t); w != nil {
+			s.backlog.order.Wake(&w.ask.node)
+		}
+	} else if g := s.backlog.app(h.App()).gang; g.ask != nil {
+		s.backlog.order.Wake(&g.ask.node)
+	}
+}
+
+// ownHold returns one of the earmarks or reservations of an ask, or nil.
+func (s *Scheduler) ownHold(a *ask) *placement.Hold {
+	if !a.isGang() {
+		if a.key.alone == nil {
+			return nil
+		}
+		return s.view.HoldOf(a.key.alone)
+	}
+	state, _ := s.view.Gang(a.app.handle)
+	for group := range a.app.handle.Groups() {
+		if state.Progress(group).Tentative > 0 {
+			holds := state.Holds(group)
+			return holds[slices.IndexFunc(holds, func(h *placement.Hold) bool { return h.Kind() != placement.Placeholder })]
+		}
+	}
+	return nil
+}
+
+// ownHolds returns all the earmarks or reservations of an ask.
+func (s *Scheduler) ownHolds(a *ask) []*placement.Hold {
+	if h := s.ownHold(a); h == nil {
+		return nil
+	} else if !a.isGang() {
+		return []*placement.Hold{h}
+	}
+	return slices.DeleteFunc(s.view.Holds(a.app.handle), func(h *placement.Hold) bool {
+		return h.Group() == nil || h.Kind() == placement.Placeholder
+	})
+}
+
+func (s *Scheduler) releaseOwn(d *placement.Draft, a *ask, cause placement.EndCause) {
+	for _, h := range s.ownHolds(a) {
+		_ = d.Release(h, cause) // the hold is there, and no claimant is taking it
+	}
+}
+
+// giveUp releases an ask's earmarks or reservations.
+func (s *Scheduler) giveUp(a *ask, cause placement.EndCause) {
+	s.apply(func(d *placement.Draft) {
+		s.releaseOwn(d, a, cause)
+		if a.isGang() {
+			gang.PlaceLost(d, a.app.handle)
+		}
+	})
+}
+
+// stuck reports whether an ask has an earmark that will not be ready even when the victims have gone.
+func (s *Scheduler) stuck(a *ask) bool {
+	soon := s.view.Assume(placement.VictimsGone)
+	return slices.ContainsFunc(s.ownHolds(a), func(h *placement.Hold) bool {
+		return h.Kind() == placement.Earmark && !soon.Ready(h).OK()
+	})
+}
+
+// dropIfStale gives up what an ask holds if that has no more purpose, and
+// reports whether it did. Otherwise it returns when to look again, if ever.
+func (s *Scheduler) dropIfStale(a *ask, h *placement.Hold) (dropped bool, again time.Time) {
+	switch {
+	case h.Kind() == placement.Earmark && s.stuck(a):
+		s.giveUp(a, placement.Lost)
+	case h.Kind() == placement.Reservation:
+		if again = s.reserver.Expiry(s.view, h, s.now); again.After(s.now) {
+			return false, again
+		}
+		a.cooledAt = s.now.Add(s.reserveAfter)
+		s.giveUp(a, placement.TimedOut)
+	default:
+		return false, again
+	}
+	return true, time.Time{}
+}

@@ -1,0 +1,98 @@
+// Package reserve keeps room for work that is too large to win it as it frees.
+package reserve
+
+import (
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/seat"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// maxDomains is how many topology domains are compared.
+const maxDomains = 8
+
+// A Reserver makes reservations. It belongs to one goroutine.
+type Reserver struct {
+	set     placement.Set
+	lasts   time.Duration
+	counter seat.Counter
+}
+
+// New returns a Reserver on the nodes of a set. Reservations that wait for runs without a limit last so long.
+func New(set placement.Set, lasts time.Duration) *Reserver {
+	return &Reserver{set: placement.Reorder(set, placement.Soonest()), lasts: lasts}
+}
+
+// Possible reports whether the needs might fit an empty cluster and their own limits.
+func (r *Reserver) Possible(v placement.View, needs []placement.Need) bool {
+	empty := v.Assume(placement.Empty)
+	if !empty.AdmitsAll(needs[0].App(), needs).OK() || !empty.MightFit(needs) {
+		return false
+	}
+	if len(needs) == 1 && placement.First(r.set, empty, needs[0].Shape()) == nil {
+		return false
+	}
+	return len(r.counter.Required(v, placement.Empty, needs)) > 0
+}
+
+// Quota reserves the needs' quota alone, or changes nothing and returns false.
+func (r *Reserver) Quota(d *placement.Draft, needs []placement.Need) bool {
+	mark := d.Mark()
+	for _, need := range needs {
+		if _, err := d.Hold(placement.HoldSpec{Kind: placement.Reservation, Need: need, Deadline: d.Now().Add(r.lasts)}); err != nil {
+			d.Undo(mark)
+			return false
+		}
+	}
+	return true
+}
+
+// Nodes reserves the nodes that will be free soonest, in place of any quota
+// that the needs have reserved, or changes nothing and returns false.
+func (r *Reserver) Nodes(d *placement.Draft, needs []placement.Need) bool {
+	domains := r.counter.Required(d.View(), placement.RunsEnded, needs)
+	if len(domains) == 1 {
+		return r.within(d, needs, domains[0])
+	}
+	var best placement.Selector
+	var soonest placement.Outlook
+	compared := 0
+	for _, domain := range domains {
+		mark := d.Mark()
+		if !r.within(d, needs, domain) {
+			continue
+		}
+		if outlook := d.View().Outlook(needs[0].App(), placement.Reservation); best == nil || sooner(outlook, soonest) {
+			best, soonest = domain, outlook
+		}
+		d.Undo(mark)
+		if compared++; compared == maxDomains {
+			break
+		}
+	}
+	return best != nil && r.within(d, needs, best)
+}
+
+func sooner(a, b placement.Outlook) bool {
+	return a.Undeclared < b.Undeclared || a.Undeclared == b.Undeclared && a.Until.Before(b.Until)
+}
+
+func (r *Reserver) within(d *placement.Draft, needs []placement.Need, domain placement.Selector) bool {
+	return seat.All(d, placement.RunsEnded, needs, seat.Within(r.set, domain), func(need placement.Need, n *placement.Node) error {
+		_, err := d.Hold(placement.HoldSpec{Kind: placement.Reservation, Need: need, Node: n,
+			Replaces: seat.QuotaHold(d.View(), need), Deadline: d.Now().Add(r.lasts)})
+		return err
+	})
+}
+
+// Expiry returns when to look at a reservation again. If that is not after now, it has expired.
+// One that waits only for declared ends outlives its deadline, unless those are long overrun.
+func (r *Reserver) Expiry(v placement.View, h *placement.Hold, now time.Time) time.Time {
+	if now.Before(h.Deadline()) {
+		return h.Deadline()
+	}
+	if outlook := v.Outlook(h.App(), placement.Reservation); outlook.Undeclared == 0 && !outlook.Until.IsZero() {
+		return outlook.Until.Add(r.lasts)
+	}
+	return now
+}

@@ -1,0 +1,113 @@
+package seat
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// topology returns the levels at which to look for a domain, narrowest first,
+// and a node that the gang is already on. The last level is the required one.
+func topology(v placement.View, needs []placement.Need) (levels []level, anchor *placement.Node) {
+	group := needs[0].Group
+	if group == nil && needs[0].Task != nil {
+		group = needs[0].Task.Group()
+	}
+	if group == nil {
+		return []level{{}}, nil
+	}
+	spec := group.App().Gang()
+	var required []string
+	if spec.Require != "" {
+		required = []string{spec.Require}
+	}
+	for i, key := range spec.Prefer {
+		if key != spec.Require {
+			levels = append(levels, level{needed: append([]string{key}, required...), wider: spec.Prefer[i+1:]})
+		}
+	}
+	if gang, ok := v.Gang(group.App()); ok {
+		anchor = gang.Anchor()
+	}
+	return append(levels, level{needed: required}), anchor
+}
+
+// Tightest yields the parts of a set in which to try the needs: at each level
+// of their gang's topology, the domains that may hold them, tightest first.
+func (c *Counter) Tightest(v placement.View, assume placement.Assumption, needs []placement.Need, set placement.Set) iter.Seq[placement.Set] {
+	return func(yield func(placement.Set) bool) {
+		levels, anchor := topology(v, needs)
+		for _, l := range levels {
+			if len(l.needed) == 0 && c.tallies[l.key(needs[0].Shape(), assume)] == nil {
+				// Counting pays only for those that have to wait, so it begins with the first failure.
+				if yield(set) && len(needs) > 1 {
+					c.count(v, assume, needs[0].Shape(), l)
+				}
+				return
+			}
+			for _, d := range c.roomy(v, assume, needs, l, anchor) {
+				if !yield(Within(set, d.selector)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Required returns the domains of the gang's required level that may hold the
+// needs, those with the most room now first. Without such a level that is at
+// most one, the whole cluster, whose selector is empty.
+func (c *Counter) Required(v placement.View, assume placement.Assumption, needs []placement.Need) []placement.Selector {
+	levels, anchor := topology(v, needs)
+	l := levels[len(levels)-1]
+	if len(needs) == 1 && len(l.needed) == 0 { // a search answers this as quickly
+		return []placement.Selector{nil}
+	}
+	found := c.roomy(v, assume, needs, l, anchor)
+	if len(found) > 1 {
+		now := c.count(v, placement.VictimsGone, needs[0].Shape(), l)
+		slices.SortStableFunc(found, func(a, b domain) int { return cmp.Compare(now[b.id].copies, now[a.id].copies) })
+	}
+	selectors := make([]placement.Selector, len(found))
+	for i, d := range found {
+		selectors[i] = d.selector
+	}
+	return selectors
+}
+
+// Near returns the part of a set to which a further member of a gang may go,
+// with the domains that the gang is in first.
+func Near(v placement.View, member *placement.Task, set placement.Set) placement.Set {
+	if spec := member.App().Gang(); member.Group() == nil || spec.Require == "" && len(spec.Prefer) == 0 {
+		return set
+	}
+	levels, anchor := topology(v, []placement.Need{{Task: member}})
+	if anchor == nil {
+		return set
+	}
+	var sets []placement.Set
+	for _, l := range levels {
+		if _, ok := l.domainID(anchor); ok {
+			sets = append(sets, Within(set, l.selector(anchor)))
+		}
+	}
+	return placement.Else(sets...)
+}
+
+// Within narrows a set to a domain, whose selector may be empty.
+func Within(set placement.Set, selector placement.Selector) placement.Set {
+	if len(selector) == 0 {
+		return set
+	}
+	return placement.Matching(set, selector)
+}
+
+// Holds reports whether a domain that Required returned may hold the needs.
+func (c *Counter) Holds(v placement.View, assume placement.Assumption, needs []placement.Need, within placement.Selector) bool {
+	return slices.ContainsFunc(c.Required(v, assume, needs), func(s placement.Selector) bool {
+		return maps.EqualFunc(s, within, slices.Equal)
+	})
+}

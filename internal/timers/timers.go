@@ -1,0 +1,74 @@
+// Package timers keeps deadlines in order. It reads no clock.
+package timers
+
+import (
+	"time"
+
+	"github.com/google/btree"
+)
+
+// A Timer is one deadline, owned by whoever embeds it. The zero value is not set.
+type Timer struct {
+	at       time.Time
+	sequence uint64 // breaks ties in the order of setting; zero while not set
+}
+
+type entry[T any] struct {
+	Timer
+	timer *Timer
+	value T
+}
+
+// A Queue holds timers, each with a value. It is not safe for concurrent use.
+type Queue[T any] struct {
+	entries  *btree.BTreeG[entry[T]]
+	sequence uint64
+}
+
+// New returns an empty queue.
+func New[T any]() *Queue[T] {
+	return &Queue[T]{entries: btree.NewG(16, func(a, b entry[T]) bool {
+		if c := a.at.Compare(b.at); c != 0 {
+			return c < 0
+		}
+		return a.sequence < b.sequence
+	})}
+}
+
+// Set moves a timer to a time, or stops it if that is zero.
+func (q *Queue[T]) Set(t *Timer, at time.Time, value T) {
+	if t.sequence != 0 && t.at.Equal(at) {
+		return
+	}
+	if q.Stop(t); at.IsZero() {
+		return
+	}
+	q.sequence++
+	// Without its monotonic reading, a time compares alike with those that came from records.
+	*t = Timer{at.Round(0), q.sequence}
+	q.entries.ReplaceOrInsert(entry[T]{*t, t, value})
+}
+
+// Stop takes a timer out, if it is set.
+func (q *Queue[T]) Stop(t *Timer) {
+	if t.sequence != 0 {
+		q.entries.Delete(entry[T]{Timer: *t})
+		*t = Timer{}
+	}
+}
+
+// Next returns the earliest deadline.
+func (q *Queue[T]) Next() (_ time.Time, ok bool) {
+	first, ok := q.entries.Min()
+	return first.at, ok
+}
+
+// PopDue stops the earliest timer and returns its value, if it is due.
+func (q *Queue[T]) PopDue(now time.Time) (value T, ok bool) {
+	first, ok := q.entries.Min()
+	if !ok || first.at.After(now) {
+		return value, false
+	}
+	q.Stop(first.timer)
+	return first.value, true
+}

@@ -1,0 +1,141 @@
+package berth
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/seat"
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// maxHolders is how many apps are named whose holds are in the way.
+const maxHolders = 3
+
+// obstaclesTo returns the limits and the lack of room that keep the needs from being placed.
+func obstaclesTo(d *placement.Draft, needs []placement.Need) (reasons []Reason) {
+	v, app := d.View(), needs[0].App()
+	// A member that has a placeholder has that quota already.
+	if needs[0].Group == nil && needs[0].Task.Group() != nil {
+		state, _ := v.Gang(app)
+		if holds := state.Holds(needs[0].Task.Group()); len(holds) > 0 && v.Ready(holds[0]).OK() {
+			_ = d.Release(holds[0], placement.Cancelled) // the hold is there, and the draft is discarded
+		}
+	}
+	switch misfit := v.AdmitsAll(app, needs); misfit.Cause {
+	case placement.OverLimit:
+		reasons = append(reasons, Reason{Kind: OverLimit, Quota: misfit.Pool.Quota(), Amount: misfit.Short})
+	case placement.TooManyApps:
+		reasons = append(reasons, Reason{Kind: TooManyApps, Quota: misfit.Pool.Quota()})
+	}
+	limits := len(reasons)
+	for rest := needs; len(rest) > 0; {
+		need, count := rest[0], 1
+		for count < len(rest) && rest[count].Shape() == need.Shape() && rest[count].Group == need.Group {
+			count++
+		}
+		rest = rest[count:]
+		c := takeCensus(v, need)
+		if c.nodes == 0 {
+			return append(reasons, Reason{Kind: NoNodes})
+		}
+		if c.copies < count && need.Group != nil {
+			reasons = append(reasons, Reason{Kind: GroupShort, Shape: need.Shape(), Name: need.Group.Name(), Count: count, Available: c.copies})
+		}
+		if c.copies < count {
+			reasons = append(reasons, c.reasons(need.Shape())...)
+		}
+	}
+	if len(reasons) == limits && needs[0].Group != nil && app.Gang().Require != "" && len(new(seat.Counter).Required(v, 0, needs)) == 0 {
+		reasons = append(reasons, Reason{Kind: NoDomain, Name: app.Gang().Require})
+	}
+	return reasons
+}
+
+// A census is what the nodes say to one shape.
+type census struct {
+	nodes, copies int
+	unfit         map[unfitKey]int
+	holders       map[string]int
+	// missing is what the nodes that lack only room do not have between them.
+	missing resources.Vector
+}
+
+type unfitKey struct {
+	cause placement.Cause
+	name  string
+}
+
+func takeCensus(v placement.View, need placement.Need) census {
+	shape := need.Shape()
+	c := census{unfit: map[unfitKey]int{}, holders: map[string]int{}, missing: shape.Demand()}
+	for n := range v.Nodes() {
+		c.nodes++
+		misfit := n.Fit(shape)
+		if outsideDomain(v, need, n.Node()) {
+			misfit = placement.Misfit{Cause: placement.WrongDomain}
+		}
+		switch misfit.Cause {
+		case 0:
+			c.copies += n.Copies(shape)
+			continue
+		case placement.HeldForOthers:
+			var named []*placement.App
+			for h := range n.Holds() {
+				if !slices.Contains(named, h.App()) {
+					named = append(named, h.App())
+					c.holders[h.App().ID()]++
+				}
+			}
+			continue
+		case placement.NoRoom, placement.NoDevice:
+			c.subtractFree(n)
+		}
+		c.unfit[unfitKey{misfit.Cause, cmp.Or(misfit.Short.Name(), misfit.Detail)}]++
+	}
+	return c
+}
+
+func outsideDomain(v placement.View, need placement.Need, n *placement.Node) bool {
+	if need.Group == nil && need.Task.Group() == nil || need.App().Gang().Require == "" {
+		return false
+	}
+	state, _ := v.Gang(need.App())
+	value, ok := n.Label(need.App().Gang().Require)
+	if anchor := state.Anchor(); ok && anchor != nil {
+		required, _ := anchor.Label(need.App().Gang().Require)
+		return value != required
+	}
+	return !ok
+}
+
+func (c *census) subtractFree(n placement.NodeState) {
+	if c.missing.IsZero() {
+		return
+	}
+	amounts := make([]resources.Amount, c.missing.Len())
+	for i := range amounts {
+		amounts[i] = n.Free(c.missing.At(i).Name())
+	}
+	free, _ := resources.New(amounts...) // the names are those of a vector
+	c.missing = c.missing.Excess(free)
+}
+
+func (c *census) reasons(shape *placement.Shape) []Reason {
+	var unfit, held []Reason
+	for key, count := range c.unfit {
+		unfit = append(unfit, Reason{Kind: NodesUnfit, Shape: shape, Cause: key.cause, Name: key.name, Count: count})
+	}
+	for holder, count := range c.holders {
+		held = append(held, Reason{Kind: HeldForOthers, Shape: shape, Name: holder, Count: count})
+	}
+	mostFirst := func(a, b Reason) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.Name, b.Name))
+	}
+	slices.SortFunc(unfit, mostFirst)
+	slices.SortFunc(held, mostFirst)
+	if c.copies == 0 && c.missing.IsZero() && !shape.Demand().IsZero() {
+		unfit = append(unfit, Reason{Kind: Fragmented, Shape: shape})
+	}
+	return append(unfit, held[:min(len(held), maxHolders)]...)
+}

@@ -1,0 +1,221 @@
+package placement
+
+import (
+	"iter"
+	"math"
+	"slices"
+	"time"
+)
+
+// An App is an app in a ledger. It is immutable.
+type App struct {
+	spec   AppSpec // without tasks
+	slot   int
+	groups []*Group
+
+	// Guarded by the ledger's lock.
+	tasks    map[string]*Task
+	lastTask uint64
+}
+
+// ID returns the app's id.
+func (a *App) ID() string { return a.spec.ID }
+
+// Index returns a small number that no other live app has, for the caller's own tables.
+func (a *App) Index() int { return a.slot }
+
+// Queue returns the path of the app's queue.
+func (a *App) Queue() string { return a.spec.Queue }
+
+// Submitted returns when the app was submitted.
+func (a *App) Submitted() time.Time { return a.spec.Submitted }
+
+// Sequence returns the app's place among those submitted at the same time.
+func (a *App) Sequence() uint64 { return a.spec.Sequence }
+
+// Priority returns the app's own priority.
+func (a *App) Priority() int32 { return a.spec.Priority }
+
+// Value returns the host's own value.
+func (a *App) Value() any { return a.spec.Value }
+
+// Gang returns the app's gang spec, which the caller must not change, or nil.
+func (a *App) Gang() *GangSpec { return a.spec.Gang }
+
+// Groups yields the groups of the app's gang.
+func (a *App) Groups() iter.Seq[*Group] { return slices.Values(a.groups) }
+
+// Spec returns a copy of the app's spec, without tasks.
+func (a *App) Spec() AppSpec { return a.spec.clone() }
+
+func (s AppSpec) clone() AppSpec {
+	s.Groups, s.Tasks = slices.Clone(s.Groups), nil
+	if s.Gang != nil {
+		gang := *s.Gang
+		gang.Prefer, gang.Groups = slices.Clone(gang.Prefer), slices.Clone(gang.Groups)
+		for i := range gang.Groups {
+			g := &gang.Groups[i]
+			f := newFilter("", g.Selector)
+			g.Selector, g.Constraints = f.selector(), slices.Clone(g.Constraints)
+		}
+		s.Gang = &gang
+	}
+	return s
+}
+
+func (a *App) group(name string) *Group {
+	for _, g := range a.groups {
+		if g.spec.Name == name {
+			return g
+		}
+	}
+	return nil
+}
+
+// A Group is a group of a gang. It is immutable.
+type Group struct {
+	app   *App
+	spec  *GroupSpec
+	index int
+	shape *Shape
+}
+
+// App returns the gang.
+func (g *Group) App() *App { return g.app }
+
+// Name returns the group's name.
+func (g *Group) Name() string { return g.spec.Name }
+
+// Min returns how many places the group needs.
+func (g *Group) Min() int { return g.spec.Min }
+
+// Shape returns the shape of the group's placeholders.
+func (g *Group) Shape() *Shape { return g.shape }
+
+// Value returns the host's own value.
+func (g *Group) Value() any { return g.spec.Value }
+
+// A Task is a task in a ledger. It is immutable.
+type Task struct {
+	id       string
+	app      *App
+	shape    *Shape
+	group    *Group
+	locality *Locality
+	value    any
+	runLimit time.Duration
+	sequence uint64
+	slot     int32
+	priority int32 // its own, without the app's
+
+	leader, protected, neverPreempts bool
+}
+
+// ID returns the task's id, which is unique within its app.
+func (t *Task) ID() string { return t.id }
+
+// Index returns a small number that no other live task has, for the caller's own tables.
+func (t *Task) Index() int { return int(t.slot) }
+
+// Sequence returns a number that grows with each task added to the app.
+func (t *Task) Sequence() uint64 { return t.sequence }
+
+// App returns the task's owner.
+func (t *Task) App() *App { return t.app }
+
+// Shape returns the task's shape.
+func (t *Task) Shape() *Shape { return t.shape }
+
+// Group returns the gang group of which the task is a member, or nil.
+func (t *Task) Group() *Group { return t.group }
+
+// Priority returns the task's priority plus its app's, kept within int32.
+func (t *Task) Priority() int32 {
+	return int32(min(max(int64(t.priority)+int64(t.app.spec.Priority), math.MinInt32), math.MaxInt32))
+}
+
+// RunLimit returns the declared run limit, or zero.
+func (t *Task) RunLimit() time.Duration { return t.runLimit }
+
+// Leader reports whether the task is evicted last.
+func (t *Task) Leader() bool { return t.leader }
+
+// NeverPreempts reports whether the task may not evict others.
+func (t *Task) NeverPreempts() bool { return t.neverPreempts }
+
+// Locality returns the task's preference, which the caller must not change, or nil.
+func (t *Task) Locality() *Locality { return t.locality }
+
+// Value returns the host's own value.
+func (t *Task) Value() any { return t.value }
+
+// Spec returns a copy of the task's spec, without Since.
+func (t *Task) Spec() TaskSpec {
+	spec := TaskSpec{
+		ID: t.id, Demand: t.shape.demand, Selector: t.shape.Selector(), Partition: t.shape.Partition(),
+		Constraints: slices.Clone(t.shape.constraints), Priority: t.priority, RunLimit: t.runLimit,
+		Leader: t.leader, Protected: t.protected, NeverPreempts: t.neverPreempts,
+		Locality: t.locality.clone(), Value: t.value,
+	}
+	if t.group != nil {
+		spec.Group = t.group.spec.Name
+	}
+	return spec
+}
+
+// none ends the list of an app's tasks.
+const none = -1
+
+// A taskRow is a task with its state. The rows of one app form a list in order of arrival.
+type taskRow struct {
+	task       *Task
+	run        *Run  // nil while it is pending
+	hold       *Hold // its own earmark or reservation
+	prev, next int32
+}
+
+// An appRow is an app with its state.
+type appRow struct {
+	app         *App
+	owner       uint64 // the writer that may change the slices in place
+	account     *account
+	loads       loads
+	first, last int32 // its tasks
+	runs        int
+	holds       [holdKinds]int
+	taskHolds   []*Hold // by id
+	groups      []groupRow
+	clock       Clock
+	places      int   // its gang's runs and holds on nodes
+	anchor      *Node // where the first of them went
+}
+
+func (r *appRow) holdCount() int {
+	return r.holds[Placeholder] + r.holds[Earmark] + r.holds[Reservation]
+}
+
+// active apps count against caps on running apps.
+func (r *appRow) active() bool { return r.runs > 0 || r.holdCount() > 0 }
+
+// holdList returns the list to which a hold of the app belongs.
+func (r *appRow) holdList(h *Hold) *[]*Hold {
+	if h.group != nil {
+		return &r.groups[h.group.index].holds
+	}
+	return &r.taskHolds
+}
+
+// allHolds yields the holds of the gang's groups, and then those of single tasks.
+func (r *appRow) allHolds(yield func(*Hold) bool) {
+	for i := range len(r.groups) + 1 {
+		list := r.taskHolds
+		if i < len(r.groups) {
+			list = r.groups[i].holds
+		}
+		for _, h := range list {
+			if !yield(h) {
+				return
+			}
+		}
+	}
+}

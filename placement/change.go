@@ -1,0 +1,116 @@
+package placement
+
+import "time"
+
+// A ChangeKind says what a [Change] did.
+type ChangeKind uint8
+
+// The kinds of change. More may be added.
+const (
+	RunStarted   ChangeKind = iota + 1 // Run; Hold, if it used one
+	RunEnded                           // Run, Cause
+	RunResized                         // Run
+	RunEvicted                         // Run, which is now leaving
+	RunSpared                          // Run, which no longer is
+	HoldMade                           // Hold
+	HoldPromoted                       // Hold, which is now a placeholder
+	HoldEnded                          // Hold, Cause. If it was Used, this follows the start
+	ClockSet                           // of the gang App
+)
+
+var changeKindTexts = [...]string{
+	RunStarted: "run started", RunEnded: "run ended", RunResized: "run resized", RunEvicted: "run evicted",
+	RunSpared: "run spared", HoldMade: "hold made", HoldPromoted: "hold promoted", HoldEnded: "hold ended",
+	ClockSet: "clock set",
+}
+
+func (k ChangeKind) String() string { return textOf(changeKindTexts[:], k) }
+
+// A Change is one step of a draft, or one that a ledger has taken.
+type Change struct {
+	Kind  ChangeKind
+	Cause EndCause
+
+	implied bool // the previous change ended this hold, and undoes or replays that too
+	waived  bool
+	opening bool // the start found its gang not under way
+
+	App  *App
+	Run  *Run
+	Hold *Hold
+
+	oldRun  *Run
+	oldHold *Hold
+	clocks  *[2]Clock // before and after
+}
+
+// A Proposal is the changes of a draft, to be committed whole or not at all. It
+// is immutable. The zero value changes nothing.
+type Proposal struct {
+	origin  *life
+	now     time.Time
+	changes []Change
+}
+
+// Len returns the number of changes.
+func (p Proposal) Len() int { return len(p.changes) }
+
+// replay makes the changes again on d, through the checks that made them.
+func (p Proposal) replay(d *Draft) error {
+	// What the proposal itself made has new ids now.
+	var runs map[*Run]*Run
+	var holds map[*Hold]*Hold
+	for _, c := range p.changes {
+		if c.implied {
+			continue
+		}
+		mark := d.Mark()
+		var err error
+		switch c.Kind {
+		case RunStarted:
+			err = d.start(c.Run.task, c.Run.node, renamed(holds, c.Hold))
+		case RunEvicted:
+			err = d.Evict(renamed(runs, c.oldRun), *c.Run.eviction)
+		case RunSpared:
+			err = d.Spare(renamed(runs, c.oldRun))
+		case HoldMade:
+			h := c.Hold
+			_, err = d.hold(&Hold{kind: h.kind, app: h.app, group: h.group, task: h.task, shape: h.shape,
+				node: h.node, deadline: h.deadline}, renamed(holds, c.oldHold))
+		case HoldPromoted:
+			err = d.Promote(renamed(holds, c.oldHold))
+		case HoldEnded:
+			err = d.Release(renamed(holds, c.Hold), c.Cause)
+		case ClockSet:
+			err = d.replayClock(c)
+		}
+		if err != nil {
+			return err
+		}
+		for _, made := range d.journal[mark:] {
+			switch {
+			case made.Kind != c.Kind || len(p.changes) == 1:
+			case c.Run != nil:
+				runs = rename(runs, c.Run, made.Run)
+			case c.Hold != nil:
+				holds = rename(holds, c.Hold, made.Hold)
+			}
+		}
+	}
+	return nil
+}
+
+func rename[T any](names map[*T]*T, from, to *T) map[*T]*T {
+	if names == nil {
+		names = map[*T]*T{}
+	}
+	names[from] = to
+	return names
+}
+
+func renamed[T any](names map[*T]*T, value *T) *T {
+	if to := names[value]; to != nil {
+		return to
+	}
+	return value
+}

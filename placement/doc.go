@@ -1,0 +1,42 @@
+// Package placement keeps the record of what runs where, and lets any number
+// of goroutines propose changes to it.
+//
+// The [Ledger] is the one true record. The host tells it facts: nodes, apps,
+// tasks, ends. A scheduler takes a [Snapshot], tries changes on a [Draft] of
+// it, and commits them as a [Proposal]:
+//
+//	draft := ledger.Snapshot().Draft(now)
+//	for node := range set.Candidates(draft.View(), task.Shape()) {
+//		if draft.Place(task, node) == nil {
+//			break
+//		}
+//	}
+//	err := ledger.Commit(draft.Proposal()) // nil, or a *Conflict that names the cause
+//
+// Commit checks meaning, not versions: two proposals for one node both pass
+// while both fit. Whoever proposes, no commit overfills a node, a device or a
+// limit, starts a member without its gang, or evicts protected work.
+// [Config.Observe] hears of what was committed.
+//
+// # Plug-ins
+//
+// A [Set] says where to try a shape, an [Order] ranks nodes for the built-in
+// sets, and a [Constraint] rules nodes out. Only constraints bind: sets and
+// orders are advice, which the draft checks.
+//
+// # Holds
+//
+// A [Hold] keeps capacity for one app, and is charged to its queue. Others may
+// take only what is neither used nor held. A hold may overlap runs, and is
+// ready once what is used, the earlier holds and itself all fit. Packages gang
+// and preempt build on holds.
+//
+// # Handles
+//
+// [Node], [App], [Group], [Task], [Shape], [Run], [Hold] and [Pool] are
+// immutable, and safe to keep and share. Their state lives in the ledger, and
+// is read through a [View].
+//
+// The package reads no clock and starts no goroutine. To have turns, timers,
+// gangs and preemption driven for you, use package berth.
+package placement

@@ -1,0 +1,203 @@
+package placement
+
+import (
+	"iter"
+	"slices"
+	"time"
+)
+
+// A Draft is a private copy of a ledger on which to try changes. Each method
+// either makes its change or returns a [*Conflict] and makes none. A draft
+// belongs to one goroutine.
+type Draft struct {
+	s       *state
+	now     time.Time
+	journal []Change
+	loans   loans
+}
+
+// View returns a view that follows the draft.
+func (d *Draft) View() View { return View{s: d.s} }
+
+// Now returns the time at which the draft's changes happen.
+func (d *Draft) Now() time.Time { return d.now }
+
+// Proposal returns the changes so far. The draft remains usable.
+func (d *Draft) Proposal() Proposal {
+	return Proposal{origin: d.s.origin, now: d.now, changes: slices.Clone(d.journal)}
+}
+
+// A Mark is a point in a draft's history.
+type Mark int
+
+// Mark returns the present point.
+func (d *Draft) Mark() Mark { return Mark(len(d.journal)) }
+
+// Changes yields the changes since a mark.
+func (d *Draft) Changes(since Mark) iter.Seq[Change] {
+	return slices.Values(d.journal[min(max(since, 0), d.Mark()):])
+}
+
+// Undo takes back the changes since a mark.
+func (d *Draft) Undo(to Mark) {
+	for d.Mark() > max(to, 0) {
+		last := &d.journal[len(d.journal)-1]
+		d.s.undo(last)
+		*last = Change{}
+		d.journal = d.journal[:len(d.journal)-1]
+	}
+}
+
+func (s *state) undo(c *Change) {
+	switch c.Kind {
+	case RunStarted:
+		s.countRun(c.Run, -1)
+		s.lastID = uint64(c.Run.id) - 1
+		s.reviveHold(c.Hold, Used, false)
+	case RunEvicted, RunSpared:
+		s.swapRun(c.Run, c.oldRun)
+	case HoldMade:
+		s.countHold(c.Hold, -1)
+		s.lastID = uint64(c.Hold.id) - 1
+		s.countMade(c.Hold, -1)
+		s.reviveHold(c.oldHold, Cancelled, false)
+	case HoldPromoted:
+		s.swapHold(c.Hold, c.oldHold)
+	case HoldEnded:
+		if !c.implied {
+			s.reviveHold(c.Hold, c.Cause, c.waived)
+		}
+	case ClockSet:
+		s.editApp(c.App).clock = c.clocks[0]
+	}
+}
+
+// Place starts a pending task on a node. If the task has an earmark or a
+// reservation, that ends in the same step. A task with a run limit may borrow
+// from reservations.
+//
+// A gang's members can be placed one by one, but the commit requires that the
+// rest of the minimum is then running or has ready placeholders.
+func (d *Draft) Place(t *Task, n *Node) error { return d.start(t, n, nil) }
+
+// Use turns a hold into a run in one step. What a ready hold covers is the
+// task's by right: its quota on any node, and its capacity on its own.
+func (d *Draft) Use(h *Hold, t *Task, n *Node) error {
+	if h == nil {
+		return malformed("no hold")
+	}
+	return d.start(t, n, h)
+}
+
+func (d *Draft) start(t *Task, n *Node, h *Hold) error {
+	row := d.s.taskRow(t)
+	if row == nil || row.run != nil {
+		return conflict(Misfit{Cause: NotPending}, nil, t, n)
+	}
+	if cause := d.s.nodeCause(n); cause != 0 {
+		return conflict(Misfit{Cause: cause}, nil, t, n)
+	}
+	own := row.hold
+	if h == nil && own == nil {
+		return d.startInto(t, n, nil)
+	}
+	if h == nil {
+		h = own
+	} else if h = d.s.currentHold(h); h == nil {
+		return conflict(Misfit{Cause: HoldGone}, nil, t, n)
+	} else if h != own && (h.group == nil || h.group != t.group) {
+		return malformed("the hold is not for this task")
+	}
+	mark := d.Mark()
+	if own != nil && own != h {
+		d.release(own, Cancelled)
+	}
+	err := d.startInto(t, n, h)
+	if err != nil {
+		d.Undo(mark)
+	}
+	return err
+}
+
+// nodeCause says what became of a node that is no longer there.
+func (s *state) nodeCause(n *Node) Cause {
+	if s.nodeRow(n) != nil {
+		return 0
+	}
+	if n != nil && s.nodeNamed(n.spec.Name) != nil {
+		return NodeReplaced
+	}
+	return NodeGone
+}
+
+// A credit is the part of a hold that is ready, for what takes its place.
+type credit struct{ node, quota *Hold }
+
+// vacate takes h, which may be nil, out of the sums on behalf of something that is to go on n.
+func (s *state) vacate(h *Hold, n *Node, cause EndCause) (c credit) {
+	if h == nil {
+		return c
+	}
+	if h.node != nil && n != nil && h.node.life == n.life && s.nodeRow(n).awaits(h, 0).cause == 0 {
+		c.node = h
+	}
+	if s.awaitsQuota(h, 0).cause == 0 {
+		c.quota = h
+	}
+	s.countHold(h, -1)
+	s.countEnded(h, cause, false, 1)
+	return c
+}
+
+// startInto starts a pending task on a live node, in place of h if that is not nil.
+func (d *Draft) startInto(t *Task, n *Node, h *Hold) error {
+	s, done := d.s, false
+	own := s.vacate(h, n, Used)
+	if h != nil {
+		defer func() { // a constraint may panic
+			if !done {
+				s.reviveHold(h, Used, false)
+			}
+		}()
+	}
+	app, node := s.apps.Get(t.app.slot), NodeState{s.nodes.Get(n.slot), View{s: s}}
+	v := node.fit(t.shape, own.node)
+	if v.cause == HeldForOthers && d.lendsNode(node.row, t) {
+		node.view.assume = NoReservations
+		v = node.fit(t.shape, own.node)
+	}
+	if v.cause == 0 {
+		v = d.taskQuota(app, t, own.quota)
+	}
+	if v.cause == 0 {
+		v = s.gangAndTotal(app, t.group, t.shape, node.row.node)
+	}
+	if v.cause != 0 {
+		return conflict(s.misfit(v), nil, t, n)
+	}
+	done = true
+	run := &Run{id: RunID(s.nextID(d.now)), task: t, node: node.row.node, shape: t.shape, started: d.now,
+		devices: node.row.pickDevices(t.shape, node.view.assume, own.node)}
+	d.journal = append(d.journal, Change{Kind: RunStarted, App: t.app, Run: run, Hold: h, opening: t.group != nil && !app.started()})
+	if h != nil {
+		d.journal = append(d.journal, Change{Kind: HoldEnded, App: t.app, Hold: h, Cause: Used, implied: true})
+	}
+	s.countRun(run, 1)
+	return nil
+}
+
+// gangAndTotal makes the last checks of a new run or hold. Both group and n may be nil.
+func (s *state) gangAndTotal(app *appRow, group *Group, shape *Shape, n *Node) verdict {
+	if app.clock.Phase == Broken {
+		return verdict{cause: GangIncomplete}
+	}
+	if group != nil && n != nil {
+		if cause := app.domain(n); cause != 0 {
+			return verdict{cause: cause}
+		}
+	}
+	if column := s.overflows(shape); column >= 0 {
+		return verdict{cause: OverLimit, pool: s.root, column: column, short: shape.amount(column)}
+	}
+	return verdict{}
+}

@@ -1,0 +1,87 @@
+package placement
+
+// SetClock records a gang's deadline and phase. Package gang has the rules; the
+// draft only makes sure that no gang lapses or breaks before its deadline, and that neither is reversed.
+func (d *Draft) SetClock(app *App, next Clock) error {
+	row := d.s.appRow(app)
+	if row == nil || app.spec.Gang == nil {
+		return conflict(Misfit{Cause: NotPending}, app, nil, nil)
+	}
+	old := row.clock
+	passed := !old.Deadline.IsZero() && !d.now.Before(old.Deadline)
+	switch {
+	case !next.Phase.valid():
+		return malformed("unknown phase")
+	case old.Phase == Lapsed || old.Phase == Broken,
+		next.Phase == Lapsed && !(passed && app.spec.Gang.Soft),
+		next.Phase == Broken && !passed:
+		return conflict(Misfit{Cause: GangIncomplete}, app, nil, nil)
+	}
+	d.s.editApp(app).clock = next
+	d.journal = append(d.journal, Change{Kind: ClockSet, App: app, clocks: &[2]Clock{old, next}})
+	return nil
+}
+
+func (p Phase) valid() bool { return p == "" || p == Dormant || p == Lapsed || p == Broken }
+
+// replayClock leaves alone a clock that has started since the snapshot: a stale proposal must not move a deadline.
+func (d *Draft) replayClock(c Change) error {
+	before, after := c.clocks[0], c.clocks[1]
+	if row := d.s.appRow(c.App); row != nil && !row.clock.Deadline.Equal(before.Deadline) {
+		if before.Deadline.IsZero() && after.Phase == "" {
+			return nil
+		}
+		return conflict(Misfit{Cause: GangIncomplete, Detail: "its deadline has changed"}, c.App, nil, nil)
+	}
+	return d.SetClock(c.App, after)
+}
+
+// Check applies the rules that hold for a proposal as a whole, as the commit
+// will: no member starts without its gang, and no eviction splits one.
+func (d *Draft) Check() error {
+	for i := range d.journal {
+		c := &d.journal[i]
+		if c.App.spec.Gang == nil {
+			continue
+		}
+		app := d.s.appRow(c.App)
+		switch {
+		case app.clock.Phase == Lapsed:
+		case c.Kind == RunStarted && c.Run.task.group != nil:
+			if !d.mayStart(app, c) {
+				return runConflict(GangIncomplete, c.Run)
+			}
+		case c.Kind == RunEvicted && c.Run.task.group != nil:
+			if d.s.currentRun(c.Run).eviction != nil && app.split(c.Run.task.group) {
+				return runConflict(GangSplit, c.Run)
+			}
+		case c.Kind == HoldEnded && c.Cause == Evicted && c.Hold.kind == Placeholder:
+			if app.split(c.Hold.group) {
+				return conflict(Misfit{Cause: GangSplit}, c.App, nil, c.Hold.node)
+			}
+		}
+	}
+	return nil
+}
+
+func (d *Draft) mayStart(app *appRow, start *Change) bool {
+	if !start.opening {
+		// A placeholder was made with the whole minimum, so it stays good when another place is lost.
+		return app.app.spec.Gang.StartOnly || start.Hold != nil && start.Hold.kind == Placeholder || app.secured()
+	}
+	for h := range app.allHolds {
+		if h.kind == Placeholder && !d.View().Ready(h).OK() {
+			return false
+		}
+	}
+	return app.secured()
+}
+
+// split reports whether a gang that stays together is below its minimum in the group, yet not gone.
+func (r *appRow) split(group *Group) bool {
+	if r.app.spec.Gang.StartOnly || r.clock.Phase == Broken {
+		return false
+	}
+	g := &r.groups[group.index]
+	return g.progress.Running+g.progress.Finished+len(g.holds) < group.spec.Min && (r.started() || r.holds[Placeholder] > 0)
+}

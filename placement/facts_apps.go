@@ -1,0 +1,286 @@
+package placement
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/queue"
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// maxGangSize bounds the sum of a gang's minimums, each of which may become a hold.
+const maxGangSize = 1 << 20
+
+// Submit adds an app with its tasks, or refuses it whole. A gang whose minimum
+// is above one of its limits is refused with [ErrAboveLimit].
+func (l *Ledger) Submit(now time.Time, spec AppSpec) (*App, error) {
+	l.begin(now)
+	defer l.finish()
+	q, err := l.queues.Leaf(spec.Queue)
+	if err == nil {
+		err = l.checkOnDemand(q)
+	}
+	if err == nil {
+		err = checkLimits(&spec, q)
+	}
+	if err != nil {
+		return nil, refuse("app", spec.ID, err)
+	}
+	return l.addApp(now, spec, q)
+}
+
+// checkOnDemand keeps a queue that was made on demand from being both a leaf and a parent.
+func (l *Ledger) checkOnDemand(leaf *queue.Queue) error {
+	for q := leaf; q.OnDemand(); q = q.Parent() {
+		if p := l.poolsByKey[poolKey{queue: q.Path()}]; p != nil && p.queue.IsLeaf() != q.IsLeaf() {
+			return fmt.Errorf("%w: %q would be both a leaf and a parent", queue.ErrNotLeaf, q.Path())
+		}
+	}
+	return nil
+}
+
+// gangTotal checks a gang and returns the demand of its minimum.
+func gangTotal(gang *GangSpec) (sum resources.Vector, err error) {
+	if len(gang.Groups) == 0 {
+		return sum, invalid("its gang has no groups")
+	}
+	if gang.Timeout < 0 {
+		return sum, invalid("its gang's timeout is negative")
+	}
+	if slices.Contains(gang.Prefer, "") {
+		return sum, invalid("its gang prefers an empty label key")
+	}
+	size, seen := 0, make(map[string]bool, len(gang.Groups))
+	for i := range gang.Groups {
+		g := &gang.Groups[i]
+		shape := g.shape()
+		demand, err := g.Demand.Mul(int64(max(g.Min, 0)))
+		if err == nil {
+			sum, err = sum.Add(demand)
+		}
+		switch {
+		case g.Name == "":
+			err = invalid("it has no name")
+		case seen[g.Name]:
+			err = ErrDuplicate
+		case g.Min <= 0:
+			err = invalid("its minimum is %d, and must be at least 1", g.Min)
+		case err != nil:
+			err = fmt.Errorf("the gang's total: %w", err)
+		case g.Min > maxGangSize-size:
+			err = invalid("the gang's minimums add up to more than %d", maxGangSize)
+		default:
+			err = shape.check()
+		}
+		if err != nil {
+			return sum, refuse("group", g.Name, err)
+		}
+		size, seen[g.Name] = size+g.Min, true
+	}
+	return sum, nil
+}
+
+func checkLimits(spec *AppSpec, q *queue.Queue) error {
+	if spec.Gang == nil {
+		return nil
+	}
+	sum, err := gangTotal(spec.Gang)
+	if err != nil {
+		return err
+	}
+	for _, quota := range q.Quotas(spec.User, spec.Groups) {
+		if !sum.Within(quota.Max) {
+			return fmt.Errorf("%w: the gang needs %v, and %v may have %v", ErrAboveLimit, sum, quota, quota.Max)
+		}
+	}
+	return nil
+}
+
+// addApp adds an app whose gang, if it has one, is checked.
+func (l *Ledger) addApp(now time.Time, spec AppSpec, q *queue.Queue) (*App, error) {
+	if spec.ID == "" {
+		return nil, refuse("app", "", invalid("it has no id"))
+	}
+	if l.appsByName.Has(named{name: spec.ID}) {
+		return nil, refuse("app", spec.ID, ErrDuplicate)
+	}
+	app := &App{spec: spec.clone(), tasks: make(map[string]*Task, len(spec.Tasks))}
+	if gang := app.spec.Gang; gang != nil {
+		for i := range gang.Groups {
+			app.groups = append(app.groups, &Group{app: app, spec: &gang.Groups[i], index: i})
+		}
+	}
+	tasks, err := app.newTasks(spec.Tasks)
+	if err != nil {
+		return nil, err
+	}
+
+	app.spec.Queue = q.Path()
+	if app.spec.Submitted.IsZero() {
+		app.spec.Submitted = now
+	}
+	if app.spec.Sequence == 0 {
+		app.spec.Sequence = l.lastApp + 1
+	}
+	l.lastApp = max(l.lastApp, app.spec.Sequence)
+	for _, g := range app.groups {
+		g.shape = l.internShape(g.spec.shape())
+	}
+	var row *appRow
+	app.slot, row = l.apps.Add(&l.writer)
+	*row = appRow{app: app, owner: l.writer.ID(), account: l.openAccount(q, &app.spec), first: none, last: none,
+		groups: make([]groupRow, len(app.groups))}
+	l.appsByName.ReplaceOrInsert(named{spec.ID, app.slot})
+	l.linkTasks(tasks, spec.Tasks)
+	return app, nil
+}
+
+// AddTasks adds tasks to an app, all or none, and returns them in the same order.
+func (l *Ledger) AddTasks(app string, specs ...TaskSpec) ([]*Task, error) {
+	l.begin(time.Time{})
+	defer l.finish()
+	a := l.View().App(app)
+	if a == nil {
+		return nil, refuse("app", app, ErrUnknown)
+	}
+	if len(a.tasks) == 0 {
+		a.tasks = make(map[string]*Task, len(specs))
+	}
+	tasks, err := a.newTasks(specs)
+	if err == nil {
+		l.linkTasks(tasks, specs)
+	}
+	return tasks, err
+}
+
+// taskBatch tasks share an allocation. More would let one long task pin the memory of many.
+const taskBatch = 16
+
+// newTasks checks the specs and enters their ids, or changes nothing.
+func (a *App) newTasks(specs []TaskSpec) ([]*Task, error) {
+	tasks := make([]*Task, len(specs))
+	var batch []Task
+	for i := range specs {
+		spec := &specs[i]
+		if err := a.checkTask(spec); err != nil {
+			for _, t := range tasks[:i] {
+				delete(a.tasks, t.id)
+			}
+			return nil, refuse("app", a.spec.ID, refuse("task", spec.ID, err))
+		}
+		if len(batch) == 0 {
+			batch = make([]Task, min(taskBatch, len(specs)-i))
+		}
+		batch[0] = Task{id: spec.ID, app: a, group: a.group(spec.Group), locality: spec.Locality.clone(),
+			value: spec.Value, runLimit: spec.RunLimit, priority: spec.Priority,
+			leader: spec.Leader, protected: spec.Protected, neverPreempts: spec.NeverPreempts}
+		tasks[i], batch = &batch[0], batch[1:]
+		a.tasks[spec.ID] = tasks[i]
+	}
+	return tasks, nil
+}
+
+func (a *App) checkTask(spec *TaskSpec) error {
+	switch {
+	case spec.ID == "":
+		return invalid("it has no id")
+	case a.tasks[spec.ID] != nil:
+		return ErrDuplicate
+	case spec.RunLimit < 0:
+		return invalid("its run limit is negative")
+	case spec.Group != "" && a.group(spec.Group) == nil:
+		return refuse("group", spec.Group, ErrUnknown)
+	case spec.Locality != nil && (spec.Locality.NodeWait < 0 || spec.Locality.RackWait < 0):
+		return invalid("it waits a negative time for locality")
+	}
+	shape := spec.shape()
+	return shape.check()
+}
+
+// linkTasks gives new tasks of one app their shapes and rows.
+func (l *Ledger) linkTasks(tasks []*Task, specs []TaskSpec) {
+	if len(tasks) == 0 {
+		return
+	}
+	app := l.editApp(tasks[0].app)
+	var last *taskRow
+	if app.last != none {
+		last = l.editTask(app.last)
+	}
+	for i, t := range tasks {
+		t.app.lastTask++
+		slot, row := l.tasks.Add(&l.writer)
+		t.shape, t.sequence, t.slot = l.internShape(specs[i].shape()), t.app.lastTask, int32(slot)
+		*row = taskRow{task: t, prev: app.last, next: none}
+		if last == nil {
+			app.first = t.slot
+		} else {
+			last.next = t.slot
+		}
+		app.last, last = t.slot, row
+	}
+}
+
+// RemoveTask removes a task. Its run or hold ends as Cancelled.
+func (l *Ledger) RemoveTask(app, id string) error {
+	l.begin(time.Time{})
+	defer l.finish()
+	a := l.View().App(app)
+	if a == nil {
+		return refuse("app", app, ErrUnknown)
+	}
+	if a.tasks[id] == nil {
+		return refuse("app", app, refuse("task", id, ErrUnknown))
+	}
+	l.removeTask(a.tasks[id])
+	return nil
+}
+
+func (l *Ledger) removeTask(t *Task) {
+	row := *l.taskRow(t)
+	if row.run != nil {
+		l.endRun(row.run, Cancelled)
+		l.reviewNode(row.run.node)
+	}
+	if row.hold != nil {
+		l.live.release(row.hold, Cancelled)
+	}
+	if row.prev == none {
+		l.editApp(t.app).first = row.next
+	} else {
+		l.editTask(row.prev).next = row.next
+	}
+	if row.next == none {
+		l.editApp(t.app).last = row.prev
+	} else {
+		l.editTask(row.next).prev = row.prev
+	}
+	l.tasks.Remove(&l.writer, int(t.slot))
+	delete(t.app.tasks, t.id)
+	l.dropShape(t.shape)
+}
+
+// RemoveApp removes an app with its tasks. Its runs and holds end as Cancelled.
+func (l *Ledger) RemoveApp(id string) error {
+	d := l.begin(time.Time{})
+	defer l.finish()
+	app := l.View().App(id)
+	if app == nil {
+		return refuse("app", id, ErrUnknown)
+	}
+	for _, h := range l.View().Holds(app) {
+		d.release(h, Cancelled)
+	}
+	for first := l.appRow(app).first; first != none; first = l.appRow(app).first {
+		l.removeTask(l.tasks.Get(int(first)).task)
+	}
+	for _, g := range app.groups {
+		l.dropShape(g.shape)
+	}
+	l.closeAccount(l.appRow(app).account)
+	l.appsByName.Delete(named{name: id})
+	l.apps.Remove(&l.writer, app.slot)
+	app.tasks, l.live.loans = nil, loans{}
+	return nil
+}

@@ -1,0 +1,224 @@
+package placement
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/units"
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// PutNode adds a node, or updates the one with that name. Runs stay, even if
+// the node is then overfull. Holds that it can no longer serve end as Lost.
+func (l *Ledger) PutNode(spec NodeSpec) error {
+	d := l.begin(time.Time{})
+	defer l.finish()
+	row := l.nodeNamed(spec.Name)
+	if err := l.checkNode(&spec, row); err != nil {
+		return refuse("node", spec.Name, err)
+	}
+	if row == nil {
+		row = l.addAbsentNode(spec.Name)
+	}
+	old := row.node
+	n := &Node{spec: spec.clone(), slot: old.slot, life: old.life, terms: l.intern(spec.Capacity.All())}
+	n.capacity = n.capacity.plus(n.terms, 1)
+	devices := 0
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(spec.Devices))) {
+		if count := int(spec.Capacity.Get(name).Whole()); count > 0 {
+			n.banks = append(n.banks, bank{name, l.names.columns[name], units.PerWhole(name), devices, count})
+			devices += count
+		}
+	}
+	for _, h := range slices.Clone(row.holds) {
+		if !n.serves(h) {
+			d.release(h, Lost)
+		}
+	}
+	l.unlist(old)
+	l.list(n)
+	row = l.editNode(n)
+	row.node = n
+	if !slices.Equal(n.banks, old.banks) || old.absent {
+		l.recountDevices(n, devices)
+	}
+	l.loosened++
+	l.reviewNode(n)
+	return nil
+}
+
+func (l *Ledger) checkNode(spec *NodeSpec, old *nodeRow) error {
+	if spec.Name == "" {
+		return invalid("it has no name")
+	}
+	for _, name := range spec.Devices {
+		a := spec.Capacity.Get(name)
+		if units.Raw(a)%units.PerWhole(name) != 0 || a.Whole() > maxDevices {
+			return invalid("%v is not a whole number of devices up to %d", a, maxDevices)
+		}
+	}
+	for a := range spec.Capacity.All() {
+		column, known := l.names.columns[a.Name()]
+		if !known {
+			continue
+		}
+		others := l.capacity.at(column)
+		if old != nil {
+			others -= old.node.capacity.at(column)
+		}
+		if units.Raw(a) > math.MaxInt64-others {
+			return fmt.Errorf("the cluster's total of %q: %w", a.Name(), resources.ErrOverflow)
+		}
+	}
+	return nil
+}
+
+// serves reports whether a hold can stay on its node as that is now.
+func (n *Node) serves(h *Hold) bool {
+	if h.shape.belongs(n) != 0 {
+		return false
+	}
+	if gang := h.app.spec.Gang; h.group != nil && gang.Require != "" {
+		if value, ok := n.Label(gang.Require); !ok || value != h.node.spec.Labels[gang.Require] {
+			return false
+		}
+	}
+	return n.hasDevices(h.shape, h.devices)
+}
+
+// hasDevices reports whether the list is a choice of devices for the shape on this node.
+func (n *Node) hasDevices(shape *Shape, devices []Device) bool {
+	named := 0
+	for i := range n.banks {
+		b := &n.banks[i]
+		var want int64
+		if amount := shape.amount(b.column); amount > 0 {
+			want, _ = b.span(amount)
+		}
+		for j, d := range devices {
+			if n.bankOf(d) == b && !slices.Contains(devices[:j], d) {
+				want, named = want-1, named+1
+			}
+		}
+		if want != 0 {
+			return false
+		}
+	}
+	return named == len(devices)
+}
+
+// addAbsentNode makes a row for a name that is not yet known as a node.
+func (l *Ledger) addAbsentNode(name string) *nodeRow {
+	slot, row := l.nodes.Add(&l.writer)
+	row.node = &Node{spec: NodeSpec{Name: name}, slot: slot, life: new(life), absent: true}
+	l.nodesByName.ReplaceOrInsert(named{name, slot})
+	return row
+}
+
+// nodeForFact returns the named node, which a run may name before it is known.
+func (l *Ledger) nodeForFact(name string) *nodeRow {
+	if row := l.nodeNamed(name); row != nil {
+		return row
+	}
+	return l.addAbsentNode(name)
+}
+
+func (l *Ledger) list(n *Node) {
+	l.capacity = l.capacity.plus(n.terms, 1)
+	for key, value := range n.spec.Labels {
+		l.labels.ReplaceOrInsert(labelled{key, value, n.slot})
+	}
+}
+
+func (l *Ledger) unlist(n *Node) {
+	l.capacity = l.capacity.plus(n.terms, -1)
+	for key, value := range n.spec.Labels {
+		l.labels.Delete(labelled{key, value, n.slot})
+	}
+	l.forget(n.terms)
+}
+
+// recountDevices charges runs and holds to a node's new banks. Runs that name
+// their devices go first, so that a guess for another does not take them.
+func (l *Ledger) recountDevices(n *Node, count int) {
+	row := l.editNode(n)
+	row.devices = make([]load, count)
+	for _, h := range row.holds {
+		unit := h.unit()
+		row.chargeDevices(&unit, h.shape, h.devices, 1)
+	}
+	var unsure []int
+	for i, r := range row.runs {
+		if unit := r.unit(); n.hasDevices(r.shape, r.devices) {
+			row.chargeDevices(&unit, r.shape, r.devices, 1)
+		} else {
+			unsure = append(unsure, i)
+		}
+	}
+	for _, i := range unsure {
+		r := *row.runs[i]
+		unit := r.unit()
+		r.devices = row.adoptDevices(r.shape, r.devices)
+		row.chargeDevices(&unit, r.shape, r.devices, 1)
+		if row.runs[i] = &r; r.task != nil {
+			l.editTask(r.task.slot).run = &r
+		} else {
+			l.foreignRuns[r.foreign.ID] = &r
+		}
+	}
+}
+
+// reviewNode follows a fact about a node or its runs.
+func (l *Ledger) reviewNode(n *Node) {
+	row := l.nodeRow(n)
+	for i := 0; i < len(row.holds); i++ {
+		if h := row.holds[i]; row.awaits(h, RunsEnded).cause != 0 { // it can never be ready
+			l.live.release(h, Lost)
+			row, i = l.nodeRow(n), i-1
+		}
+	}
+	overfull := false
+	for column, load := range row.loads {
+		overfull = overfull || load.used-load.foreign > row.node.capacity.at(column)
+	}
+	if overfull != row.overfull {
+		l.editNode(n).overfull = overfull
+		if overfull {
+			l.overfull++
+		} else {
+			l.overfull--
+		}
+	}
+	if row.node.absent && len(row.runs) == 0 {
+		l.nodesByName.Delete(named{name: n.spec.Name})
+		l.nodes.Remove(&l.writer, n.slot)
+	}
+}
+
+// RemoveNode removes a node. Its holds and runs end as Lost, their tasks are
+// pending again, and its foreign runs are forgotten.
+func (l *Ledger) RemoveNode(name string) error {
+	d := l.begin(time.Time{})
+	defer l.finish()
+	row := l.nodeNamed(name)
+	if row == nil {
+		return refuse("node", name, ErrUnknown)
+	}
+	gone := row.copy()
+	for _, h := range gone.holds {
+		d.release(h, Lost)
+	}
+	for _, r := range gone.runs {
+		if r.task == nil {
+			l.dropForeign(r)
+		} else {
+			l.endRun(r, Lost)
+		}
+	}
+	l.unlist(gone.node)
+	l.editNode(gone.node).node = &Node{spec: NodeSpec{Name: name}, slot: gone.node.slot, life: gone.node.life, absent: true}
+	l.reviewNode(gone.node)
+	return nil
+}

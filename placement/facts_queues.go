@@ -1,0 +1,68 @@
+package placement
+
+import (
+	"time"
+
+	"github.com/berth-scheduler/berth/placement/internal/table"
+	"github.com/berth-scheduler/berth/queue"
+)
+
+// SetQueues replaces the tree. A queue that the new tree lacks drains: its apps
+// go on under their old settings, it takes no new ones, and it goes with the
+// last. Runs stay above a lowered limit. Holds that can never be ready end as Lost.
+func (l *Ledger) SetQueues(tree *queue.Tree) error {
+	d := l.begin(time.Time{})
+	defer l.finish()
+	if tree == nil || tree.Root() == nil {
+		return refuse("queue", "root", invalid("there is no tree"))
+	}
+	old := l.pools
+	l.openQueues(tree)
+	var apps []*App
+	for _, row := range l.apps.All() {
+		apps = append(apps, row.app)
+	}
+	for _, app := range apps {
+		row := l.editApp(app)
+		row.account = l.openAccount(tree.Retain(app.spec.Queue, row.account.pools[0].queue), &app.spec)
+		for _, p := range row.account.pools {
+			pool := l.editPool(p)
+			for column := range row.loads {
+				pool.loads = extend(pool.loads, column)
+				pool.loads[column].add(&row.loads[column], 1)
+			}
+			if row.active() {
+				pool.apps++
+			}
+		}
+	}
+	for _, row := range old.All() {
+		l.forget(row.pool.limit)
+		l.forget(row.pool.baseTerms)
+	}
+	l.loosened++
+	l.dropHoldsAboveLimits(d)
+	return nil
+}
+
+// openQueues makes an empty pool for each configured queue, and no others.
+func (l *Ledger) openQueues(tree *queue.Tree) {
+	l.queues, l.pools, l.poolsByKey = tree, table.Table[poolRow]{}, map[poolKey]*Pool{}
+	for q := range tree.All() {
+		l.queuePool(q).uses++
+	}
+	l.root = l.queuePool(tree.Root())
+}
+
+func (l *Ledger) dropHoldsAboveLimits(d *Draft) {
+	var latestFirst []*Hold
+	l.holds.Descend(func(h *Hold) bool {
+		latestFirst = append(latestFirst, h)
+		return true
+	})
+	for _, h := range latestFirst {
+		if l.awaitsQuota(h, RunsEnded).cause != 0 {
+			d.release(h, Lost)
+		}
+	}
+}

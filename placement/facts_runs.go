@@ -1,0 +1,172 @@
+package placement
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// End reports that a run has ended, and returns it. A repeated or unknown
+// report returns nil and changes nothing. A member whose start was Refused goes
+// back to a placeholder if its group needs one.
+func (l *Ledger) End(id RunID, outcome Outcome) (*Run, error) {
+	l.begin(time.Time{})
+	defer l.finish()
+	if outcome.Cause > Refused {
+		return nil, refuse("run", id.String(), invalid("a run cannot end as %v", outcome.Cause))
+	}
+	r := l.View().RunOf(l.runsByID[id])
+	if r == nil {
+		return nil, nil
+	}
+	l.endRun(r, max(outcome.Cause, Finished))
+	if outcome.Cause == Refused && r.task.group != nil && r.eviction == nil {
+		l.backToPlaceholder(r)
+	}
+	if !outcome.Retry {
+		l.removeTask(r.task)
+	}
+	l.reviewNode(r.node)
+	return r, nil
+}
+
+func (id RunID) String() string { return strconv.FormatUint(uint64(id), 10) }
+
+func (id HoldID) String() string { return strconv.FormatUint(uint64(id), 10) }
+
+func (l *Ledger) endRun(r *Run, cause EndCause) {
+	l.countRun(r, -1)
+	if r.task.group != nil {
+		l.editApp(r.task.app).memberEnded(r.task.group, cause)
+	}
+	l.live.journal = append(l.live.journal, Change{Kind: RunEnded, App: r.task.app, Run: r, Cause: cause})
+}
+
+// backToPlaceholder gives the hold the run's id, so that it is served before the holds that were waiting for the run.
+func (l *Ledger) backToPlaceholder(r *Run) {
+	app, node, group := l.appRow(r.task.app), l.nodeRow(r.node).node, r.task.group
+	h := &Hold{id: HoldID(r.id), turn: HoldID(r.id), kind: Placeholder, app: app.app, group: group,
+		shape: r.shape, node: node, devices: r.devices}
+	if l.holdCause(h, nil, nil) == 0 && app.clock.Phase != Broken && node.serves(h) && l.holdsByID[h.id] == nil {
+		l.countHold(h, 1)
+		l.countMade(h, 1)
+		l.live.journal = append(l.live.journal, Change{Kind: HoldMade, App: h.app, Hold: h})
+	}
+}
+
+// LoseHold reports that the host has lost what stood for a hold. A repeated or
+// unknown report returns false and changes nothing.
+func (l *Ledger) LoseHold(id HoldID) bool {
+	d := l.begin(time.Time{})
+	defer l.finish()
+	h := l.currentHold(l.holdsByID[id])
+	if h != nil {
+		d.release(h, Lost)
+	}
+	return h != nil
+}
+
+// Resize changes what a run is charged, whether or not that fits. A retry of
+// its task asks for the task's own demand. An unknown run changes nothing.
+func (l *Ledger) Resize(id RunID, demand resources.Vector) error {
+	d := l.begin(time.Time{})
+	defer l.finish()
+	old := l.View().RunOf(l.runsByID[id])
+	if old == nil {
+		return nil
+	}
+	l.countRun(old, -1)
+	shape, err := l.factShape(old.shape.resized(demand))
+	if err != nil {
+		l.countRun(old, 1)
+		return refuse("run", id.String(), err)
+	}
+	next := *old
+	next.shape, next.devices = shape, l.nodeRow(old.node).adoptDevices(shape, old.devices)
+	l.countRun(&next, 1)
+	d.journal = append(d.journal, Change{Kind: RunResized, App: old.task.app, Run: &next, oldRun: old})
+	l.reviewNode(old.node)
+	return nil
+}
+
+func (s *Shape) resized(demand resources.Vector) shapeSpec {
+	return shapeSpec{demand, s.filter.selector(), s.filter.partition, s.constraints}
+}
+
+// factShape interns the shape of something that is about to be charged without a fit.
+func (l *Ledger) factShape(spec shapeSpec) (*Shape, error) {
+	shape := l.internShape(spec)
+	if column := l.overflows(shape); column >= 0 {
+		err := fmt.Errorf("the cluster's use of %q: %w", l.names.list[column], resources.ErrOverflow)
+		l.dropShape(shape)
+		return nil, err
+	}
+	return shape, nil
+}
+
+// PutForeign adds a foreign run, or updates the one with that id. Its node need not be known yet.
+func (l *Ledger) PutForeign(spec ForeignSpec) error {
+	l.begin(time.Time{})
+	defer l.finish()
+	return l.putForeign(spec)
+}
+
+func (l *Ledger) putForeign(spec ForeignSpec) error {
+	if spec.ID == "" || spec.Node == "" {
+		return refuse("foreign run", spec.ID, invalid("it needs an id and a node"))
+	}
+	old := l.foreignRuns[spec.ID]
+	if old != nil {
+		l.countRun(old, -1)
+	}
+	shape, err := l.factShape(shapeSpec{demand: spec.Demand})
+	if err != nil {
+		if old != nil {
+			l.countRun(old, 1)
+		}
+		return refuse("foreign run", spec.ID, err)
+	}
+	spec.Devices = slices.Clone(spec.Devices)
+	named := spec.Devices
+	if old != nil && len(named) == 0 && old.node.spec.Name == spec.Node {
+		named = old.devices
+	}
+	row := l.nodeForFact(spec.Node)
+	r := &Run{node: row.node, shape: shape, devices: row.adoptDevices(shape, named), foreign: &spec}
+	l.countRun(r, 1)
+	l.foreignRuns[spec.ID] = r
+	l.reviewNode(r.node)
+	if old != nil {
+		l.dropShape(old.shape)
+		l.reviewNode(old.node)
+	}
+	return nil
+}
+
+// Foreign returns the foreign run with that id, or nil.
+func (l *Ledger) Foreign(id string) *Run {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.foreignRuns[id]
+}
+
+// RemoveForeign forgets a foreign run and returns it. An unknown id returns nil and changes nothing.
+func (l *Ledger) RemoveForeign(id string) *Run {
+	l.begin(time.Time{})
+	defer l.finish()
+	r := l.foreignRuns[id]
+	if r != nil {
+		l.dropForeign(r)
+		l.reviewNode(r.node)
+	}
+	return r
+}
+
+func (l *Ledger) dropForeign(r *Run) {
+	l.countRun(r, -1)
+	l.dropShape(r.shape)
+	l.foreignRuns = without(l.foreignRuns, r.foreign.ID)
+}

@@ -1,0 +1,127 @@
+package placement
+
+// A verdict is a Misfit before its names are looked up. The zero value means that it fits.
+type verdict struct {
+	cause  Cause
+	column int
+	short  int64
+	pool   *Pool
+	rule   *Constraint
+}
+
+func (s *state) misfit(v verdict) Misfit {
+	m := Misfit{Cause: v.cause, Pool: v.pool}
+	if v.short > 0 {
+		m.Short = s.names.amount(v.column, v.short)
+	}
+	if v.rule != nil {
+		m.Detail = v.rule.Key
+	}
+	return m
+}
+
+// fit is the one function that decides whether a shape fits a node. If own is
+// not nil, it is a ready hold on this node that was just taken out of the sums:
+// what it covers is the shape's by right, whatever later holds say.
+func (n NodeState) fit(shape *Shape, own *Hold) verdict {
+	if cause := shape.belongs(n.row.node); cause != 0 {
+		return verdict{cause: cause}
+	}
+	if v := n.row.room(shape, n.view.assume, own); v.cause != 0 {
+		return v
+	}
+	return n.allowed(shape)
+}
+
+// belongs checks what does not depend on load.
+func (s *Shape) belongs(n *Node) Cause {
+	switch {
+	case n.absent:
+		return NodeGone
+	case n.spec.Partition != s.filter.partition:
+		return WrongPartition
+	case !s.filter.matchesLabels(n):
+		return SelectorMismatch
+	case n.spec.Cordoned:
+		return NodeCordoned
+	}
+	return 0
+}
+
+// room checks resources and devices.
+func (r *nodeRow) room(shape *Shape, a Assumption, own *Hold) verdict {
+	v := r.lacks(shape, a, own)
+	if v.cause != 0 && len(r.holds) > 0 && r.lacks(shape, a|NoHolds, own).cause == 0 {
+		v.cause = HeldForOthers
+	}
+	return v
+}
+
+func (r *nodeRow) lacks(shape *Shape, a Assumption, own *Hold) verdict {
+	for _, t := range shape.terms {
+		if free := r.free(t.column, a); free < t.amount && !own.covers(t) {
+			return verdict{cause: NoRoom, column: t.column, short: t.amount - max(free, 0)}
+		}
+	}
+	for i := range r.node.banks {
+		b := &r.node.banks[i]
+		t := term{b.column, shape.amount(b.column)}
+		uneven := t.amount > b.unit && t.amount%b.unit != 0
+		if t.amount > 0 && (uneven || !own.covers(t) && r.deviceRoom(b, a) < t.amount) {
+			return verdict{cause: NoDevice, column: t.column, short: t.amount}
+		}
+	}
+	return verdict{}
+}
+
+// allowed asks the constraints.
+func (n NodeState) allowed(shape *Shape) verdict {
+	for i := range shape.constraints {
+		if c := &shape.constraints[i]; !c.Allows(n) {
+			return verdict{cause: ConstraintUnmet, rule: c}
+		}
+	}
+	return verdict{}
+}
+
+// quota is the one function that decides whether an app's limits admit a
+// demand. If own is not nil, it is a hold whose quota was ready, as for fit.
+func (s *state) quota(app *appRow, terms []term, a Assumption, own *Hold) verdict {
+	for _, p := range app.account.bounded {
+		if v := s.poolQuota(p, app, terms, a, own); v.cause != 0 {
+			return v
+		}
+	}
+	return verdict{}
+}
+
+func (s *state) poolQuota(p *Pool, app *appRow, terms []term, a Assumption, own *Hold) verdict {
+	row := s.pools.Get(p.slot)
+	if most := p.quota.MaxApps; most > 0 && row.apps >= most && !app.active() && own == nil && a&Empty != Empty {
+		return verdict{cause: TooManyApps, pool: p}
+	}
+	for _, limit := range p.limit {
+		for _, t := range terms {
+			if t.column != limit.column || own.covers(t) {
+				continue
+			}
+			if free := limit.amount - row.loads.taken(t.column, a); free < t.amount {
+				return verdict{cause: OverLimit, pool: p, column: t.column, short: t.amount - max(free, 0)}
+			}
+		}
+	}
+	return verdict{}
+}
+
+// domain checks that a node is where a gang's members must be.
+func (r *appRow) domain(n *Node) Cause {
+	key := r.app.spec.Gang.Require
+	if key == "" {
+		return 0
+	}
+	value, ok := n.Label(key)
+	if !ok || r.anchor != nil && r.anchor.spec.Labels[key] != value {
+		return WrongDomain
+	}
+	return 0
+}

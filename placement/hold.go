@@ -1,0 +1,198 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// A HoldID names a hold, also across restarts. Ids grow in commit order.
+type HoldID uint64
+
+// A HoldKind says what a hold waits for.
+type HoldKind uint8
+
+// The kinds of hold.
+const (
+	// A Placeholder keeps free capacity for a member of a gang.
+	Placeholder HoldKind = iota + 1
+	// An Earmark keeps capacity that victims are vacating.
+	Earmark
+	// A Reservation keeps capacity whose runs will end by themselves.
+	Reservation
+
+	holdKinds
+)
+
+var holdKindTexts = [...]string{Placeholder: "placeholder", Earmark: "earmark", Reservation: "reservation"}
+
+func (k HoldKind) String() string { return textOf(holdKindTexts[:], k) }
+
+// MarshalText writes the kind's name.
+func (k HoldKind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+
+// UnmarshalText reads a kind's name.
+func (k *HoldKind) UnmarshalText(text []byte) error {
+	i := slices.Index(holdKindTexts[:], string(text))
+	if i <= 0 {
+		return refuse("hold kind", string(text), ErrUnknown)
+	}
+	*k = HoldKind(i)
+	return nil
+}
+
+// assumes returns what a new hold of the kind may count on.
+func (k HoldKind) assumes() Assumption {
+	return [holdKinds]Assumption{Earmark: VictimsGone, Reservation: RunsEnded}[k]
+}
+
+// A Need is one place to be found: for a task, or for a gang's group.
+type Need struct {
+	// Group is set if the place counts towards that group's minimum.
+	Group *Group
+	// Task gives the place its shape. Without one, the place has the group's.
+	Task *Task
+}
+
+// Shape returns the shape of the place.
+func (n Need) Shape() *Shape {
+	if n.Task != nil {
+		return n.Task.shape
+	}
+	return n.Group.shape
+}
+
+// App returns whose place it is.
+func (n Need) App() *App {
+	if n.Group != nil {
+		return n.Group.app
+	}
+	return n.Task.app
+}
+
+// A Hold is capacity kept for one app. It is immutable: an earmark or a
+// reservation that becomes a placeholder is replaced by another value with the same id.
+type Hold struct {
+	id HoldID
+	// turn orders holds under a limit. It is the id, or that of the hold that this one took over from.
+	turn     HoldID
+	kind     HoldKind
+	app      *App
+	group    *Group // set for a place of a gang, and task otherwise
+	task     *Task
+	shape    *Shape
+	node     *Node // nil for quota alone
+	devices  []Device
+	deadline time.Time
+}
+
+// ID returns the hold's id. That of a hold in a draft is provisional.
+func (h *Hold) ID() HoldID { return h.id }
+
+// Kind returns the hold's kind.
+func (h *Hold) Kind() HoldKind { return h.kind }
+
+// App returns the owner.
+func (h *Hold) App() *App { return h.app }
+
+// Group returns the group for whose members the hold is, or nil.
+func (h *Hold) Group() *Group { return h.group }
+
+// Task returns the one task for which the hold is, or nil.
+func (h *Hold) Task() *Task { return h.task }
+
+// Shape returns what is held.
+func (h *Hold) Shape() *Shape { return h.shape }
+
+// Node returns the node as it was when the hold was made, or nil if it holds quota alone.
+func (h *Hold) Node() *Node { return h.node }
+
+// Devices returns a copy of the list of devices that are held.
+func (h *Hold) Devices() []Device { return slices.Clone(h.devices) }
+
+// Deadline returns when the hold expires, or the zero time.
+func (h *Hold) Deadline() time.Time { return h.deadline }
+
+// Value returns the host's own value of the hold's group or task.
+func (h *Hold) Value() any {
+	if h.group != nil {
+		return h.group.spec.Value
+	}
+	return h.task.value
+}
+
+func (h *Hold) unit() load {
+	if h.kind == Reservation {
+		return load{held: 1, reserved: 1}
+	}
+	return load{held: 1}
+}
+
+// covers reports whether the hold, which may be nil, has at least that amount.
+func (h *Hold) covers(t term) bool { return h != nil && h.shape.amount(t.column) >= t.amount }
+
+// servedBefore orders holds under a limit.
+func servedBefore(a, b *Hold) bool { return a.turn < b.turn || a.turn == b.turn && a.id < b.id }
+
+func findHold(list []*Hold, id HoldID) (int, bool) {
+	// Holds are mostly made at the back and used from the front.
+	switch {
+	case len(list) == 0 || list[len(list)-1].id < id:
+		return len(list), false
+	case list[0].id == id:
+		return 0, true
+	}
+	return slices.BinarySearchFunc(list, id, func(h *Hold, id HoldID) int { return cmp.Compare(h.id, id) })
+}
+
+// editHolds adds h to a list that is sorted by id, or removes it.
+func editHolds(list []*Hold, h *Hold, sign int64) []*Hold {
+	i, _ := findHold(list, h.id)
+	switch {
+	case sign > 0:
+		return slices.Insert(list, i, h)
+	case i == 0 && len(list) > 1:
+		list[0] = nil
+		return list[1:]
+	}
+	return slices.Delete(list, i, i+1)
+}
+
+// A HoldRecord is what a host keeps of a hold for a restart.
+type HoldRecord struct {
+	ID HoldID `json:"id,string"`
+	// Turn is the id of an earlier hold whose turn under the limits this one has, or zero.
+	Turn HoldID   `json:"turn,omitempty,string"`
+	Kind HoldKind `json:"kind"`
+	App  string   `json:"app"`
+	// Either Group or Task is set.
+	Group string `json:"group,omitempty"`
+	Task  string `json:"task,omitempty"`
+	// Demand is what is held, where it differs from the group's or the task's demand.
+	Demand   *resources.Vector `json:"demand,omitempty"`
+	Node     string            `json:"node,omitempty"`
+	Devices  []Device          `json:"devices,omitempty"`
+	Deadline time.Time         `json:"deadline,omitzero"`
+}
+
+// Record returns the hold as plain data.
+func (h *Hold) Record() HoldRecord {
+	record := HoldRecord{ID: h.id, Kind: h.kind, App: h.app.spec.ID, Devices: h.Devices(), Deadline: h.deadline}
+	if h.turn != h.id {
+		record.Turn = h.turn
+	}
+	if h.group != nil {
+		record.Group = h.group.spec.Name
+	} else {
+		record.Task = h.task.id
+	}
+	if demand := h.shape.demand; !demand.Equal(Need{h.group, h.task}.Shape().demand) {
+		record.Demand = &demand
+	}
+	if h.node != nil {
+		record.Node = h.node.spec.Name
+	}
+	return record
+}

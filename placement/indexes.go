@@ -1,0 +1,139 @@
+package placement
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/berth-scheduler/berth/placement/internal/index"
+	"github.com/berth-scheduler/berth/placement/internal/table"
+)
+
+// A nodeIndex ranks the nodes of one scope. It is no part of any ledger: it
+// follows whichever view it is asked about, by what differs from the last. So
+// snapshots and drafts need not copy it, and an index that nobody asks costs nothing.
+type nodeIndex struct {
+	key           indexKey
+	filter, scope filter
+	seen          table.Cursor
+	ranked        index.Ranked     // for a score of the node alone
+	tournament    index.Tournament // for a score of node and shape
+	lastUsed      uint64
+}
+
+type indexKey struct {
+	origin        *life
+	scorer        *scorer
+	shape         *Shape // only where the score depends on it
+	scope, filter string
+	assume        Assumption
+}
+
+// seed fills a new index from the only nodes that can belong to it.
+func (x *nodeIndex) seed(v View, slots []int) {
+	v.s.nodes.Diff(&x.seen, func(int, *nodeRow) {})
+	for _, slot := range slots {
+		x.update(v, slot, v.s.nodes.Get(slot))
+	}
+}
+
+func (x *nodeIndex) advance(v View) {
+	v.s.nodes.Diff(&x.seen, func(slot int, row *nodeRow) { x.update(v, slot, row) })
+}
+
+func (x *nodeIndex) update(v View, slot int, row *nodeRow) {
+	n := NodeState{row, v}
+	in := row != nil && x.scope.matchesLabels(row.node)
+	switch shape := x.key.shape; {
+	case shape != nil && in && n.hasRoom(shape):
+		x.tournament.Put(slot, x.key.scorer.shape(n, shape))
+	case shape != nil:
+		x.tournament.Delete(slot)
+	case in && x.filter.admits(row.node) && !row.node.absent && !row.node.spec.Cordoned:
+		var room index.Room
+		for _, t := range row.node.terms {
+			free := row.free(t.column, v.assume)
+			if b := row.node.bank(t.column); b != nil {
+				free = min(free, row.deviceRoom(b, v.assume))
+			}
+			room[t.column%index.Lanes] = max(room[t.column%index.Lanes], free)
+		}
+		x.ranked.Put(slot, x.key.scorer.node(n), &room)
+	default:
+		x.ranked.Delete(slot)
+	}
+}
+
+// indexes keeps a set's idle indexes. A search takes one for itself, so goroutines never share one.
+type indexes struct {
+	mu     sync.Mutex
+	idle   map[indexKey]*[]*nodeIndex
+	count  int
+	clock  uint64
+	recent *nodeIndex // the last one put, which is kept out of the map
+}
+
+// How many indexes a set keeps: as many as hold indexedNodes between them, within these bounds.
+const (
+	indexedNodes = 4 << 20
+	minIndexes   = 64
+	maxIndexes   = 1024
+)
+
+func (c *indexes) take(key indexKey) *nodeIndex {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if x := c.recent; x != nil && x.key == key {
+		c.recent = nil
+		return x
+	}
+	list := c.idle[key]
+	if list == nil || len(*list) == 0 {
+		return nil
+	}
+	last := len(*list) - 1
+	x := (*list)[last]
+	(*list)[last], *list = nil, (*list)[:last]
+	c.count--
+	return x
+}
+
+func (c *indexes) put(x *nodeIndex, nodes int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.clock++
+	x.lastUsed = c.clock
+	if x, c.recent = c.recent, x; x == nil {
+		return
+	}
+	list := c.idle[x.key]
+	if list == nil {
+		if c.idle == nil {
+			c.idle = map[indexKey]*[]*nodeIndex{}
+		}
+		list = new([]*nodeIndex)
+		c.idle[x.key] = list
+	}
+	*list = append(*list, x)
+	c.count++
+	if most := min(max(indexedNodes/max(nodes, 1), minIndexes), maxIndexes); c.count > most {
+		c.keep(most * 3 / 4)
+	}
+}
+
+// keep drops all but the most recently used indexes.
+func (c *indexes) keep(count int) {
+	var times []uint64
+	for _, list := range c.idle {
+		for _, x := range *list {
+			times = append(times, x.lastUsed)
+		}
+	}
+	slices.Sort(times)
+	oldest := times[len(times)-count]
+	for key, list := range c.idle {
+		if *list = slices.DeleteFunc(*list, func(x *nodeIndex) bool { return x.lastUsed < oldest }); len(*list) == 0 {
+			delete(c.idle, key)
+		}
+	}
+	c.count = count
+}

@@ -1,0 +1,230 @@
+// Package index orders nodes, named by their slots, so that the best one with
+// enough room is found without looking at the others. Lower scores come first,
+// and ties go to the lower slot. No type here is safe for concurrent use.
+package index
+
+// Lanes is the number of resources that a Room tells apart.
+const Lanes = 8
+
+// Room bounds what a node can give. Resources beyond Lanes share a lane, which
+// holds their maximum: the index then skips less, but never too much.
+type Room [Lanes]int64
+
+func (r *Room) covers(need *Room, lanes int) bool {
+	for i, n := range need[:lanes] {
+		if r[i] < n {
+			return false
+		}
+	}
+	return true
+}
+
+type key struct {
+	score int64
+	slot  int
+}
+
+func (k key) before(o key) bool { return k.score < o.score || k.score == o.score && k.slot < o.slot }
+
+const fanout = 16
+
+// A page is a node of the B+tree. In a branch, keys[i] is a lower bound of
+// child i (unused for the first) and rooms[i] the most room beneath it.
+type page struct {
+	len      int
+	leaf     bool
+	keys     [fanout]key
+	children [fanout]*page
+	rooms    [fanout]Room
+}
+
+// Ranked is a B+tree of nodes by score that skips any subtree in which nothing
+// has enough room. It serves every shape. The zero value is empty.
+type Ranked struct {
+	root   *page
+	lanes  int // those in which any node ever had room
+	scores []placed
+	spare  []*page
+}
+
+type placed struct {
+	score   int64
+	present bool
+}
+
+// Put adds a node or moves it.
+func (r *Ranked) Put(slot int, score int64, room *Room) {
+	r.Delete(slot)
+	for len(r.scores) <= slot {
+		r.scores = append(r.scores, placed{})
+	}
+	r.scores[slot] = placed{score, true}
+	for i := r.lanes; i < Lanes; i++ {
+		if room[i] != 0 {
+			r.lanes = i + 1
+		}
+	}
+	if r.root == nil {
+		r.root = r.newPage(true)
+	}
+	if r.root.len == fanout {
+		old := r.root
+		r.root = r.newPage(false)
+		r.root.len, r.root.children[0] = 1, old
+		r.split(r.root, 0)
+	}
+	k, p := key{score, slot}, r.root
+	for !p.leaf {
+		i := p.childFor(k)
+		if p.children[i].len == fanout {
+			r.split(p, i)
+			i = p.childFor(k)
+		}
+		for lane, n := range room[:r.lanes] {
+			p.rooms[i][lane] = max(p.rooms[i][lane], n)
+		}
+		p = p.children[i]
+	}
+	i := p.len
+	for i > 0 && k.before(p.keys[i-1]) {
+		i--
+	}
+	p.open(i)
+	p.keys[i], p.rooms[i] = k, *room
+}
+
+// Delete removes a node, if it is there.
+func (r *Ranked) Delete(slot int) {
+	if slot >= len(r.scores) || !r.scores[slot].present {
+		return
+	}
+	r.scores[slot].present = false
+	r.delete(r.root, key{r.scores[slot].score, slot})
+	for !r.root.leaf && r.root.len == 1 {
+		r.root = r.root.children[0]
+	}
+}
+
+// delete reports whether the most room beneath p may have changed. Pages are
+// dropped when empty rather than merged: nodes move often, and pages refill.
+func (r *Ranked) delete(p *page, k key) bool {
+	if p.leaf {
+		i := 0
+		for p.keys[i].slot != k.slot {
+			i++
+		}
+		p.close(i)
+		return true
+	}
+	i := p.childFor(k)
+	child := p.children[i]
+	if !r.delete(child, k) {
+		return false
+	}
+	if child.len == 0 {
+		p.close(i)
+		r.spare = append(r.spare, child)
+		return true
+	}
+	shrunk := false
+	for lane := range r.lanes {
+		before, most := p.rooms[i][lane], int64(0)
+		for j := child.len - 1; j >= 0 && most < before; j-- {
+			most = max(most, child.rooms[j][lane])
+		}
+		p.rooms[i][lane], shrunk = most, shrunk || most < before
+	}
+	return shrunk
+}
+
+// Visit calls yield, best first, for the nodes whose room covers need, until it returns false.
+func (r *Ranked) Visit(need *Room, yield func(slot int) bool) {
+	for _, n := range need[r.lanes:] {
+		if n > 0 {
+			return
+		}
+	}
+	if r.root != nil {
+		r.root.visit(need, r.lanes, yield)
+	}
+}
+
+func (p *page) visit(need *Room, lanes int, yield func(int) bool) bool {
+	for i := range p.len {
+		switch {
+		case !p.rooms[i].covers(need, lanes):
+		case p.leaf:
+			if !yield(p.keys[i].slot) {
+				return false
+			}
+		case !p.children[i].visit(need, lanes, yield):
+			return false
+		}
+	}
+	return true
+}
+
+func (r *Ranked) newPage(leaf bool) *page {
+	n := len(r.spare)
+	if n == 0 {
+		return &page{leaf: leaf}
+	}
+	p := r.spare[n-1]
+	r.spare, p.leaf = r.spare[:n-1], leaf
+	return p
+}
+
+// split halves the full child i of parent.
+func (r *Ranked) split(parent *page, i int) {
+	const half = fanout / 2
+	left := parent.children[i]
+	right := r.newPage(left.leaf)
+	copy(right.keys[:], left.keys[half:])
+	copy(right.rooms[:], left.rooms[half:])
+	copy(right.children[:], left.children[half:])
+	clear(left.children[half:])
+	left.len, right.len = half, half
+	parent.open(i + 1)
+	parent.keys[i+1], parent.children[i+1] = right.keys[0], right
+	parent.rooms[i], parent.rooms[i+1] = left.mostRoom(r.lanes), right.mostRoom(r.lanes)
+}
+
+func (p *page) mostRoom(lanes int) (most Room) {
+	for i := range p.len {
+		for lane, n := range p.rooms[i][:lanes] {
+			most[lane] = max(most[lane], n)
+		}
+	}
+	return most
+}
+
+func (p *page) childFor(k key) int {
+	i := 1
+	for i < p.len && !k.before(p.keys[i]) {
+		i++
+	}
+	return i - 1
+}
+
+// open makes a gap at i.
+func (p *page) open(i int) {
+	if i < p.len {
+		copy(p.keys[i+1:], p.keys[i:p.len])
+		copy(p.rooms[i+1:], p.rooms[i:p.len])
+		if !p.leaf {
+			copy(p.children[i+1:], p.children[i:p.len])
+		}
+	}
+	p.len++
+}
+
+// close removes entry i.
+func (p *page) close(i int) {
+	copy(p.keys[i:], p.keys[i+1:p.len])
+	copy(p.rooms[i:], p.rooms[i+1:p.len])
+	if !p.leaf {
+		copy(p.children[i:], p.children[i+1:p.len])
+		p.children[p.len-1] = nil
+	}
+	p.len--
+}

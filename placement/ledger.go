@@ -1,0 +1,234 @@
+package placement
+
+import (
+	"sync"
+	"time"
+
+	"github.com/google/btree"
+	"go.uber.org/atomic"
+
+	"github.com/berth-scheduler/berth/placement/internal/table"
+	"github.com/berth-scheduler/berth/queue"
+)
+
+// Config sets up a [Ledger]. The zero value works.
+type Config struct {
+	// Queues is the tree. Nil means one leaf, root.default.
+	Queues *queue.Tree
+	// Observe, if set, is told of each committed change to runs, holds and
+	// gang clocks, in order. It is called with the ledger locked, once the
+	// whole commit or fact is in: it may read [Ledger.View], and call nothing else.
+	Observe func(Change)
+}
+
+// A Ledger is the one true record of nodes, apps, tasks, runs and holds. Facts
+// change it through its methods, and decisions through [Ledger.Commit]. It is
+// safe for concurrent use.
+type Ledger struct {
+	mu sync.Mutex
+	state
+	live    Draft // writes to the state itself
+	latest  atomic.Pointer[Snapshot]
+	observe func(Change)
+
+	// Snapshots have no need of these.
+	nameUses    []int
+	shapes      map[string]*Shape
+	lastShape   *Shape
+	poolsByKey  map[poolKey]*Pool
+	runsByID    map[RunID]*Task
+	holdsByID   map[HoldID]*Hold
+	foreignRuns map[string]*Run
+	lastApp     uint64
+}
+
+// NewLedger returns an empty ledger.
+func NewLedger(config Config) *Ledger {
+	l := &Ledger{
+		state: state{
+			origin:      new(life),
+			writer:      table.NewWriter(),
+			holds:       btree.NewG(treeDegree, servedBefore),
+			names:       &names{columns: map[string]int{}},
+			nodesByName: btree.NewG(treeDegree, nameBefore),
+			appsByName:  btree.NewG(treeDegree, nameBefore),
+			labels:      btree.NewG(treeDegree, labelBefore),
+		},
+		observe:     config.Observe,
+		shapes:      map[string]*Shape{},
+		runsByID:    map[RunID]*Task{},
+		holdsByID:   map[HoldID]*Hold{},
+		foreignRuns: map[string]*Run{},
+	}
+	l.live.s = &l.state
+	if config.Queues == nil {
+		config.Queues = queue.Default()
+	}
+	l.openQueues(config.Queues)
+	return l
+}
+
+// View returns a view that follows the ledger at no cost. It is for a ledger's
+// only writer: where another goroutine may write, take a snapshot.
+func (l *Ledger) View() View { return View{s: &l.state} }
+
+// A Snapshot is a frozen version of a ledger. It is safe for concurrent use.
+type Snapshot struct {
+	s       state
+	cloning sync.Mutex // cloning a btree writes to it
+}
+
+// Snapshot returns the present version. It copies nothing: later writes copy what they touch.
+func (l *Ledger) Snapshot() *Snapshot {
+	if snapshot := l.latest.Load(); snapshot != nil {
+		return snapshot
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	snapshot := &Snapshot{s: l.state}
+	s := &snapshot.s
+	s.holds, s.nodesByName, s.appsByName, s.labels = l.holds.Clone(), l.nodesByName.Clone(), l.appsByName.Clone(), l.labels.Clone()
+	l.writer = l.writer.Fork()
+	l.latest.Store(snapshot)
+	return snapshot
+}
+
+// View returns a view of the snapshot.
+func (s *Snapshot) View() View { return View{s: &s.s} }
+
+// Draft returns a private copy in which changes happen at the given time.
+func (s *Snapshot) Draft(now time.Time) *Draft {
+	private := s.s
+	private.writer = s.s.writer.Fork()
+	s.cloning.Lock()
+	defer s.cloning.Unlock()
+	private.holds = s.s.holds.Clone()
+	return &Draft{s: &private, now: now}
+}
+
+// Commit makes all of a proposal's changes, or returns a [*Conflict] and makes
+// none. It checks meaning, not versions: a proposal from an old snapshot passes
+// if each of its changes would be accepted now. Runs and holds get their final
+// ids and devices here.
+func (l *Ledger) Commit(p Proposal) error {
+	if len(p.changes) == 0 {
+		return nil
+	}
+	if p.origin != l.origin {
+		return malformed("the proposal is of another ledger")
+	}
+	return l.Update(p.now, func(d *Draft) error {
+		for _, c := range p.changes {
+			// A place took its shape from a member, and every task of that shape has gone since.
+			if c.Kind == HoldMade && c.Hold.shape.uses == 0 {
+				return conflict(Misfit{Cause: NotPending}, c.App, nil, nil)
+			}
+		}
+		return p.replay(d)
+	})
+}
+
+// Update drafts on the ledger itself, under its lock, which spares the copies
+// and the replay. If change returns an error or panics, or [Draft.Check] fails,
+// nothing has changed. It must not keep the draft or call the ledger.
+func (l *Ledger) Update(now time.Time, change func(*Draft) error) error {
+	d := l.begin(now)
+	keep := Mark(0)
+	defer func() {
+		d.Undo(keep)
+		l.finish()
+	}()
+	err := change(d)
+	if err == nil {
+		err = d.Check()
+	}
+	if err == nil {
+		keep = d.Mark()
+	}
+	return err
+}
+
+// begin locks the ledger for a write, which finish completes.
+func (l *Ledger) begin(now time.Time) *Draft {
+	l.mu.Lock()
+	if l.latest.Load() != nil {
+		l.latest.Store(nil)
+	}
+	l.live.now = now
+	return &l.live
+}
+
+// keptJournal is the largest journal whose memory is kept for the next write.
+const keptJournal = 1024
+
+func (l *Ledger) finish() {
+	changes := l.live.journal
+	defer func() {
+		clear(changes)
+		if l.live.journal = changes[:0]; cap(changes) > keptJournal {
+			l.live.journal = nil
+		}
+		l.mu.Unlock()
+	}()
+	// Shapes gain their uses before any loses one, so that none is dropped in between.
+	for i := range changes {
+		l.register(&changes[i])
+	}
+	for i := range changes {
+		l.deregister(&changes[i])
+	}
+	if l.observe != nil {
+		for i := range changes {
+			l.observe(changes[i])
+		}
+	}
+}
+
+func (l *Ledger) register(c *Change) {
+	switch c.Kind {
+	case RunStarted:
+		c.Run.shape.uses++
+		l.runsByID[c.Run.id] = c.Run.task
+	case HoldMade:
+		c.Hold.shape.uses++
+		l.holdsByID[c.Hold.id] = c.Hold
+	}
+}
+
+func (l *Ledger) deregister(c *Change) {
+	switch c.Kind {
+	case RunEnded:
+		l.dropShape(c.Run.shape)
+		l.runsByID = without(l.runsByID, c.Run.id)
+	case RunResized:
+		l.dropShape(c.oldRun.shape)
+	case HoldEnded:
+		l.dropShape(c.Hold.shape)
+		l.holdsByID = without(l.holdsByID, c.Hold.id)
+	}
+}
+
+// without deletes a key. A map never shrinks, so an empty one is replaced.
+func without[K comparable, V any](m map[K]V, key K) map[K]V {
+	if delete(m, key); len(m) == 0 {
+		return map[K]V{}
+	}
+	return m
+}
+
+// Task returns an app's task by id, or nil.
+func (l *Ledger) Task(app, id string) *Task {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if a := l.View().App(app); a != nil {
+		return a.tasks[id]
+	}
+	return nil
+}
+
+// Run returns the run with that id, or nil.
+func (l *Ledger) Run(id RunID) *Run {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.View().RunOf(l.runsByID[id])
+}

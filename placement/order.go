@@ -1,0 +1,96 @@
+package placement
+
+import (
+	"maps"
+	"math"
+	"math/bits"
+)
+
+// An Order ranks the nodes on which a shape fits. Lower scores come first, and
+// ties go to the lower [Node.Index], which is the order of joining until a
+// node is removed. The zero value is [Pack]. An Order is safe for concurrent use.
+type Order struct{ scorer *scorer }
+
+type scorer struct {
+	node  func(NodeState) int64
+	shape func(NodeState, *Shape) int64
+	learn func(View) Order
+}
+
+// ByNode orders by a function of the node alone, and is as fast as a built-in
+// order. The function must be pure and must not look at other nodes: it is
+// called when a node has changed, and its result is kept.
+func ByNode(score func(NodeState) int64) Order { return Order{&scorer{node: score}} }
+
+// ByNodeAndShape is [ByNode] for a score that also depends on the shape. It is
+// asked only about nodes with room for the shape. The cost of a placement grows
+// with the number of shapes in use.
+func ByNodeAndShape(score func(NodeState, *Shape) int64) Order { return Order{&scorer{shape: score}} }
+
+// Adaptive asks before each search which order to use. Each new Order that
+// choose returns is indexed afresh, so it should change its mind rarely. It is
+// called from every goroutine that searches.
+func Adaptive(choose func(View) Order) Order { return Order{&scorer{learn: choose}} }
+
+// FirstFit takes nodes in their fixed order.
+func FirstFit() Order { return ByNode(func(NodeState) int64 { return 0 }) }
+
+// Pack takes the fullest node first, by the mean over its resources.
+func Pack() Order { return WeightedPack(nil) }
+
+// Spread takes the emptiest node first, by the mean over its resources.
+func Spread() Order { return WeightedSpread(nil) }
+
+// WeightedPack is [Pack] by a weighted mean. Resources without a weight count for nothing, unless none has one.
+func WeightedPack(weights map[string]uint16) Order {
+	weights = maps.Clone(weights)
+	return ByNode(func(n NodeState) int64 { return -n.fullness(weights) })
+}
+
+// WeightedSpread is [Spread] by a weighted mean, as for [WeightedPack].
+func WeightedSpread(weights map[string]uint16) Order {
+	weights = maps.Clone(weights)
+	return ByNode(func(n NodeState) int64 { return n.fullness(weights) })
+}
+
+// fullnessBits is the precision of a fullness, which leaves room to weigh and sum it.
+const fullnessBits = 24
+
+func (n NodeState) fullness(weights map[string]uint16) int64 {
+	var sum, total uint64
+	for _, t := range n.row.node.terms {
+		weight := uint64(1)
+		if len(weights) > 0 {
+			weight = uint64(weights[n.view.s.names.list[t.column]])
+		}
+		taken := uint64(min(n.row.loads.taken(t.column, n.view.assume), t.amount))
+		part, _ := bits.Div64(taken>>(64-fullnessBits), taken<<fullnessBits, uint64(t.amount))
+		sum, total = sum+weight*part, total+weight
+	}
+	return int64(sum / max(total, 1))
+}
+
+// Soonest is the order for reservations, on a view that assumes [RunsEnded]:
+// nodes that have room now, then by the declared end of what must end first,
+// then by how few runs without a declared end are in the way.
+func Soonest() Order {
+	return ByNodeAndShape(func(n NodeState, shape *Shape) int64 {
+		switch outlook := n.Outlook(shape); {
+		case outlook.Undeclared > 0:
+			return math.MaxInt64/2 + int64(outlook.Undeclared)
+		case outlook.Until.IsZero():
+			return math.MinInt64
+		default:
+			return outlook.Until.UnixMilli()
+		}
+	})
+}
+
+func (s *scorer) valid() bool { return s.node != nil || s.shape != nil || s.learn != nil }
+
+func (s *scorer) score(n NodeState, shape *Shape) int64 {
+	if s.node != nil {
+		return s.node(n)
+	}
+	return s.shape(n, shape)
+}

@@ -1,0 +1,115 @@
+package placement
+
+import (
+	"slices"
+
+	"github.com/berth-scheduler/berth/queue"
+)
+
+// A Pool is what one quota is charged to: a queue, or a user or group within a
+// queue. It is immutable. A reload of the queues replaces every Pool.
+type Pool struct {
+	quota  queue.Quota
+	queue  *queue.Queue
+	parent *Pool // of a queue's pool
+	slot   int
+	limit  []term
+	// base is what a queue's share is measured against. Where it is zero, the cluster is.
+	base      dense
+	baseTerms []term
+
+	uses int // guarded by the ledger's lock
+}
+
+// Quota returns whose pool it is, with its limits.
+func (p *Pool) Quota() queue.Quota { return p.quota }
+
+// Queue returns the queue to which the pool belongs.
+func (p *Pool) Queue() *queue.Queue { return p.queue }
+
+// Parent returns the pool of the parent queue. It is nil for the root, users and groups.
+func (p *Pool) Parent() *Pool { return p.parent }
+
+// Index returns a small number that no other live pool has, for the caller's own tables.
+func (p *Pool) Index() int { return p.slot }
+
+func (p *Pool) String() string { return p.quota.String() }
+
+type poolRow struct {
+	pool  *Pool
+	owner uint64 // the writer that may change loads in place
+	loads loads
+	apps  int // the active ones
+}
+
+// An account lists the pools to which an app is charged. It is immutable.
+type account struct {
+	pools   []*Pool // the app's own queue first
+	bounded []*Pool // those with a limit or a cap
+}
+
+func (a *account) has(p *Pool) bool { return slices.Contains(a.pools, p) }
+
+type poolKey struct {
+	queue, name string
+	kind        queue.QuotaKind
+}
+
+// openAccount returns the account for an app in q, and counts a use of each pool.
+func (l *Ledger) openAccount(q *queue.Queue, spec *AppSpec) *account {
+	quotas := q.Quotas(spec.User, spec.Groups)
+	a := &account{pools: make([]*Pool, len(quotas))}
+	for i, quota := range quotas {
+		for q.Path() != quota.Queue {
+			q = q.Parent()
+		}
+		p := l.pool(q, quota)
+		p.uses++
+		a.pools[i] = p
+		if len(p.limit) > 0 || quota.MaxApps > 0 {
+			a.bounded = append(a.bounded, p)
+		}
+	}
+	return a
+}
+
+func (l *Ledger) closeAccount(a *account) {
+	for _, p := range a.pools {
+		if p.uses--; p.uses == 0 {
+			l.dropPool(p)
+		}
+	}
+}
+
+// pool finds or makes the pool of a quota of q.
+func (l *Ledger) pool(q *queue.Queue, quota queue.Quota) *Pool {
+	key := poolKey{quota.Queue, quota.Name, quota.Kind}
+	if p := l.poolsByKey[key]; p != nil {
+		return p
+	}
+	p := &Pool{quota: quota, queue: q, limit: l.intern(quota.Max.All())}
+	if quota.Kind == queue.QueueQuota {
+		if parent := q.Parent(); parent != nil {
+			p.parent = l.queuePool(parent)
+		}
+		stated := q.Guarantee().Vector().Max(q.Max().Vector()) // only its names matter
+		p.baseTerms = l.intern(q.ShareBase(stated).All())
+		p.base = p.base.plus(p.baseTerms, 1)
+	}
+	var row *poolRow
+	p.slot, row = l.pools.Add(&l.writer)
+	row.pool = p
+	l.poolsByKey[key] = p
+	return p
+}
+
+func (l *Ledger) queuePool(q *queue.Queue) *Pool {
+	return l.pool(q, queue.Quota{Queue: q.Path(), Kind: queue.QueueQuota, Max: q.Max(), MaxApps: q.MaxApps()})
+}
+
+func (l *Ledger) dropPool(p *Pool) {
+	l.pools.Remove(&l.writer, p.slot)
+	delete(l.poolsByKey, poolKey{p.quota.Queue, p.quota.Name, p.quota.Kind})
+	l.forget(p.limit)
+	l.forget(p.baseTerms)
+}

@@ -1,0 +1,266 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// Facts is all that a host knows after a restart. Each list may be in any
+// order. It is plain data, which encoding/json keeps but for the specs' Value and Constraints.
+type Facts struct {
+	Nodes []NodeSpec `json:"nodes,omitempty"`
+	// Apps carry the tasks that wait or run, and none that have ended for good.
+	Apps    []AppSpec     `json:"apps,omitempty"`
+	Runs    []RunRecord   `json:"runs,omitempty"`
+	Holds   []HoldRecord  `json:"holds,omitempty"`
+	Gangs   []GangRecord  `json:"gangs,omitempty"`
+	Foreign []ForeignSpec `json:"foreign,omitempty"`
+	// LastID is the highest id of a run or hold that the host has seen. It keeps
+	// new ids apart from those of ended runs even if the clock has stepped back.
+	LastID uint64 `json:"lastId,omitempty,string"`
+}
+
+// Facts returns the view as [Restore] takes it.
+func (v View) Facts() Facts {
+	facts := Facts{LastID: v.s.lastID}
+	v.s.nodesByName.Ascend(func(n named) bool {
+		row := v.s.nodes.Get(n.slot)
+		if !row.node.absent {
+			facts.Nodes = append(facts.Nodes, row.node.Spec())
+		}
+		for _, r := range row.runs {
+			if r.task == nil {
+				spec := *r.foreign
+				spec.Devices = r.Devices()
+				facts.Foreign = append(facts.Foreign, spec)
+			}
+		}
+		return true
+	})
+	slices.SortFunc(facts.Foreign, foreignOrder)
+	for app := range v.Apps() {
+		spec := app.Spec()
+		for row := range v.taskRows(app) {
+			spec.Tasks = append(spec.Tasks, row.task.Spec())
+			if row.run != nil {
+				facts.Runs = append(facts.Runs, row.run.Record())
+			}
+		}
+		facts.Apps = append(facts.Apps, spec)
+		if gang, ok := v.Gang(app); ok {
+			facts.Gangs = append(facts.Gangs, gang.Record())
+		}
+	}
+	v.s.holds.Ascend(func(h *Hold) bool {
+		facts.Holds = append(facts.Holds, h.Record())
+		return true
+	})
+	return facts
+}
+
+func foreignOrder(a, b ForeignSpec) int {
+	// Those that name their devices go first, so that a guess for another does not take them.
+	return cmp.Or(cmp.Compare(min(len(b.Devices), 1), min(len(a.Devices), 1)), cmp.Compare(a.ID, b.ID))
+}
+
+func sorted[T any](list []T, order func(a, b T) int) []T {
+	return slices.SortedStableFunc(slices.Values(list), order)
+}
+
+// Restore builds a ledger from a host's facts. Facts beat policy: a run counts
+// even above a lowered limit, on a node not yet known, or in a queue that no
+// longer exists. Holds and gang records whose owner has gone are ignored.
+// So are holds that can never be ready, and holds on unknown nodes.
+// Config.Observe is told only of what happens afterwards.
+func Restore(now time.Time, config Config, facts Facts) (*Ledger, error) {
+	l := NewLedger(Config{Queues: config.Queues})
+	for _, spec := range sorted(facts.Nodes, func(a, b NodeSpec) int { return cmp.Compare(a.Name, b.Name) }) {
+		if l.nodeNamed(spec.Name) != nil {
+			return nil, refuse("node", spec.Name, ErrDuplicate)
+		}
+		if err := l.PutNode(spec); err != nil {
+			return nil, err
+		}
+	}
+	l.lastID = min(facts.LastID, maxID)
+	if err := l.restore(now, &facts); err != nil {
+		return nil, err
+	}
+	l.begin(now)
+	l.finish() // forgets the holds that were dropped
+	l.observe = config.Observe
+	return l, nil
+}
+
+func (l *Ledger) restore(now time.Time, facts *Facts) error {
+	for _, spec := range facts.Apps {
+		l.lastApp = max(l.lastApp, spec.Sequence)
+	}
+	for _, spec := range sorted(facts.Apps, func(a, b AppSpec) int { return cmp.Compare(a.ID, b.ID) }) {
+		if spec.Gang != nil {
+			if _, err := gangTotal(spec.Gang); err != nil {
+				return refuse("app", spec.ID, err)
+			}
+		}
+		if _, err := l.addApp(now, spec, l.queues.Retain(cmp.Or(spec.Queue, "root.default"), nil)); err != nil {
+			return err
+		}
+	}
+	seen := map[string]bool{}
+	for _, record := range facts.Gangs {
+		if seen[record.App] {
+			return refuse("gang", record.App, ErrDuplicate)
+		}
+		seen[record.App] = true
+		if err := l.restoreGang(record); err != nil {
+			return refuse("gang", record.App, err)
+		}
+	}
+	if err := l.restoreRuns(facts); err != nil {
+		return err
+	}
+	return l.restoreHolds(facts.Holds)
+}
+
+func (l *Ledger) restoreGang(record GangRecord) error {
+	app := l.View().App(record.App)
+	if app == nil || app.spec.Gang == nil {
+		return nil
+	}
+	if !record.Phase.valid() || record.Phase == Lapsed && !app.spec.Gang.Soft {
+		return invalid("it cannot be in phase %q", record.Phase)
+	}
+	row := l.editApp(app)
+	row.clock = record.Clock
+	for i, g := range app.groups {
+		p := &row.groups[i].progress
+		p.Finished, p.Waived = record.Finished[g.spec.Name], record.Waived[g.spec.Name]
+		if min(p.Finished, p.Waived) < 0 {
+			return refuse("group", g.spec.Name, invalid("it has a negative count"))
+		}
+		p.Waived = min(p.Waived, g.spec.Min)
+	}
+	return nil
+}
+
+func (l *Ledger) restoreRuns(facts *Facts) error {
+	for _, record := range sorted(facts.Runs, func(a, b RunRecord) int {
+		return cmp.Or(cmp.Compare(min(len(b.Devices), 1), min(len(a.Devices), 1)), cmp.Compare(a.ID, b.ID))
+	}) {
+		if err := l.restoreRun(record); err != nil {
+			return refuse("run", record.ID.String(), err)
+		}
+	}
+	for _, spec := range sorted(facts.Foreign, foreignOrder) {
+		if l.foreignRuns[spec.ID] != nil {
+			return refuse("foreign run", spec.ID, ErrDuplicate)
+		}
+		if err := l.putForeign(spec); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// maxID leaves room for new ids after any that is restored.
+const maxID = 1 << 63
+
+func (l *Ledger) restoreRun(record RunRecord) error {
+	var task *Task
+	if app := l.View().App(record.App); app != nil {
+		task = app.tasks[record.Task]
+	}
+	switch {
+	case record.ID == 0 || record.ID > maxID || record.Node == "":
+		return invalid("it needs an id and a node")
+	case task == nil:
+		return refuse("app", record.App, refuse("task", record.Task, ErrUnknown))
+	case l.runsByID[record.ID] != nil:
+		return ErrDuplicate
+	case l.taskRow(task).run != nil:
+		return invalid("task %q has another run", record.Task)
+	}
+	shape, err := l.recordedShape(task.shape, record.Resized)
+	if err != nil {
+		return err
+	}
+	node := l.nodeForFact(record.Node)
+	r := &Run{id: record.ID, task: task, node: node.node, shape: shape, started: record.Started,
+		devices: node.adoptDevices(shape, record.Devices)}
+	if record.Eviction != nil {
+		eviction := *record.Eviction
+		r.eviction = &eviction
+	}
+	l.countRun(r, 1)
+	l.runsByID[r.id], l.lastID = task, max(l.lastID, uint64(r.id))
+	l.reviewNode(r.node)
+	return nil
+}
+
+// recordedShape counts a use of the shape, or of one like it with another demand.
+func (l *Ledger) recordedShape(shape *Shape, demand *resources.Vector) (*Shape, error) {
+	if demand == nil {
+		demand = &shape.demand
+	}
+	return l.factShape(shape.resized(*demand))
+}
+
+func (l *Ledger) restoreHolds(records []HoldRecord) error {
+	records = sorted(records, func(a, b HoldRecord) int { return cmp.Compare(a.ID, b.ID) })
+	for i, record := range records {
+		err := ErrDuplicate
+		if i == 0 || records[i-1].ID != record.ID {
+			err = l.restoreHold(record)
+		}
+		if err != nil {
+			return refuse("hold", record.ID.String(), err)
+		}
+	}
+	l.dropHoldsAboveLimits(&l.live)
+	return nil
+}
+
+func (l *Ledger) restoreHold(record HoldRecord) error {
+	switch {
+	case record.ID == 0 || record.ID > maxID || record.Kind == 0 || record.Kind >= holdKinds:
+		return invalid("it needs an id and a kind")
+	case (record.Group == "") == (record.Task == "") || record.Kind == Placeholder && record.Group == "":
+		return invalid("it must be for one group or one task")
+	case record.Node == "" && record.Kind != Reservation:
+		return invalid("it needs a node")
+	}
+	l.lastID = max(l.lastID, uint64(record.ID))
+	app := l.View().App(record.App)
+	if app == nil {
+		return nil
+	}
+	h := &Hold{id: record.ID, turn: cmp.Or(record.Turn, record.ID), kind: record.Kind, app: app,
+		group: app.group(record.Group), task: app.tasks[record.Task], deadline: record.Deadline}
+	if h.group == nil && h.task == nil || l.holdCause(h, nil, nil) != 0 || l.appRow(app).clock.Phase == Broken {
+		return nil
+	}
+	var err error
+	if h.shape, err = l.recordedShape(Need{h.group, h.task}.Shape(), record.Demand); err != nil {
+		return err
+	}
+	if record.Node != "" {
+		row := l.nodeNamed(record.Node)
+		if row != nil {
+			h.node, h.devices = row.node, row.adoptDevices(h.shape, record.Devices)
+		}
+		if row == nil || row.node.absent || row.node.spec.Cordoned || !row.node.hasDevices(h.shape, h.devices) {
+			l.dropShape(h.shape)
+			return nil
+		}
+	}
+	l.countHold(h, 1)
+	l.countMade(h, 1)
+	l.holdsByID[h.id] = h
+	if h.node != nil {
+		l.reviewNode(h.node)
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+package placement
+
+import (
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// A RunID names one attempt of a task. Ids grow, and are never below the Unix
+// time of the start in nanoseconds, so that a restart does not reuse them.
+type RunID uint64
+
+// A Run is one attempt of a task on a node, or a foreign run. It is immutable:
+// a run that is evicted or resized is replaced by another value with the same id.
+type Run struct {
+	id       RunID
+	task     *Task // nil if foreign
+	node     *Node
+	shape    *Shape
+	started  time.Time
+	devices  []Device
+	eviction *Eviction
+	foreign  *ForeignSpec
+}
+
+// An Eviction says why a run is leaving.
+type Eviction struct {
+	// For is the claimant app.
+	For    string `json:"for"`
+	Ground Ground `json:"ground,omitempty"`
+	// Deadline is the end of the grace period.
+	Deadline time.Time `json:"deadline,omitzero"`
+}
+
+// A Ground is a claimant's right to evict.
+type Ground string
+
+// The grounds.
+const (
+	// Reclaim takes back a guarantee from a queue that borrows.
+	Reclaim Ground = "reclaim"
+	// HigherPriority evicts strictly lower priority in the same leaf.
+	HigherPriority Ground = "priority"
+)
+
+// ID returns the id that reports echo. That of a run in a draft is provisional, and a foreign run has none.
+func (r *Run) ID() RunID { return r.id }
+
+// Task returns the task, or nil for a foreign run.
+func (r *Run) Task() *Task { return r.task }
+
+// Node returns the node as it was when the run started.
+func (r *Run) Node() *Node { return r.node }
+
+// Shape returns what the run is charged: its task's shape, unless it was resized.
+func (r *Run) Shape() *Shape { return r.shape }
+
+// Started returns the time of the start.
+func (r *Run) Started() time.Time { return r.started }
+
+// Devices returns a copy of the list of devices that the run uses.
+func (r *Run) Devices() []Device { return slices.Clone(r.devices) }
+
+// Eviction returns why the run is leaving, if it is.
+func (r *Run) Eviction() (_ Eviction, leaving bool) {
+	if r.eviction == nil {
+		return Eviction{}, false
+	}
+	return *r.eviction, true
+}
+
+// Value returns the host's own value of the task or of the foreign run.
+func (r *Run) Value() any {
+	if r.task == nil {
+		return r.foreign.Value
+	}
+	return r.task.value
+}
+
+// unit marks the ways in which the run is charged.
+func (r *Run) unit() load {
+	unit := load{used: 1}
+	if r.eviction != nil {
+		unit.leaving = 1
+	}
+	if r.task == nil {
+		unit.foreign = 1
+	}
+	return unit
+}
+
+// A RunRecord is what a host keeps of a run for a restart.
+type RunRecord struct {
+	ID      RunID     `json:"id,string"`
+	App     string    `json:"app"`
+	Task    string    `json:"task"`
+	Node    string    `json:"node"`
+	Devices []Device  `json:"devices,omitempty"`
+	Started time.Time `json:"started,omitzero"`
+	// Resized is the run's demand where it differs from its task's.
+	Resized  *resources.Vector `json:"resized,omitempty"`
+	Eviction *Eviction         `json:"eviction,omitempty"`
+}
+
+// Record returns the run as plain data. That of a foreign run has no app, and its id in Task.
+func (r *Run) Record() RunRecord {
+	record := RunRecord{ID: r.id, Node: r.node.spec.Name, Devices: r.Devices(), Started: r.started}
+	if r.task == nil {
+		record.Task = r.foreign.ID
+		return record
+	}
+	record.App, record.Task = r.task.app.spec.ID, r.task.id
+	if demand := r.shape.demand; !demand.Equal(r.task.shape.demand) {
+		record.Resized = &demand
+	}
+	if eviction, leaving := r.Eviction(); leaving {
+		record.Eviction = &eviction
+	}
+	return record
+}
+
+// An EndCause says why a run or a hold ended.
+type EndCause uint8
+
+// The causes of an end. More may be added.
+const (
+	Finished  EndCause = iota + 1 // the run did its work
+	Failed                        // the run did not
+	Evicted                       // it gave way to a claimant
+	Lost                          // its node went, or can keep it no longer
+	Cancelled                     // its owner went, or no longer wants it
+	Refused                       // the host could not carry out the start or the eviction
+	Used                          // the hold became a run
+	TimedOut                      // the hold's deadline, or its incomplete gang's, passed
+	Unused                        // no member came for the placeholder before the deadline
+)
+
+var endCauseTexts = [...]string{
+	Finished: "finished", Failed: "failed", Evicted: "evicted", Lost: "lost", Cancelled: "cancelled",
+	Refused: "refused", Used: "used", TimedOut: "timed out", Unused: "unused",
+}
+
+func (c EndCause) String() string { return textOf(endCauseTexts[:], c) }
+
+// An Outcome is how a run ended.
+type Outcome struct {
+	// Cause is Finished, which zero stands for, Failed, Evicted, Lost, Cancelled or Refused.
+	Cause EndCause
+	// Retry makes the task pending again. Otherwise it is removed.
+	Retry bool
+}

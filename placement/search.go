@@ -1,0 +1,121 @@
+package placement
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+)
+
+// fewNodes is how many nodes are quicker to look at than to index.
+const fewNodes = 48
+
+// An orderedSet is AllNodes, or a part of it.
+type orderedSet struct {
+	scorer  *scorer
+	scope   scope
+	indexes *indexes
+}
+
+// Candidates yields in the order that held when the iteration began, the nodes that fit when their turn comes.
+func (s *orderedSet) Candidates(v View, shape *Shape) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) { s.search(v, shape, yield) }
+}
+
+func (s *orderedSet) search(v View, shape *Shape, yield func(*Node) bool) {
+	by := s.scorer
+	for by != nil && by.learn != nil {
+		by = by.learn(v).scorer
+	}
+	if shape == nil || by == nil || !by.valid() || !s.scope.admitsPartition(shape.filter.partition) {
+		return
+	}
+	offer := func(slot int) bool {
+		row := v.s.nodes.Get(slot)
+		return row == nil || !(NodeState{row, v}).Fits(shape) || yield(row.node)
+	}
+	if s.scope.named {
+		s.searchFew(v, shape, by, s.namedSlots(v), offer)
+		return
+	}
+	key := indexKey{origin: v.s.origin, scorer: by, assume: v.assume, scope: s.scope.labels.key, filter: shape.filter.key}
+	if by.shape != nil {
+		key.shape = shape
+	}
+	x := s.indexes.take(key)
+	if x == nil {
+		slots, listed := v.s.labelledSlots(slices.Concat(shape.filter.matches, s.scope.labels.matches))
+		if listed && len(slots) <= fewNodes {
+			s.searchFew(v, shape, by, slots, offer)
+			return
+		}
+		x = &nodeIndex{key: key, filter: shape.filter, scope: s.scope.labels}
+		if listed {
+			x.seed(v, slots)
+		}
+	}
+	// If a user's function panics, the index is dropped rather than put back half done.
+	x.advance(v)
+	if key.shape != nil {
+		x.tournament.Visit(offer)
+	} else {
+		x.ranked.Visit(&shape.room, offer)
+	}
+	s.indexes.put(x, v.s.nodes.Len())
+}
+
+func (s *orderedSet) namedSlots(v View) []int {
+	slots := make([]int, 0, len(s.scope.names))
+	for _, name := range s.scope.names {
+		if row := v.s.nodeNamed(name); row != nil {
+			slots = append(slots, row.node.slot)
+		}
+	}
+	return slots
+}
+
+func (s *orderedSet) searchFew(v View, shape *Shape, by *scorer, slots []int, offer func(slot int) bool) {
+	type scored struct {
+		score int64
+		slot  int
+	}
+	var buffer [8]scored
+	ranking := buffer[:0]
+	for _, slot := range slots {
+		n := NodeState{v.s.nodes.Get(slot), v}
+		if s.scope.labels.matchesLabels(n.row.node) && n.hasRoom(shape) {
+			ranking = append(ranking, scored{by.score(n, shape), slot})
+		}
+	}
+	slices.SortFunc(ranking, func(a, b scored) int { return cmp.Or(cmp.Compare(a.score, b.score), a.slot-b.slot) })
+	for _, n := range ranking {
+		if !offer(n.slot) {
+			return
+		}
+	}
+}
+
+// hasRoom is the part of the fit that an index can keep, since it depends on the node alone.
+func (n NodeState) hasRoom(shape *Shape) bool {
+	return shape.belongs(n.row.node) == 0 && n.row.lacks(shape, n.view.assume, nil).cause == 0
+}
+
+// labelledSlots returns the nodes that satisfy the narrowest of the matches, if there are any matches.
+func (s *state) labelledSlots(matches []match) (fewest []int, listed bool) {
+	// Raising the bound by steps keeps the cost near that of the narrowest match, wherever it stands.
+	for bound := fewNodes; len(matches) > 0; bound *= 8 {
+		for _, m := range matches {
+			var slots []int
+			for _, value := range m.values {
+				for n := range (View{s: s}).Domain(m.label, value) {
+					if slots = append(slots, n.row.node.slot); len(slots) > bound {
+						break
+					}
+				}
+			}
+			if len(slots) <= bound {
+				return slots, true
+			}
+		}
+	}
+	return nil, false
+}

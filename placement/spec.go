@@ -1,0 +1,119 @@
+package placement
+
+import (
+	"time"
+
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// The specs are plain data. All but their Value and Constraints fields survive
+// a trip through encoding/json. The ledger copies what it keeps, except Value.
+
+// NodeSpec describes a node.
+type NodeSpec struct {
+	Name     string           `json:"name"`
+	Capacity resources.Vector `json:"capacity"`
+	// Devices names the resources that come in devices of one whole unit each.
+	// A fraction fits on one device, and a whole number takes untouched devices.
+	Devices []string          `json:"devices,omitempty"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	// Partition keeps the node for tasks that name the same one.
+	Partition string `json:"partition,omitempty"`
+	// Cordoned keeps new runs and holds away. Runs that are there stay.
+	Cordoned bool `json:"cordoned,omitempty"`
+	// Value is the host's own.
+	Value any `json:"-"`
+}
+
+// AppSpec describes an app.
+type AppSpec struct {
+	ID string `json:"id"`
+	// Queue is the path of a leaf. Empty means root.default.
+	Queue  string   `json:"queue,omitempty"`
+	User   string   `json:"user,omitempty"`
+	Groups []string `json:"groups,omitempty"`
+	// Priority is added to that of each task. Higher is more important.
+	Priority int32 `json:"priority,omitempty"`
+	// Submitted and then Sequence break ties between apps. Left zero, they are
+	// the time and the order of submission. A host that restarts passes the old values.
+	Submitted time.Time  `json:"submitted,omitzero"`
+	Sequence  uint64     `json:"sequence,omitempty,string"`
+	Gang      *GangSpec  `json:"gang,omitempty"`
+	Tasks     []TaskSpec `json:"tasks,omitempty"`
+	// Value is the host's own.
+	Value any `json:"-"`
+}
+
+// TaskSpec describes a task. Demand, Selector, Partition and Constraints make up its shape.
+type TaskSpec struct {
+	// ID is unique within the app.
+	ID          string           `json:"id"`
+	Demand      resources.Vector `json:"demand"`
+	Selector    Selector         `json:"selector,omitempty"`
+	Partition   string           `json:"partition,omitempty"`
+	Constraints []Constraint     `json:"-"`
+	// Group makes the task a member of that group of the app's gang.
+	Group    string `json:"group,omitempty"`
+	Priority int32  `json:"priority,omitempty"`
+	// RunLimit promises that the host ends a run this long after its start,
+	// which lets the task borrow reserved capacity. Zero promises nothing.
+	RunLimit time.Duration `json:"runLimit,omitempty"`
+	// Leader tasks are evicted last, and Protected tasks never.
+	Leader    bool `json:"leader,omitempty"`
+	Protected bool `json:"protected,omitempty"`
+	// NeverPreempts keeps the task from evicting others.
+	NeverPreempts bool      `json:"neverPreempts,omitempty"`
+	Locality      *Locality `json:"locality,omitempty"`
+	// Since is when the task began to wait. Zero means now.
+	Since time.Time `json:"since,omitzero"`
+	// Value is the host's own.
+	Value any `json:"-"`
+}
+
+// GangSpec makes an app a gang: no member starts before every group's minimum has a place.
+type GangSpec struct {
+	Groups []GroupSpec `json:"groups"`
+	// Timeout bounds the time to gather, and the life of unused placeholders. Zero means none.
+	Timeout time.Duration `json:"timeout,omitempty"`
+	// Soft lets the members run one by one after the timeout. Otherwise the app fails.
+	Soft bool `json:"soft,omitempty"`
+	// StartOnly says that members need each other only to start, as Spark's do.
+	// Otherwise the gang stays together: it seeks a lost member's place, and is
+	// evicted whole rather than taken below its minimum.
+	StartOnly bool `json:"startOnly,omitempty"`
+	// Require is a label key whose value all members' nodes must share.
+	Require string `json:"require,omitempty"`
+	// Prefer lists label keys whose value they should share, narrowest first.
+	Prefer []string `json:"prefer,omitempty"`
+}
+
+// GroupSpec describes a group of a gang. Demand, Selector, Partition and
+// Constraints make up the shape of its placeholders.
+type GroupSpec struct {
+	Name        string           `json:"name"`
+	Min         int              `json:"min"`
+	Demand      resources.Vector `json:"demand"`
+	Selector    Selector         `json:"selector,omitempty"`
+	Partition   string           `json:"partition,omitempty"`
+	Constraints []Constraint     `json:"-"`
+	// Value is the host's own.
+	Value any `json:"-"`
+}
+
+// ForeignSpec describes a run that someone else started. It has no app or
+// queue, counts on its node, is visible to constraints and is never a victim.
+type ForeignSpec struct {
+	ID     string           `json:"id"`
+	Node   string           `json:"node"`
+	Demand resources.Vector `json:"demand"`
+	// Devices are those it uses. If it names none, the ledger assumes some.
+	Devices []Device `json:"devices,omitempty"`
+	// Value is the host's own.
+	Value any `json:"-"`
+}
+
+// A Device is one unit of a resource that a node splits.
+type Device struct {
+	Resource string `json:"resource"`
+	Index    int    `json:"index"`
+}

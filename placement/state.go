@@ -1,0 +1,295 @@
+package placement
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/google/btree"
+
+	"github.com/berth-scheduler/berth/placement/internal/table"
+	"github.com/berth-scheduler/berth/queue"
+)
+
+// state is the record that ledgers, snapshots and drafts each have a version
+// of. Its methods keep the sums in step, and check nothing.
+type state struct {
+	origin *life // of the ledger
+	writer table.Writer
+
+	nodes table.Table[nodeRow]
+	apps  table.Table[appRow]
+	tasks table.Table[taskRow]
+	pools table.Table[poolRow]
+	holds *btree.BTreeG[*Hold] // in the order of servedBefore
+	// reserving lists the apps that have a reservation. It is replaced, never changed.
+	reserving []*App
+	lastID    uint64
+	// loosened counts the changes that can alter what a reservation waits for.
+	loosened uint64
+
+	// Only facts change the rest, so a draft shares it with its snapshot.
+	names       *names
+	queues      *queue.Tree
+	root        *Pool
+	capacity    dense
+	foreign     dense
+	overfull    int // nodes on which runs use more than there is
+	nodesByName *btree.BTreeG[named]
+	appsByName  *btree.BTreeG[named]
+	labels      *btree.BTreeG[labelled]
+}
+
+const treeDegree = 16
+
+type named struct {
+	name string
+	slot int
+}
+
+func nameBefore(a, b named) bool { return a.name < b.name }
+
+type labelled struct {
+	key, value string
+	slot       int
+}
+
+func labelBefore(a, b labelled) bool {
+	if a.key != b.key {
+		return a.key < b.key
+	}
+	return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(a.slot, b.slot)) < 0
+}
+
+// The lookups return nil for a handle that is nil, gone, or of another ledger.
+
+func (s *state) nodeRow(n *Node) *nodeRow {
+	if n != nil {
+		if row := s.nodes.Get(n.slot); row != nil && row.node.life == n.life {
+			return row
+		}
+	}
+	return nil
+}
+
+func (s *state) appRow(a *App) *appRow {
+	if a != nil {
+		if row := s.apps.Get(a.slot); row != nil && row.app == a {
+			return row
+		}
+	}
+	return nil
+}
+
+func (s *state) taskRow(t *Task) *taskRow {
+	if t != nil {
+		if row := s.tasks.Get(int(t.slot)); row != nil && row.task == t {
+			return row
+		}
+	}
+	return nil
+}
+
+func (s *state) poolRow(p *Pool) *poolRow {
+	if p != nil {
+		if row := s.pools.Get(p.slot); row != nil && row.pool == p {
+			return row
+		}
+	}
+	return nil
+}
+
+func (s *state) nodeNamed(name string) *nodeRow {
+	if found, ok := s.nodesByName.Get(named{name: name}); ok {
+		return s.nodes.Get(found.slot)
+	}
+	return nil
+}
+
+// currentRun returns this state's version of a run.
+func (s *state) currentRun(r *Run) *Run {
+	if r != nil {
+		if row := s.taskRow(r.task); row != nil && row.run != nil && row.run.id == r.id {
+			return row.run
+		}
+	}
+	return nil
+}
+
+// currentHold returns this state's version of a hold.
+func (s *state) currentHold(h *Hold) *Hold {
+	if h == nil {
+		return nil
+	}
+	if row := s.appRow(h.app); row != nil {
+		list := *row.holdList(h)
+		if i, ok := findHold(list, h.id); ok {
+			return list[i]
+		}
+	}
+	return nil
+}
+
+// The edit methods return a row whose slices may be changed in place.
+
+func (s *state) editNode(n *Node) *nodeRow {
+	row := s.nodes.Edit(&s.writer, n.slot)
+	if row.owner != s.writer.ID() {
+		*row = row.copy()
+		row.owner = s.writer.ID()
+	}
+	return row
+}
+
+func (s *state) editApp(a *App) *appRow {
+	row := s.apps.Edit(&s.writer, a.slot)
+	if row.owner != s.writer.ID() {
+		row.owner = s.writer.ID()
+		row.loads, row.taskHolds, row.groups = slices.Clone(row.loads), slices.Clone(row.taskHolds), slices.Clone(row.groups)
+		for i := range row.groups {
+			row.groups[i].holds = slices.Clone(row.groups[i].holds)
+		}
+	}
+	return row
+}
+
+func (s *state) editPool(p *Pool) *poolRow {
+	row := s.pools.Edit(&s.writer, p.slot)
+	if row.owner != s.writer.ID() {
+		row.owner, row.loads = s.writer.ID(), slices.Clone(row.loads)
+	}
+	return row
+}
+
+func (s *state) editTask(slot int32) *taskRow { return s.tasks.Edit(&s.writer, int(slot)) }
+
+// nextID returns a new id for a run or a hold.
+func (s *state) nextID(now time.Time) uint64 {
+	s.lastID++
+	if seconds := now.Unix(); seconds > 0 && seconds < math.MaxInt64/int64(time.Second) {
+		s.lastID = max(s.lastID, uint64(now.UnixNano()))
+	}
+	return s.lastID
+}
+
+// countRun adds a run to every sum, or takes it out if sign is -1.
+func (s *state) countRun(r *Run, sign int64) {
+	unit := r.unit()
+	node := s.editNode(r.node)
+	node.charge(&unit, r.shape, r.devices, sign)
+	if sign > 0 {
+		if node.runs == nil {
+			node.runs = make([]*Run, 0, 8)
+		}
+		node.runs = append(node.runs, r)
+	} else {
+		i := slices.Index(node.runs, r)
+		node.runs = slices.Delete(node.runs, i, i+1)
+		s.loosened++
+	}
+	if r.task == nil {
+		s.foreign = s.foreign.plus(r.shape.terms, sign)
+		s.loosened++
+		return
+	}
+	s.editTask(r.task.slot).run = present(r, sign)
+	app := s.editApp(r.task.app)
+	wasActive := app.active()
+	app.runs += int(sign)
+	if g := r.task.group; g != nil && r.eviction == nil {
+		app.groups[g.index].progress.Running += int(sign)
+	} else if g != nil {
+		app.groups[g.index].progress.Leaving += int(sign)
+	}
+	if r.task.group != nil {
+		app.countPlace(node.node, sign)
+	}
+	s.chargeApp(app, wasActive, &unit, r.shape, sign)
+}
+
+// countHold adds a hold to every sum, or takes it out if sign is -1.
+func (s *state) countHold(h *Hold, sign int64) {
+	unit := h.unit()
+	s.loosened++
+	if sign > 0 {
+		s.holds.ReplaceOrInsert(h)
+	} else {
+		s.holds.Delete(h)
+	}
+	if h.node != nil {
+		node := s.editNode(h.node)
+		node.charge(&unit, h.shape, h.devices, sign)
+		node.holds = editHolds(node.holds, h, sign)
+	}
+	if h.task != nil {
+		s.editTask(h.task.slot).hold = present(h, sign)
+	}
+	app := s.editApp(h.app)
+	wasActive := app.active()
+	list := app.holdList(h)
+	*list = editHolds(*list, h, sign)
+	app.holds[h.kind] += int(sign)
+	if h.group != nil && h.kind != Placeholder {
+		app.groups[h.group.index].progress.Tentative += int(sign)
+	}
+	switch {
+	case h.kind != Reservation:
+	case sign > 0 && app.holds[Reservation] == 1:
+		s.reserving = append(slices.Clip(s.reserving), h.app)
+	case app.holds[Reservation] == 0:
+		s.reserving = slices.DeleteFunc(slices.Clone(s.reserving), func(a *App) bool { return a == h.app })
+	}
+	if h.group != nil && h.node != nil {
+		app.countPlace(h.node, sign)
+	}
+	s.chargeApp(app, wasActive, &unit, h.shape, sign)
+}
+
+// countPlace counts a member's run or a group's hold on a node.
+func (r *appRow) countPlace(n *Node, sign int64) {
+	if r.places += int(sign); r.places == 0 {
+		r.anchor = nil
+	} else if r.anchor == nil {
+		r.anchor = n
+	}
+}
+
+// chargeApp charges an app and its pools for a run or a hold.
+func (s *state) chargeApp(app *appRow, wasActive bool, unit *load, shape *Shape, sign int64) {
+	app.loads.add(unit, shape.terms, sign)
+	activated := 0
+	if app.active() != wasActive {
+		activated = int(sign)
+	}
+	for _, p := range app.account.pools {
+		row := s.editPool(p)
+		row.loads.add(unit, shape.terms, sign)
+		row.apps += activated
+	}
+}
+
+// swapRun puts another version of a run in its place.
+func (s *state) swapRun(old, next *Run) {
+	s.countRun(old, -1)
+	s.countRun(next, 1)
+}
+
+func present[T any](value *T, sign int64) *T {
+	if sign > 0 {
+		return value
+	}
+	return nil
+}
+
+// overflows returns the column, or -1, in which charging the shape would
+// overflow the cluster's total. Every other sum is a part of that one.
+func (s *state) overflows(shape *Shape) int {
+	all := s.pools.Get(s.root.slot).loads
+	for _, t := range shape.terms {
+		if t.amount > math.MaxInt64-all.taken(t.column, 0)-s.foreign.at(t.column) {
+			return t.column
+		}
+	}
+	return -1
+}

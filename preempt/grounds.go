@@ -1,0 +1,149 @@
+package preempt
+
+import (
+	"math"
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/units"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// settled is how usage counts towards a guarantee: victims are as good as gone,
+// and a reservation is only a wish.
+const settled = placement.VictimsGone | placement.NoReservations
+
+// grounds is what entitles one claimant to evict.
+type grounds struct {
+	app      *placement.App
+	leaf     *placement.Pool
+	root     *placement.Pool
+	priority int32
+	// The claimant may reclaim from a queue with which the nearest shared
+	// ancestor is between these depths. Neither bound is met if lowest < highest.
+	lowest, highest int
+}
+
+// CanClaim reports whether an app's queue could ever give it a ground to evict.
+func CanClaim(v placement.View, app *placement.App) bool {
+	pools := v.PoolsOf(app)
+	if len(pools) == 0 {
+		return false
+	}
+	for q := pools[0].Queue(); q != nil; q = q.Parent() {
+		if !q.Guarantee().IsZero() {
+			return true
+		}
+	}
+	return pools[0].Queue().InQueuePreemption()
+}
+
+func newGrounds(v placement.View, needs []placement.Need) (grounds, *Miss) {
+	if len(needs) == 0 || slices.Contains(needs, placement.Need{}) || len(v.PoolsOf(needs[0].App())) == 0 {
+		return grounds{}, &Miss{Kind: NoGround}
+	}
+	app := needs[0].App()
+	g := grounds{app: app, leaf: v.PoolsOf(app)[0], priority: math.MaxInt32, lowest: -1}
+	for _, need := range needs {
+		if need.Task == nil {
+			g.priority = min(g.priority, app.Priority())
+		} else if g.priority = min(g.priority, need.Task.Priority()); need.Task.NeverPreempts() {
+			return g, &Miss{Kind: NoGround}
+		}
+	}
+	for g.root = g.leaf; g.root.Parent() != nil; {
+		g.root = g.root.Parent()
+	}
+	miss := g.climb(v.Assume(settled), needs)
+	if g.has(placement.Reclaim) || g.has(placement.HigherPriority) {
+		return g, nil
+	}
+	if miss == nil {
+		miss = &Miss{Kind: NoGround}
+	}
+	return g, miss
+}
+
+// climb finds how far up the claimant's guarantees reach, and returns the one that stopped it.
+func (g *grounds) climb(v placement.View, needs []placement.Need) *Miss {
+	entitled := false
+	for side := g.leaf; side.Parent() != nil && !side.Queue().PreemptionFence(); side = side.Parent() {
+		guarantee := side.Queue().Guarantee()
+		for i := range guarantee.Len() {
+			name := guarantee.At(i).Name()
+			room := units.Raw(guarantee.At(i)) - units.Raw(v.Taken(side, name))
+			asked := askedOf(needs, name)
+			if asked > room {
+				return &Miss{Kind: AboveGuarantee, Queue: side, Excess: units.Amount(name, max(asked-room, asked-max(room, 0)))}
+			}
+			entitled = entitled || asked > 0
+		}
+		if g.highest = side.Queue().Depth() - 1; entitled && g.lowest < 0 {
+			g.lowest = g.highest
+		}
+	}
+	return nil
+}
+
+func askedOf(needs []placement.Need, resource string) (sum int64) {
+	for _, need := range needs {
+		amount := units.Raw(need.Shape().Demand().Get(resource))
+		sum += min(amount, math.MaxInt64-sum)
+	}
+	return sum
+}
+
+func (g *grounds) has(ground placement.Ground) bool {
+	if ground == placement.HigherPriority {
+		return g.leaf.Queue().InQueuePreemption()
+	}
+	return g.lowest >= g.highest
+}
+
+// against reports whether the claimant has the ground against a queue as v
+// counts its usage. If only the usage stands in the way, it returns the queue
+// on the victim's side that is within its guarantee.
+func (g *grounds) against(v placement.View, ground placement.Ground, victim *placement.Pool) (ok bool, within *placement.Pool) {
+	if ground == placement.HigherPriority || victim == g.leaf {
+		return ground == placement.HigherPriority && victim == g.leaf, nil
+	}
+	shared := sharedAncestor(g.leaf, victim)
+	if depth := shared.Queue().Depth(); depth > g.lowest || depth < g.highest || shared == victim {
+		return false, nil
+	}
+	for side := victim; side != shared; side = side.Parent() {
+		if !borrows(v, side) {
+			return false, side
+		}
+	}
+	return true, nil
+}
+
+// outranks reports whether a victim's priority allows the ground.
+func (g *grounds) outranks(ground placement.Ground, priority int32) bool {
+	if ground == placement.HigherPriority {
+		return priority < g.priority
+	}
+	return priority <= g.priority || !g.leaf.Queue().SparesHigherPriority()
+}
+
+func sharedAncestor(a, b *placement.Pool) *placement.Pool {
+	for a != b {
+		if a.Queue().Depth() > b.Queue().Depth() {
+			a = a.Parent()
+		} else {
+			b = b.Parent()
+		}
+	}
+	return a
+}
+
+// borrows reports whether a queue has no guarantee, or is above it in a resource that it names.
+func borrows(v placement.View, queue *placement.Pool) bool {
+	guarantee := queue.Queue().Guarantee()
+	for i := range guarantee.Len() {
+		if bound := guarantee.At(i); units.Raw(v.Taken(queue, bound.Name())) > units.Raw(bound) {
+			return true
+		}
+	}
+	return guarantee.Len() == 0
+}

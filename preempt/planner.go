@@ -1,0 +1,138 @@
+package preempt
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/seat"
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// A Claim asks for room for one task, or for all the missing places of one gang.
+type Claim struct {
+	// Needs belong to one app, and should be largest first.
+	Needs []placement.Need
+	// Set says where the claimant may go. Nil means all nodes.
+	Set placement.Set
+	// Grace is how long the victims have to leave.
+	Grace time.Duration
+	// Spare, if set, names further runs that must not be victims.
+	Spare func(*placement.Run) bool
+}
+
+// A Plan is what [Planner.Plan] wrote into the draft.
+type Plan struct {
+	// Victims may be empty, where capacity that is already leaving is enough.
+	Victims  []Victim
+	Earmarks []*placement.Hold
+}
+
+// A Victim is a run that is told to leave, or a placeholder or reservation that gives way.
+type Victim struct {
+	// One of Run and Hold is set.
+	Run    *placement.Run
+	Hold   *placement.Hold
+	Ground placement.Ground
+}
+
+// A MissKind says why a claim failed.
+type MissKind uint8
+
+// The kinds of miss. More may be added.
+const (
+	// NoGround means that no guarantee covers what is asked, and the leaf does not preempt by priority.
+	NoGround MissKind = iota + 1
+	// AboveGuarantee means that the claimant would take its queue above a guarantee.
+	AboveGuarantee
+	// NoVictims means that all who may be evicted would not make enough room.
+	NoVictims
+)
+
+func (k MissKind) String() string {
+	switch k {
+	case NoGround:
+		return "no ground"
+	case AboveGuarantee:
+		return "above guarantee"
+	case NoVictims:
+		return "no victims"
+	}
+	return fmt.Sprintf("MissKind(%d)", uint8(k))
+}
+
+// A Miss says why preemption cannot help.
+type Miss struct {
+	Kind MissKind
+	// Queue is the one whose guarantee would be passed, for AboveGuarantee. For
+	// NoVictims it is a protected queue that would otherwise have to give, if there is one.
+	Queue *placement.Pool
+	// Excess is how far above the guarantee the claim would go.
+	Excess resources.Amount
+	// RetryAt is when a run that was passed over has had its minimum run time, or the zero time.
+	RetryAt time.Time
+}
+
+// A Planner finds victims. It keeps only indexes, which follow whatever draft
+// it is given. The zero value is ready. It belongs to one goroutine.
+type Planner struct {
+	// Pending, if set, returns what a queue's own apps wait for. Ideal shares
+	// take it into account. Without it, only the present claim counts.
+	Pending func(queue *placement.Pool) resources.Vector
+
+	index   victimIndex
+	donors  donors
+	memos   map[memoKey]*memo
+	counter seat.Counter
+	nodes   placement.Set
+	scratch []unit
+}
+
+// NewRound has ideal shares worked out afresh for the next claim that needs
+// them. They take time in proportion to the queues, so they are kept until then.
+func (p *Planner) NewRound() { p.donors.fresh = false }
+
+// Plan evicts for a claim and gives it an earmark for each need, or changes
+// nothing and says why. It does not ask how long the claimant has waited, nor
+// whether it could be placed without evicting: that is the caller's to decide.
+func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
+	g, miss := newGrounds(d.View(), claim.Needs)
+	if miss != nil {
+		return Plan{}, miss
+	}
+	anywhere := claim.Set == nil
+	if anywhere {
+		if p.nodes == nil {
+			p.nodes = placement.AllNodes(placement.Pack())
+		}
+		claim.Set = p.nodes
+	}
+	s := search{Planner: p, claim: claim, anywhere: anywhere, grounds: g, d: d, soon: d.View().Assume(placement.VictimsGone)}
+	for _, s.ground = range [...]placement.Ground{placement.Reclaim, placement.HigherPriority} {
+		if !g.has(s.ground) {
+			continue
+		}
+		for _, s.domain = range p.counter.Required(d.View(), placement.RunsEnded|placement.NoReservations, claim.Needs) {
+			mark := d.Mark()
+			if s.run() {
+				return s.report(mark), nil
+			}
+			d.Undo(mark)
+		}
+	}
+	return Plan{}, &Miss{Kind: NoVictims, Queue: s.protected, RetryAt: s.retryAt}
+}
+
+func (s *search) report(since placement.Mark) (plan Plan) {
+	for c := range s.d.Changes(since) {
+		switch c.Kind {
+		case placement.RunEvicted:
+			plan.Victims = append(plan.Victims, Victim{Run: c.Run, Ground: s.ground})
+		case placement.HoldEnded:
+			plan.Victims = append(plan.Victims, Victim{Hold: c.Hold, Ground: s.ground})
+		case placement.HoldMade:
+			plan.Earmarks = append(plan.Earmarks, c.Hold)
+		}
+	}
+	return plan
+}

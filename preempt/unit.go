@@ -1,0 +1,181 @@
+package preempt
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// A unit is what is evicted together: a run, a placeholder, an app's reservation, or a whole gang.
+type unit struct {
+	app *placement.App
+	// One of run and hold is what was found on a node.
+	run   *placement.Run
+	hold  *placement.Hold
+	whole bool // the rest of its gang goes with it
+	rank  rank
+
+	// While a node is tried.
+	position   int // of its queue among those that pay
+	considered bool
+}
+
+// A rank is a place in the order of victims within a queue.
+type rank struct {
+	leader   bool
+	priority int32
+	rigid    bool  // not a member above its group's minimum
+	started  int64 // the latest start loses the least work
+	id       uint64
+}
+
+func (a rank) compare(b rank) int {
+	if a.leader != b.leader {
+		return compareBools(a.leader, b.leader)
+	}
+	if a.priority != b.priority {
+		return cmp.Compare(a.priority, b.priority)
+	}
+	if a.rigid != b.rigid {
+		return compareBools(a.rigid, b.rigid)
+	}
+	if a.started != b.started {
+		return cmp.Compare(b.started, a.started)
+	}
+	return cmp.Compare(b.id, a.id)
+}
+
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
+
+func runUnit(v placement.View, r *placement.Run) unit {
+	t := r.Task()
+	u := unit{app: t.App(), run: r, rank: rank{t.Leader(), t.Priority(), true, r.Started().UnixMicro(), uint64(r.ID())}}
+	if group := t.Group(); group != nil {
+		gang, _ := v.Gang(u.app)
+		p := gang.Progress(group)
+		u.rank.rigid = p.Running+p.Finished <= group.Min()
+		u.whole = u.rank.rigid && !u.app.Gang().StartOnly && bound(gang)
+	}
+	return u
+}
+
+func holdUnit(v placement.View, h *placement.Hold) unit {
+	u := unit{app: h.App(), hold: h, rank: rank{false, h.App().Priority(), true, math.MaxInt64, uint64(h.ID())}}
+	if t := h.Task(); t != nil {
+		u.rank.priority = t.Priority()
+	}
+	if h.Kind() == placement.Placeholder {
+		gang, _ := v.Gang(u.app)
+		u.whole = !u.app.Gang().StartOnly || !gang.Started()
+	}
+	return u
+}
+
+// bound reports whether a gang still keeps its rules.
+func bound(gang placement.GangState) bool {
+	return gang.Clock().Phase != placement.Lapsed && gang.Clock().Phase != placement.Broken
+}
+
+func (u *unit) isReservation() bool { return u.hold != nil && u.hold.Kind() == placement.Reservation }
+
+func (u *unit) shape() *placement.Shape {
+	if u.run != nil {
+		return u.run.Shape()
+	}
+	return u.hold.Shape()
+}
+
+// runs returns the runs that the unit would evict now.
+func (u *unit) runs(v placement.View, list []*placement.Run) []*placement.Run {
+	if !u.whole {
+		if u.run != nil {
+			list = append(list, u.run)
+		}
+		return list
+	}
+	for r := range v.Runs(u.app) {
+		if _, leaving := r.Eviction(); !leaving && r.Task().Group() != nil {
+			list = append(list, r)
+		}
+	}
+	return list
+}
+
+// evict writes the unit into the draft, whole or not at all.
+func (u *unit) evict(d *placement.Draft, why placement.Eviction) bool {
+	mark := d.Mark()
+	if u.write(d, why) != nil {
+		d.Undo(mark)
+		return false
+	}
+	return true
+}
+
+func (u *unit) write(d *placement.Draft, why placement.Eviction) error {
+	switch {
+	case u.whole || u.isReservation():
+	case u.run != nil:
+		return d.Evict(u.run, why)
+	default:
+		return d.Release(u.hold, placement.Evicted)
+	}
+	for _, r := range u.runs(d.View(), nil) {
+		if err := d.Evict(r, why); err != nil {
+			return err
+		}
+	}
+	for _, h := range d.View().Holds(u.app) {
+		if u.whole && h.Group() != nil || !u.whole && h.Kind() == placement.Reservation {
+			if err := d.Release(h, placement.Evicted); err != nil {
+				return err
+			}
+		}
+	}
+	if gang, _ := d.View().Gang(u.app); u.whole && bound(gang) { // it gathers again on a fresh clock
+		return d.SetClock(u.app, placement.Clock{Since: d.Now()})
+	}
+	return nil
+}
+
+// A cost is the harm of a choice of victims, in the order of what matters most.
+type cost struct {
+	leaders  int
+	priority int32 // the highest
+	rigid    bool
+	work     float64 // seconds of run time; only ever compared, so rounding does no harm
+	runs     int
+}
+
+func costOf(v placement.View, now time.Time, units []unit) cost {
+	c := cost{priority: math.MinInt32}
+	var buffer [4]*placement.Run
+	for i := range units {
+		u := &units[i]
+		if !u.isReservation() {
+			c.priority, c.rigid = max(c.priority, u.rank.priority), c.rigid || u.rank.rigid
+		}
+		for _, r := range u.runs(v, buffer[:0]) {
+			c.priority, c.runs = max(c.priority, r.Task().Priority()), c.runs+1
+			c.work += max(now.Sub(r.Started()), 0).Seconds()
+			if r.Task().Leader() {
+				c.leaders++
+			}
+		}
+	}
+	return c
+}
+
+func (a cost) less(b cost) bool {
+	return cmp.Or(cmp.Compare(a.leaders, b.leaders), cmp.Compare(a.priority, b.priority),
+		compareBools(a.rigid, b.rigid), cmp.Compare(a.work, b.work), cmp.Compare(a.runs, b.runs)) < 0
+}

@@ -1,0 +1,222 @@
+package preempt
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/units"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// clear returns the fewest units, as far as it can tell, whose eviction lets the shape fit a node. It leaves the draft as it was.
+func (s *search) clear(n *placement.Node, shape *placement.Shape) ([]unit, bool) {
+	state, ok := s.soon.State(n)
+	if !ok || !shape.Selects(n) || n.Cordoned() || !shape.Demand().Fits(n.Capacity()) {
+		return nil, false
+	}
+	candidates := s.inPayOrder(state)
+	taken, short := s.takeUntilFit(n, shape, candidates)
+	// Guarantees let a queue give only so much, so which goes first decides how much it gives.
+	for _, sign := range [...]int{-1, 1} {
+		if taken != nil || len(s.guarded) == 0 || short == "" {
+			break
+		}
+		slices.SortStableFunc(candidates, func(a, b unit) int {
+			return sign * cmp.Compare(units.Raw(a.shape().Demand().Get(short)), units.Raw(b.shape().Demand().Get(short)))
+		})
+		taken, _ = s.takeUntilFit(n, shape, candidates)
+	}
+	if len(taken) > 1 {
+		taken = s.fewest(taken, func() bool { return s.fit(n, shape).OK() })
+	}
+	return taken, taken != nil
+}
+
+// inPayOrder lists a node's units: reservations, and then by queue and rank.
+func (s *search) inPayOrder(n placement.NodeState) []unit {
+	list := slices.AppendSeq(s.scratch[:0], unitsOn(n))
+	var last *placement.App
+	position := 0
+	for i := range list {
+		u := &list[i]
+		if u.app != last {
+			last, position = u.app, len(s.donors.list)
+			if d := s.index.queues[s.soon.PoolsOf(u.app)[0]]; d != nil {
+				position = d.position
+			}
+		}
+		if u.position = position; u.isReservation() {
+			u.position = -1
+		}
+	}
+	slices.SortFunc(list, func(a, b unit) int {
+		if a.position != b.position {
+			return a.position - b.position
+		}
+		return a.rank.compare(b.rank)
+	})
+	s.scratch = list
+	return list
+}
+
+func (s *search) fit(n *placement.Node, shape *placement.Shape) placement.Misfit {
+	state, _ := s.soon.State(n)
+	return state.Fit(shape)
+}
+
+// takeUntilFit evicts candidates in order until the shape fits, and undoes that.
+// If it never does, it returns nil and the resource that was short.
+func (s *search) takeUntilFit(n *placement.Node, shape *placement.Shape, candidates []unit) (taken []unit, short string) {
+	defer s.d.Undo(s.d.Mark())
+	for i := range candidates {
+		candidates[i].considered = false
+	}
+	for {
+		misfit := s.fit(n, shape)
+		if misfit.OK() {
+			if !s.offers(n, shape) {
+				s.volatile = true
+				return nil, ""
+			}
+			s.volatile = s.volatile || taken == nil // it fits already, outside the domain
+			return taken, ""
+		}
+		short = misfit.Short.Name()
+		i := slices.IndexFunc(candidates, func(u unit) bool { return !u.considered && u.frees(short) })
+		if i < 0 {
+			return nil, short
+		}
+		candidates[i].considered = true
+		if u, ok := s.justified(candidates[i]); ok && u.evict(s.d, s.eviction()) {
+			taken = with(taken, u)
+		} else if ok {
+			s.volatile = true
+		}
+	}
+}
+
+// offers reports whether the claim's set has a node that now fits.
+func (s *search) offers(n *placement.Node, shape *placement.Shape) bool {
+	return s.anywhere || placement.First(placement.Among(s.set, n.Name()), s.soon, shape) != nil
+}
+
+// frees reports whether the unit has the resource. Where a constraint is in the way, any unit may help.
+func (u *unit) frees(resource string) bool {
+	return resource == "" || units.Raw(u.shape().Demand().Get(resource)) > 0
+}
+
+// justified returns the unit as it stands now, if the claimant may take it.
+func (s *search) justified(u unit) (_ unit, ok bool) {
+	v := s.soon
+	if u.run != nil {
+		if _, leaving := v.RunOf(u.run.Task()).Eviction(); leaving { // it went with its gang
+			return u, false
+		}
+		u = runUnit(v, u.run)
+	} else if v.Current(u.hold) == nil {
+		return u, false
+	}
+	queue, counted := v.PoolsOf(u.app)[0], v.Assume(settled)
+	if u.isReservation() {
+		// Its queue's usage counts reservations, which the memo does not follow.
+		counted, s.volatile = v, true
+	} else if queue.Queue().Protected() {
+		return u, false
+	}
+	ok, within := s.grounds.against(counted, s.ground, queue)
+	if within != nil && !slices.Contains(s.guarded, within) {
+		s.guarded = append(s.guarded, within)
+	}
+	if !ok {
+		return u, false
+	}
+	if u.app.Gang() != nil {
+		s.volatile = true // what goes with it depends on other nodes
+	}
+	return u, (u.app != s.grounds.app || u.app.Gang() == nil) && s.mayGo(&u)
+}
+
+// mayGo checks each run of a unit.
+func (s *search) mayGo(u *unit) bool {
+	var buffer [1]*placement.Run
+	for _, r := range u.runs(s.soon, buffer[:0]) {
+		if !s.grounds.outranks(s.ground, r.Task().Priority()) {
+			return false
+		}
+		if until := s.soon.SafeUntil(r, s.d.Now()); !until.IsZero() {
+			if s.volatile = true; s.retryAt.IsZero() || until.Before(s.retryAt) {
+				s.retryAt = until
+			}
+			return false
+		}
+		if s.claim.Spare != nil && s.claim.Spare(r) {
+			s.volatile = true
+			return false
+		}
+		if !s.d.Evictable(r) {
+			return false
+		}
+	}
+	return s.grounds.outranks(s.ground, u.rank.priority)
+}
+
+// makeQuota evicts beneath whatever limit is in the way, until one more of the shape is admitted.
+func (s *search) makeQuota(shape *placement.Shape) bool {
+	for {
+		misfit := s.soon.Admits(s.grounds.app, shape)
+		if misfit.Cause != placement.OverLimit {
+			return misfit.OK()
+		}
+		s.refreshIndex()
+		s.rankDonors()
+		if !s.takeBeneath(misfit.Pool, misfit.Short.Name()) {
+			return false
+		}
+	}
+}
+
+// takeBeneath evicts the first unit that is charged to a pool and has the resource.
+func (s *search) takeBeneath(pool *placement.Pool, resource string) (done bool) {
+	try := func(u unit) bool {
+		if !u.frees(resource) || !slices.Contains(s.soon.PoolsOf(u.app), pool) {
+			return false
+		}
+		u, ok := s.justified(u)
+		return ok && s.take(u)
+	}
+	for app := range s.soon.Reserving() {
+		for _, h := range s.soon.Holds(app) {
+			if h.Kind() == placement.Reservation && try(holdUnit(s.soon, h)) {
+				return true
+			}
+		}
+	}
+	for _, d := range s.donors.list {
+		if ok, _ := s.grounds.against(s.soon.Assume(settled), s.ground, d.queue); !ok || !beneath(d.queue, pool) {
+			continue
+		}
+		if d.queue.Queue().Protected() {
+			s.protected = cmp.Or(s.protected, d.queue)
+			continue
+		}
+		d.offers.Ascend(func(o offer) bool {
+			state, _ := s.soon.State(o.node)
+			done = slices.ContainsFunc(s.inPayOrder(state), func(u unit) bool { return u.position == d.position && try(u) })
+			return !done
+		})
+		if done {
+			return true
+		}
+	}
+	return false
+}
+
+// beneath reports whether a queue is the pool's own or below it.
+func beneath(queue, pool *placement.Pool) bool {
+	for ; queue != nil; queue = queue.Parent() {
+		if queue.Queue().Path() == pool.Queue().Path() {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,210 @@
+package berth
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/queue"
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// An Explanation says why an app waits. It has no reasons if the app does not.
+type Explanation struct {
+	App     string
+	Reasons []Reason
+}
+
+// A ReasonKind says what a [Reason] is, and which of its fields are set. More may be added.
+type ReasonKind uint8
+
+// What keeps work from starting.
+const (
+	// OverLimit: Quota would be passed by Amount.
+	OverLimit ReasonKind = iota + 1
+	// TooManyApps: Quota has all the running apps that it may.
+	TooManyApps
+	// NoNodes: the cluster has none.
+	NoNodes
+	// NodesUnfit: Count nodes do not fit Shape, for Cause. Name is the resource or the constraint's key.
+	NodesUnfit
+	// Fragmented: the nodes have room for Shape between them, but no one node or device has.
+	Fragmented
+	// HeldForOthers: Count nodes would fit Shape but for the holds of the app Name.
+	HeldForOthers
+	// GroupShort: the group Name needs Count more places of Shape, and there is room for Available.
+	GroupShort
+	// NoDomain: no one domain of the label Name holds the gang.
+	NoDomain
+	// NotTogether: each of the gang's groups has room, but no way was found to fit them all at once.
+	NotTogether
+	// GangLeaving: the gang was evicted, and gathers again when its members have left.
+	GangLeaving
+	// GangFailed: the gang was hard, and has timed out.
+	GangFailed
+	// BackingOff: a start was refused, and the next try is after Wait.
+	BackingOff
+	// AwaitingLocality: the task holds out for nearer nodes for Wait.
+	AwaitingLocality
+	// NotOffered: a node fits, but no pass has offered it yet, or the Scheduler's set does not.
+	NotOffered
+)
+
+// What is being done about it.
+const (
+	// AwaitingVictims: room is held for the app while victims leave.
+	AwaitingVictims ReasonKind = iota + NotOffered + 1
+	// Reserved: room is held for the app. If Expected is set, it starts after Wait.
+	Reserved
+	// PreemptionDelayed: the app may evict after Wait.
+	PreemptionDelayed
+	// NoGround: the app never preempts, or no guarantee covers what it asks for.
+	NoGround
+	// AboveGuarantee: the app would take Quota's queue above its guarantee by Amount.
+	AboveGuarantee
+	// VictimsProtected: Quota's queue borrows, but is protected.
+	VictimsProtected
+	// NoVictims: evicting all who may be evicted would not make room.
+	NoVictims
+)
+
+// A Reason is one part of an [Explanation].
+type Reason struct {
+	Kind ReasonKind
+	// Shape is that of the work which the reason is about, if it is about one.
+	Shape            *placement.Shape
+	Quota            queue.Quota
+	Amount           resources.Amount
+	Cause            placement.Cause
+	Name             string
+	Count, Available int
+	Wait             time.Duration
+	Expected         bool
+}
+
+// NodesWouldHelp reports whether the app waits for room that more nodes could give.
+func (e Explanation) NodesWouldHelp() bool {
+	helps := false
+	for _, r := range e.Reasons {
+		switch r.Kind {
+		case OverLimit, TooManyApps, AwaitingVictims:
+			return false
+		case NoNodes, NodesUnfit, HeldForOthers, GroupShort, NoDomain, NotTogether:
+			helps = true
+		}
+	}
+	return helps
+}
+
+// String gives the reasons as one sentence, with users' names quoted. The wording may change.
+func (e Explanation) String() string {
+	if len(e.Reasons) == 0 {
+		return "nothing waits"
+	}
+	var b strings.Builder
+	for i, r := range e.Reasons {
+		switch {
+		case i > 0 && r.Kind == NodesUnfit && e.Reasons[i-1].Kind == NodesUnfit && r.Shape == e.Reasons[i-1].Shape:
+			b.WriteString(", " + r.unfit())
+		case i > 0:
+			b.WriteString("; " + r.String())
+		default:
+			b.WriteString(r.String())
+		}
+	}
+	return b.String()
+}
+
+// String gives the reason as a clause. The wording may change.
+func (r Reason) String() string {
+	switch r.Kind {
+	case OverLimit:
+		return fmt.Sprintf("%v would be over its limit by %v", r.Quota, r.Amount)
+	case TooManyApps:
+		return fmt.Sprintf("%v already runs its %s", r.Quota, plural(r.Quota.MaxApps, "app", "apps"))
+	case NoNodes:
+		return "the cluster has no nodes"
+	case NodesUnfit:
+		return fmt.Sprintf("for {%v}, %s", r.Shape, r.unfit())
+	case Fragmented:
+		return "there is enough in total, but not on any one node or device"
+	case HeldForOthers:
+		return fmt.Sprintf("room for {%v} on %s is held for %q", r.Shape, plural(r.Count, "node", "nodes"), r.Name)
+	case GroupShort:
+		return fmt.Sprintf("group %q needs %s and there is room for %d", r.Name, plural(r.Count, "place", "places"), r.Available)
+	case NoDomain:
+		return fmt.Sprintf("no single %q has room for the whole gang", r.Name)
+	case NotTogether:
+		return "the gang's members do not fit all at once"
+	case GangLeaving:
+		return "the gang was evicted and its members are still leaving"
+	case GangFailed:
+		return "the gang has timed out"
+	case BackingOff:
+		return fmt.Sprintf("a start was refused, and the next try is in %v", rounded(r.Wait))
+	case AwaitingLocality:
+		return fmt.Sprintf("it holds out for nearer nodes for another %v", rounded(r.Wait))
+	case NotOffered:
+		return "a node has room but has not been offered yet"
+	default:
+		return r.remedy()
+	}
+}
+
+func (r Reason) remedy() string {
+	switch r.Kind {
+	case AwaitingVictims:
+		return "room is held for it while victims leave"
+	case Reserved:
+		if r.Expected {
+			return fmt.Sprintf("room is reserved for it, and it should start in %v", rounded(r.Wait))
+		}
+		return "room is reserved for it as runs end"
+	case PreemptionDelayed:
+		return fmt.Sprintf("it may preempt in %v", rounded(r.Wait))
+	case NoGround:
+		return "it has no ground to preempt"
+	case AboveGuarantee:
+		return fmt.Sprintf("it cannot preempt, since %v would be above its guarantee by %v", r.Quota, r.Amount)
+	case VictimsProtected:
+		return fmt.Sprintf("preemption cannot help, since %v is protected", r.Quota)
+	case NoVictims:
+		return "no eviction would make room"
+	default:
+		return fmt.Sprintf("ReasonKind(%d)", uint8(r.Kind))
+	}
+}
+
+func (r Reason) unfit() string {
+	switch r.Cause {
+	case placement.NoRoom:
+		return plural(r.Count, "node lacks ", "nodes lack ") + r.Name
+	case placement.NoDevice:
+		return plural(r.Count, "node has", "nodes have") + " no suitable " + r.Name + " device"
+	case placement.SelectorMismatch:
+		return plural(r.Count, "node does", "nodes do") + " not match the selector"
+	case placement.WrongPartition:
+		return plural(r.Count, "node is", "nodes are") + " in another partition"
+	case placement.NodeCordoned:
+		return plural(r.Count, "node is", "nodes are") + " cordoned"
+	case placement.WrongDomain:
+		return plural(r.Count, "node is", "nodes are") + " outside the gang's domain"
+	default:
+		return fmt.Sprintf("%s the constraint %q", plural(r.Count, "node fails", "nodes fail"), r.Name)
+	}
+}
+
+func plural(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+func rounded(d time.Duration) time.Duration {
+	if d < time.Second {
+		return d.Round(time.Millisecond)
+	}
+	return d.Round(time.Second)
+}

@@ -1,0 +1,134 @@
+package berth
+
+import (
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/gang"
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/queue"
+)
+
+// reserve makes a reservation if the ask is the first that is blocked in its
+// leaf and has waited long enough. Otherwise it returns the gate, if any,
+// behind which to wait for another chance.
+func (s *Scheduler) reserve(a *ask, needs []placement.Need, since time.Time, own *placement.Hold, n *nap) (key gateKey, reserved bool) {
+	q := a.app.queue
+	switch {
+	case own != nil && own.Node() != nil:
+		return key, false
+	case own != nil: // it has reserved quota, and goes on to nodes once that is ready
+		holds := s.ownHolds(a)
+		ready := !slices.ContainsFunc(holds, func(h *placement.Hold) bool { return s.unready[h.ID()] })
+		return gateKey{kind: anyRoom}, ready && s.try(func(d *placement.Draft) bool { return s.reserver.Nodes(d, needs) })
+	case s.reserveAfter == Never:
+		return key, false
+	case a.hopelessIn == s.changes.cluster+1:
+		return gateKey{kind: anyGrowth}, false
+	case s.now.Before(a.cooledAt):
+		n.atMostUntil(a.cooledAt)
+		return key, false
+	}
+	limit := s.view.AdmitsAll(a.app.handle, needs)
+	if !limit.OK() && (limit.Cause != placement.OverLimit || limit.Pool.Quota().Kind != queue.QueueQuota) {
+		return key, false // only its own user or group, or the cap on apps, is in the way
+	}
+	// What can never fit must not keep those behind it from reserving, even while it is too young to.
+	if a.possibleIn != s.changes.cluster+1 {
+		if !s.reserver.Possible(s.view, needs) {
+			return s.hopeless(a, needs), false
+		}
+		a.possibleIn = s.changes.cluster + 1
+	}
+	n.blocked, a.reserveAt = true, since.Add(s.reserveAfter)
+	if s.now.Before(a.reserveAt) {
+		n.atMostUntil(a.reserveAt)
+		return key, false
+	}
+	if s.flag(a, true); q.reservers > 0 || s.backlog.order.FirstFlagged(q.node) != &a.node {
+		return key, false // elect wakes it
+	}
+	if s.try(func(d *placement.Draft) bool { return s.makeReservation(d, a, needs, limit.OK()) }) {
+		s.flag(a, false)
+		return key, true
+	}
+	if s.view.Usage(s.rootPool(a)).Held.IsZero() { // nobody's hold is in the way, so it will never fit
+		n.blocked = false
+		return s.hopeless(a, needs), false
+	}
+	q.tried = a
+	return gateKey{kind: anyRoom}, false
+}
+
+func (s *Scheduler) makeReservation(d *placement.Draft, a *ask, needs []placement.Need, withinLimits bool) bool {
+	if a.isGang() {
+		gang.StartClock(d, a.app.handle)
+	}
+	if withinLimits {
+		return s.reserver.Nodes(d, needs)
+	}
+	return s.reserver.Quota(d, needs)
+}
+
+// hopeless passes an ask over until the cluster changes. What a constraint rules out may change sooner.
+func (s *Scheduler) hopeless(a *ask, needs []placement.Need) gateKey {
+	if slices.ContainsFunc(needs, constrained) {
+		return gateKey{}
+	}
+	a.hopelessIn = s.changes.cluster + 1
+	return gateKey{kind: anyGrowth}
+}
+
+func constrained(n placement.Need) bool { return len(n.Shape().Constraints()) > 0 }
+
+func (s *Scheduler) rootPool(a *ask) *placement.Pool {
+	q := a.app.queue
+	for q.parent != nil {
+		q = q.parent
+	}
+	return q.pool
+}
+
+// flag says whether an ask is among those from which its leaf picks the one that reserves.
+func (s *Scheduler) flag(a *ask, blocked bool) {
+	q := a.app.queue
+	switch {
+	case !s.backlog.order.Flag(&a.node, blocked):
+	case blocked:
+		q.flagged++
+	default:
+		if q.flagged--; q.tried == a {
+			q.tried = nil
+		}
+		s.callElection(q)
+	}
+}
+
+func (s *Scheduler) setReserving(a *app, reserving bool) {
+	switch {
+	case a.reserving == reserving:
+	case reserving:
+		a.queue.reservers++
+	default:
+		a.queue.reservers--
+		s.callElection(a.queue)
+	}
+	a.reserving = reserving
+}
+
+func (s *Scheduler) callElection(q *queueTurn) {
+	if !q.electing && q.flagged > 0 && q.reservers == 0 {
+		q.electing = true
+		s.changes.queues = append(s.changes.queues, q)
+	}
+}
+
+// elect wakes the ask that may now make its leaf's reservation.
+func (s *Scheduler) elect(q *queueTurn) {
+	if q.electing = false; q.flagged == 0 || q.reservers > 0 {
+		return
+	}
+	if first := s.backlog.order.FirstFlagged(q.node); first.Value != q.tried && !s.now.Before(first.Value.reserveAt) {
+		s.backlog.order.Wake(first)
+	}
+}

@@ -1,0 +1,80 @@
+package berth
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/reserve"
+	"github.com/berth-scheduler/berth/internal/timers"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// Restore returns a Scheduler that goes on from a host's facts, which may be in
+// any order. Facts beat policy, as [placement.Restore] describes. Deadlines that
+// passed in the meantime take effect in the first pass. Back-offs begin again.
+func Restore(now time.Time, config Config, facts Facts) (*Scheduler, error) {
+	settings, err := config.settings()
+	if err != nil {
+		return nil, err
+	}
+	s := &Scheduler{
+		settings: settings,
+		now:      now,
+		reserver: reserve.New(settings.set, settings.reserveFor),
+		timers:   timers.New[alarm](),
+		unready:  map[placement.HoldID]bool{},
+		victims:  map[placement.RunID]*victim{},
+		spared:   map[placement.RunID]time.Time{},
+		backoffs: map[*placement.Task]backoff{},
+	}
+	s.claims.Pending = s.pendingIn
+	s.backlog.init(s.dropGate)
+	s.gates.init(s.backlog.order)
+	if s.ledger, err = placement.Restore(now, placement.Config{Queues: config.Queues, Observe: s.observe}, facts); err != nil {
+		return nil, err
+	}
+	s.view = s.ledger.View()
+	for _, spec := range slices.SortedFunc(slices.Values(facts.Apps), func(a, b AppSpec) int { return cmp.Compare(a.ID, b.ID) }) {
+		s.restoreApp(s.view.App(spec.ID), spec.Tasks)
+	}
+	return s, nil
+}
+
+func (s *Scheduler) restoreApp(handle *placement.App, specs []TaskSpec) {
+	a := s.addApp(handle)
+	var pending []waiter
+	for i, t := range slices.Collect(s.view.Tasks(handle)) {
+		if run := s.view.RunOf(t); run == nil {
+			pending = append(pending, waiter{task: t, since: cmp.Or(specs[i].Since, s.now)})
+		} else {
+			s.watchVictim(run)
+		}
+	}
+	slices.SortStableFunc(pending, func(a, b waiter) int { return a.since.Compare(b.since) })
+	for _, w := range pending {
+		s.enqueue(a, w.task, w.since)
+	}
+	for _, h := range s.view.Holds(handle) {
+		s.watchHold(h)
+	}
+	if state, ok := s.view.Gang(handle); ok {
+		a.gang.recorded = summarise(state, handle)
+	}
+}
+
+// Facts returns all that [Restore] needs, for a host that would rather save
+// everything at once than keep the records of each decision.
+func (s *Scheduler) Facts() Facts {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	facts := s.view.Facts()
+	for _, spec := range facts.Apps {
+		for i, t := range slices.Collect(s.view.Tasks(s.view.App(spec.ID))) {
+			if w := s.backlog.waiter(t); w != nil {
+				spec.Tasks[i].Since = w.since
+			}
+		}
+	}
+	return facts
+}

@@ -1,0 +1,189 @@
+package berth
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/berth-scheduler/berth/gang"
+	"github.com/berth-scheduler/berth/internal/reserve"
+	"github.com/berth-scheduler/berth/internal/timers"
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/preempt"
+)
+
+// A Scheduler takes facts, picks who is next and emits decisions. All that
+// matters is in its ledger; its own fields are indexes that it can rebuild.
+//
+// It is safe for concurrent use. Calls take turns, and the same calls in the
+// same order give the same decisions. Time may step backwards between calls.
+// A method that returns an error has changed nothing.
+type Scheduler struct {
+	mu sync.Mutex
+	settings
+	ledger *placement.Ledger
+	view   placement.View // of the ledger itself, which only changes under mu
+	now    time.Time
+
+	gangs    gang.Planner
+	claims   preempt.Planner
+	reserver *reserve.Reserver
+
+	backlog backlog
+	gates   gates
+	changes changes
+	timers  *timers.Queue[alarm]
+	// unready has the holds of which the host is yet to hear Ready.
+	unready map[placement.HoldID]bool
+	victims map[placement.RunID]*victim
+	// spared has the runs that the host refused to evict, and until when they are left alone.
+	spared   map[placement.RunID]time.Time
+	backoffs map[*placement.Task]backoff
+
+	pass       Options
+	unfinished bool
+	reported   placement.RunID // the run whose end the host is reporting
+	decisions  []Decision
+	stats      Stats
+}
+
+// An alarm is what a timer sets off.
+type alarm interface{ ring(*Scheduler) }
+
+// New returns a Scheduler with no nodes and no apps.
+func New(config Config) (*Scheduler, error) { return Restore(time.Time{}, config, Facts{}) }
+
+// Schedule runs a pass: it applies the deadlines that have passed, and then
+// gives turns until nothing more can be done. It returns the decisions in the
+// order in which they were made, first those that facts have caused since the last pass.
+func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.now, s.pass = now, options
+	s.stats.Passes++
+	defer s.gates.openAll(&s.gates.onPassEnd)
+	s.claims.NewRound()
+	s.settle()
+	for due, ok := s.timers.PopDue(now); ok; due, ok = s.timers.PopDue(now) {
+		due.ring(s)
+		s.settle()
+	}
+	s.gates.openIfChanged()
+	for attempts := 0; ; attempts++ {
+		next := s.backlog.order.Next()
+		if next == nil && s.gates.openIfChanged() {
+			next = s.backlog.order.Next()
+		}
+		if s.unfinished = next != nil; next == nil || options.Budget > 0 && attempts >= options.Budget {
+			break
+		}
+		s.stats.Attempts++
+		s.visit(next.Value)
+		s.settle()
+	}
+	s.reportChangedWaits()
+	return s.takeDecisions()
+}
+
+// Flush returns the decisions that facts and commits have caused since the last
+// pass, and makes no others. It is for a host that stores each fact with its consequences.
+func (s *Scheduler) Flush() []Decision {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.settle()
+	return s.takeDecisions()
+}
+
+func (s *Scheduler) takeDecisions() []Decision {
+	decisions := s.decisions
+	s.decisions = nil
+	return decisions
+}
+
+func (s *Scheduler) decide(d Decision) {
+	if len(s.decisions) == cap(s.decisions) { // append would grow a long list by only a quarter
+		s.decisions = append(make([]Decision, 0, max(2*len(s.decisions), 2)), s.decisions...)
+	}
+	s.decisions = append(s.decisions, d)
+}
+
+// NextWake returns when to run the next pass if no fact comes first.
+func (s *Scheduler) NextWake() (_ time.Time, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unfinished {
+		return s.now, true
+	}
+	return s.timers.Next()
+}
+
+// Snapshot returns a frozen view of queues, nodes, apps, runs and holds, on
+// which to read or to draft. It does not wait for a pass to finish.
+func (s *Scheduler) Snapshot() *placement.Snapshot { return s.ledger.Snapshot() }
+
+// Commit makes a proposal's changes, all or none, as [placement.Ledger.Commit]
+// does. The next pass or [Scheduler.Flush] returns them as decisions.
+func (s *Scheduler) Commit(p placement.Proposal) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.ledger.Commit(p)
+	if err != nil {
+		s.stats.Conflicts++
+	}
+	s.applyGangRules()
+	return err
+}
+
+var errDiscard = errors.New("discard the draft")
+
+// try drafts on the ledger, and keeps the changes if change returns true.
+func (s *Scheduler) try(change func(*placement.Draft) bool) bool {
+	return s.ledger.Update(s.now, func(d *placement.Draft) error {
+		if change(d) {
+			return nil
+		}
+		return errDiscard
+	}) == nil
+}
+
+// apply drafts on the ledger, and reports whether that changed anything.
+func (s *Scheduler) apply(change func(*placement.Draft)) bool {
+	return s.try(func(d *placement.Draft) bool {
+		change(d)
+		return d.Mark() > 0
+	})
+}
+
+// Stats counts what a Scheduler has done since it was made.
+type Stats struct {
+	// Passes, and the Attempts in them to place a task or a gang.
+	Passes, Attempts uint64
+	// Starts, the Ends of runs for any cause, and the Refusals among those.
+	Starts, Ends, Refusals uint64
+	// StaleReports are those of runs and holds that were not known, or no longer.
+	StaleReports uint64
+	// Conflicts are the proposals that Commit rejected.
+	Conflicts uint64
+	// Holds that were made, and the Reservations among them.
+	Holds, Reservations uint64
+	// Searches for victims, the Evictions of runs, and the RefusedEvictions among those.
+	Searches, Evictions, RefusedEvictions uint64
+	// Timeouts of incomplete gangs.
+	Timeouts uint64
+	// Locality counts the starts of tasks that prefer nodes.
+	Locality LocalityStats
+	// Pending is the number of tasks that wait now.
+	Pending int
+}
+
+// LocalityStats counts how near the tasks that Asked for nodes came to them.
+type LocalityStats struct{ Asked, OnNode, InRack, Anywhere uint64 }
+
+// Stats returns the counters.
+func (s *Scheduler) Stats() Stats {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stats := s.stats
+	stats.Pending = s.backlog.waiting
+	return stats
+}

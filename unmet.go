@@ -1,0 +1,120 @@
+package berth
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/units"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// Demand is work of one shape that waits.
+type Demand struct {
+	Shape *placement.Shape
+	// Group is set for the missing places of a gang, whose members need not exist yet.
+	Group *placement.Group
+	// Count is how many more nodes would start. OverLimit is how many more a limit would still hold back.
+	Count, OverLimit int
+}
+
+// Unmet lists what waits, for an autoscaler: single tasks by shape, and gangs by
+// group. It leaves out tasks that back off and claimants whose victims are
+// leaving. Call it after a complete pass. Its cost grows with the waiting apps.
+func (s *Scheduler) Unmet() []Demand {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.settle()
+	apps := slices.DeleteFunc(slices.Clone(s.backlog.apps), func(a *app) bool { return a == nil || len(a.asks) == 0 })
+	slices.SortFunc(apps, func(a, b *app) int {
+		return cmp.Or(cmp.Compare(a.node.Arrival.At, b.node.Arrival.At), cmp.Compare(a.node.Arrival.Sequence, b.node.Arrival.Sequence))
+	})
+	u := unmet{view: s.view, spent: map[poolResource]int64{}, begun: map[*placement.Pool]int{}, index: map[Demand]int{}}
+	for _, a := range apps {
+		u.running = s.view.Running(a.handle)
+		for _, ask := range inTurnOrder(a.asks) {
+			needs, own := s.needsOf(ask), s.ownHold(ask)
+			if len(needs) == 0 || own != nil && own.Kind() == placement.Earmark || !ask.isGang() && !s.present(needs[0].Task) {
+				continue
+			}
+			u.add(ask, needs, own)
+		}
+	}
+	return u.list
+}
+
+// unmet adds up demand, and what that would use of each limit.
+type unmet struct {
+	view    placement.View
+	spent   map[poolResource]int64
+	begun   map[*placement.Pool]int
+	running bool // the present app, by now
+	index   map[Demand]int
+	list    []Demand
+}
+
+type poolResource struct {
+	pool *placement.Pool
+	name string
+}
+
+func (u *unmet) add(a *ask, needs []placement.Need, own *placement.Hold) {
+	if !a.isGang() && own == nil {
+		admitted := u.admit(a.app, needs, a.count)
+		u.count(needs[0], admitted, a.count-admitted)
+		return
+	}
+	admitted := 1
+	if own == nil {
+		admitted = u.admit(a.app, needs, 1)
+	} else if own.Node() == nil && !u.view.Ready(own).OK() {
+		admitted = 0
+	}
+	for _, need := range needs {
+		u.count(need, admitted, 1-admitted)
+	}
+}
+
+// admit returns how many copies of the needs, at most wanted, the limits have room for, and spends that.
+func (u *unmet) admit(a *app, needs []placement.Need, wanted int) int {
+	admitted, each := int64(wanted), map[poolResource]int64{}
+	for _, p := range a.pools {
+		quota := p.Quota()
+		if !u.running && quota.MaxApps > 0 && u.view.RunningApps(p)+u.begun[p] >= quota.MaxApps {
+			return 0
+		}
+		for limit := range quota.Max.All() {
+			key := poolResource{p, limit.Name()}
+			room := max(units.Raw(limit)-units.Raw(u.view.Taken(p, key.name))-u.spent[key], 0)
+			for _, need := range needs {
+				amount := units.Raw(need.Shape().Demand().Get(key.name))
+				if amount > room-each[key] {
+					return 0
+				}
+				each[key] += amount
+			}
+			if each[key] > 0 {
+				admitted = min(admitted, room/each[key])
+			}
+		}
+	}
+	for key, amount := range each {
+		u.spent[key] += admitted * amount
+	}
+	if !u.running {
+		for _, p := range a.pools {
+			u.begun[p]++
+		}
+	}
+	u.running = true
+	return int(admitted)
+}
+
+func (u *unmet) count(need placement.Need, admitted, overLimit int) {
+	key := Demand{Shape: need.Shape(), Group: need.Group}
+	i, known := u.index[key]
+	if !known {
+		i, u.index[key], u.list = len(u.list), len(u.list), append(u.list, key)
+	}
+	u.list[i].Count += admitted
+	u.list[i].OverLimit += overLimit
+}

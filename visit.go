@@ -1,0 +1,275 @@
+package berth
+
+import (
+	"time"
+
+	"github.com/berth-scheduler/berth/gang"
+	"github.com/berth-scheduler/berth/internal/seat"
+	"github.com/berth-scheduler/berth/internal/turn"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// A nap is how an ask goes to sleep: behind some gates, and until some time.
+type nap struct {
+	gates [3]*turn.Gate[*ask]
+	count int
+	until time.Time
+	wait  waitSummary
+	// blocked asks are those from which their leaf picks the one that reserves.
+	blocked bool
+	// searched says that a search for victims failed in this turn, and retryAt when it may not.
+	searched bool
+	retryAt  time.Time
+}
+
+func (n *nap) behind(g *gate) {
+	n.gates[n.count] = &g.Gate
+	n.count++
+}
+
+func (n *nap) atMostUntil(t time.Time) { n.until = earlier(n.until, t) }
+
+// earlier returns the earlier of two times, where the zero time is never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func (s *Scheduler) sleep(a *ask, n *nap) {
+	s.backlog.order.Sleep(&a.node, n.gates[:n.count]...)
+	s.timers.Set(&a.timer, n.until, a)
+	s.flag(a, n.blocked)
+	s.noteWait(a, n.wait)
+}
+
+// visit gives an ask its turn. That either changes the ledger or puts the ask to sleep.
+func (s *Scheduler) visit(a *ask) {
+	if a.isGang() {
+		s.visitGang(a)
+		return
+	}
+	w := s.backlog.first(a)
+	t, since := w.task, w.since
+	var n nap
+	if a.key.alone != nil && s.backoffs[t].holds(s.now) {
+		n.until, n.wait.kind = s.backoffs[t].until, BackingOff
+		s.sleep(a, &n)
+		return
+	}
+	if a.app.gang != nil && s.visitMember(a, t) {
+		return
+	}
+	own := s.ownHold(a)
+	if own != nil && s.useOwn(a, t, own) {
+		return
+	}
+	verdict, placed := s.place(a, t, since, own, &n)
+	if placed {
+		return
+	}
+	n.wait.gate, n.wait.pool = verdict.kind, verdict.pool
+	if verdict.kind == notThisPass || !n.until.IsZero() { // it is only being choosy
+		n.behind(s.gates.get(verdict))
+		if own != nil {
+			n.atMostUntil(later(own.Deadline(), s.now))
+		}
+		s.sleep(a, &n)
+		return
+	}
+	s.escalate(a, []placement.Need{{Task: t}}, since, own, verdict, &n)
+}
+
+// later returns t if it is after now, and else the zero time.
+func later(t, now time.Time) time.Time {
+	if t.After(now) {
+		return t
+	}
+	return time.Time{}
+}
+
+// visitMember reports whether its gang's rules have settled the turn of a task.
+func (s *Scheduler) visitMember(a *ask, t *placement.Task) bool {
+	state, _ := s.view.Gang(t.App())
+	var n nap
+	switch phase := state.Clock().Phase; {
+	case phase == placement.Broken:
+	case t.Group() == nil || phase == placement.Lapsed:
+		return false
+	case (state.Started() || state.Secured()) && hasPlaceholder(state.Progress(t.Group())):
+		if s.try(func(d *placement.Draft) bool { return gang.Replace(d, t, s.set) }) {
+			return true
+		}
+		n.behind(s.gates.get(mixedGate(t.Shape())))
+		n.wait.gate = anyRoom
+	case state.Secured() || state.Started() && t.App().Gang().StartOnly:
+		return false
+	}
+	s.sleep(a, &n) // settleGang wakes it
+	return true
+}
+
+func hasPlaceholder(p placement.Progress) bool { return p.Held > p.Tentative }
+
+// mixedGate is for an ask whose verdict nobody shares.
+func mixedGate(shape *placement.Shape) gateKey {
+	if len(shape.Constraints()) > 0 {
+		return gateKey{kind: anyChange}
+	}
+	return gateKey{kind: anyRoom}
+}
+
+// useOwn starts a task on its own hold, or gives up one that is ready and yet of no use.
+func (s *Scheduler) useOwn(a *ask, t *placement.Task, h *placement.Hold) (done bool) {
+	if h.Node() == nil || !s.view.Ready(h).OK() {
+		return false
+	}
+	if s.try(func(d *placement.Draft) bool { return d.Place(t, h.Node()) == nil }) {
+		return true
+	}
+	// A constraint says no. It may be about a victim that is still leaving.
+	for _, v := range s.victims {
+		if eviction, _ := v.run.Eviction(); eviction.For == t.App().ID() {
+			return false
+		}
+	}
+	a.claims = a.claims.again(s.now)
+	a.cooledAt = a.claims.until
+	s.giveUp(a, placement.Lost)
+	return true
+}
+
+// place starts a task on room that is free or lent, or returns the verdict.
+func (s *Scheduler) place(a *ask, t *placement.Task, since time.Time, own *placement.Hold, n *nap) (verdict gateKey, placed bool) {
+	shape, borrows := t.Shape(), t.RunLimit() > 0
+	hope := s.view
+	if borrows {
+		hope = hope.Assume(placement.NoReservations)
+	}
+	misfit := hope.Admits(t.App(), shape)
+	switch {
+	case misfit.Cause == placement.TooManyApps:
+		a.app.capped = true
+		return gateKey{kind: noQuota, pool: misfit.Pool}, false
+	case !misfit.OK() && own == nil:
+		return gateKey{kind: noQuota, pool: misfit.Pool, shape: shape, borrows: borrows}, false
+	}
+
+	nowhere := gateKey{kind: noNode, shape: shape, borrows: borrows}
+	plain := own == nil && t.Group() == nil && t.Locality() == nil && (!borrows || !s.anyReservation())
+	if plain && s.pass.Set == nil {
+		node := s.firstNode(hope, nowhere)
+		if node == nil {
+			return nowhere, false
+		}
+		return mixedGate(shape), s.try(func(d *placement.Draft) bool { return d.Place(t, node) == nil })
+	}
+
+	set := s.setFor(t, since, n)
+	switch {
+	case s.placeIn(t, set):
+		return verdict, true
+	case misfit.OK() && s.firstNode(hope, nowhere) == nil:
+		return nowhere, false
+	case s.pass.Set != nil && plain:
+		return gateKey{kind: notThisPass, shape: shape}, false
+	case s.pass.Set != nil:
+		return gateKey{kind: notThisPass}, false
+	}
+	return mixedGate(shape), false
+}
+
+func (s *Scheduler) anyReservation() bool {
+	for range s.view.Reserving() {
+		return true
+	}
+	return false
+}
+
+// firstNode returns the best node for a shape. After a verdict that none fits, it looks only at those that have changed.
+func (s *Scheduler) firstNode(v placement.View, key gateKey) *placement.Node {
+	var g *gate
+	if len(s.gates.byKey) > 0 {
+		g = s.gates.byKey[key]
+	}
+	set := s.set
+	switch {
+	case g == nil:
+	case !g.prune(s.view):
+		return nil
+	case g.unsure || s.customSet:
+	case len(g.hopeful) == 1:
+		return g.hopeful[0]
+	default:
+		names := make([]string, len(g.hopeful))
+		for i, n := range g.hopeful {
+			names[i] = n.Name()
+		}
+		set = placement.Among(set, names...)
+	}
+	node := placement.First(set, v, key.shape)
+	if node == nil && g != nil {
+		g.hopeful, g.unsure = nil, false
+	}
+	return node
+}
+
+// setFor returns where a task may go now. If it will go further later, the nap says when.
+func (s *Scheduler) setFor(t *placement.Task, since time.Time, n *nap) placement.Set {
+	set := s.set
+	if s.pass.Set != nil {
+		set = s.pass.Set
+	}
+	set = seat.Near(s.view, t, set)
+	if locality := t.Locality(); locality != nil {
+		furthest, remaining := locality.Accepts(s.now.Sub(since))
+		if set = locality.Narrow(s.view, set, furthest); remaining > 0 {
+			n.until, n.wait.kind = s.now.Add(remaining), AwaitingLocality
+		}
+	}
+	return set
+}
+
+func (s *Scheduler) placeIn(t *placement.Task, set placement.Set) bool {
+	return s.try(func(d *placement.Draft) bool {
+		need := placement.Need{Task: t}
+		put := func(_ placement.Need, n *placement.Node) error { return d.Place(t, n) }
+		return seat.One(d, 0, need, set, put) || d.Lends(t.RunLimit()) && seat.One(d, placement.NoReservations, need, set, put)
+	})
+}
+
+// escalate is the rest of the turn of an ask that cannot be placed: it evicts,
+// or reserves, or sleeps behind its verdict. It may have a hold of its own.
+func (s *Scheduler) escalate(a *ask, needs []placement.Need, since time.Time, own *placement.Hold, verdict gateKey, n *nap) {
+	if own != nil {
+		dropped, again := s.dropIfStale(a, own)
+		if dropped {
+			return
+		}
+		n.atMostUntil(again)
+		n.wait.hold = own.Kind()
+	}
+	var keys []gateKey
+	if own == nil || own.Kind() != placement.Earmark {
+		key, claimed := s.claim(a, needs, since, own, n)
+		if claimed {
+			return
+		}
+		other, reserved := s.reserve(a, needs, since, own, n)
+		if reserved {
+			return
+		}
+		keys = []gateKey{key, other}
+	}
+	n.behind(s.gates.get(verdict))
+	for _, key := range keys {
+		if key.kind != 0 && key != verdict {
+			g := s.gates.get(key)
+			if n.behind(g); key.kind == noVictims && n.searched {
+				s.timers.Set(&g.timer, n.retryAt, g)
+			}
+		}
+	}
+	s.sleep(a, n)
+}
