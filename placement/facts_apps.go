@@ -203,6 +203,7 @@ func (l *Ledger) linkTasks(tasks []*Task, specs []TaskSpec) {
 	if len(tasks) == 0 {
 		return
 	}
+	l.arrivals += uint64(len(tasks))
 	app := l.editApp(tasks[0].app)
 	var last *taskRow
 	if app.last != none {

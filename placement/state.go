@@ -35,6 +35,7 @@ type state struct {
 	root        *Pool
 	capacity    dense
 	foreign     dense
+	arrivals    uint64
 	overfull    int // nodes on which runs use more than there is
 	nodesByName *btree.BTreeG[named]
 	appsByName  *btree.BTreeG[named]

@@ -107,6 +107,9 @@ func (v View) Runs(app *App) iter.Seq[*Run] {
 	}
 }
 
+// TaskCounts returns how many tasks there are, and how many have ever been added.
+func (v View) TaskCounts() (live int, ever uint64) { return v.s.tasks.Len(), v.s.arrivals }
+
 // Pending reports whether a task is known and does not run.
 func (v View) Pending(t *Task) bool {
 	row := v.s.taskRow(t)
