@@ -1,0 +1,109 @@
+// Package engine is a host for Berth with a virtual clock. It tells a
+// [berth.Scheduler] the facts of a workload, carries out its decisions, and
+// makes none of its own.
+//
+// To try an order or a set of your own, replay a scenario or a trace against it:
+//
+//	scenario, err := workload.Load("trace.swf")
+//	summary, err := engine.Run(scenario, engine.Options{Order: myOrder})
+//
+// [Run] plays a scenario through time, and [Pack] offers pods once each. Both
+// leave their input alone and give the same result each time, so any number of
+// goroutines may run one workload at once.
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/examples/simulate/workload"
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/queue/queuefile"
+)
+
+// Options adjust a run. The zero value plays the workload as it is written.
+type Options struct {
+	// Order, if not nil, is used in place of the scenario's policy. It is called
+	// once for each scheduler, so an order that learns forgets at a restart.
+	Order func() placement.Order
+	// Set, if not nil, is used in place of all nodes in order. It is called likewise.
+	Set func() placement.Set
+	// Admission, if not nil, picks each app's queue or rejects the app.
+	Admission *queuefile.Admission
+	// Observe, if not nil, is told of each event as it happens.
+	Observe func(Event)
+}
+
+// The errors of a run, beside those of the scheduler, for use with errors.Is.
+var (
+	ErrUnknownPolicy = errors.New("unknown policy")
+	ErrTooLong       = errors.New("the run lasts more than 150 years")
+)
+
+// maxClock leaves room to add any one duration of a workload.
+const maxClock = workload.MaxTime / 2 * 3
+
+// gpu is the resource that nodes split into devices.
+const gpu = "gpu"
+
+// Policy returns the built-in order with one of the names in [workload.Policies].
+func Policy(name string) (func() placement.Order, error) {
+	switch name {
+	case "first-fit":
+		return placement.FirstFit, nil
+	case "pack", "":
+		return placement.Pack, nil
+	case "spread":
+		return placement.Spread, nil
+	case "least-waste":
+		return func() placement.Order { return placement.LeastWaste(gpu) }, nil
+	}
+	return nil, fmt.Errorf("%w %q: want one of %s", ErrUnknownPolicy, name, strings.Join(workload.Policies(), ", "))
+}
+
+// Run plays a scenario to its end.
+func Run(scenario *workload.Scenario, options Options) (*Summary, error) {
+	if options.Order == nil {
+		var err error
+		if options.Order, err = Policy(scenario.Settings.Policy); err != nil {
+			return nil, err
+		}
+	}
+	h := newHost(scenario, options)
+	if err := h.play(); err != nil {
+		return nil, fmt.Errorf("at %v: %w", h.now, err)
+	}
+	return h.summarise(), nil
+}
+
+// config has the plug-ins for one new scheduler.
+func (o *Options) config() (config berth.Config) {
+	if o.Order != nil {
+		config.Order = o.Order()
+	}
+	if o.Set != nil {
+		config.Set = o.Set()
+	}
+	return config
+}
+
+// epoch is the start of every run. It is not the zero time, which the scheduler reads as none.
+func epoch() time.Time { return time.Unix(0, 0).UTC() }
+
+func nodeSpec(n *workload.Node) berth.NodeSpec {
+	spec := berth.NodeSpec{Name: n.Name, Capacity: n.Resources, Labels: n.Labels, Partition: n.Partition}
+	if n.Resources.Get(gpu).Whole() > 0 {
+		spec.Devices = []string{gpu}
+	}
+	return spec
+}
+
+func deviceIndexes(devices []placement.Device) (indexes []int) {
+	for _, d := range devices {
+		indexes = append(indexes, d.Index)
+	}
+	return indexes
+}

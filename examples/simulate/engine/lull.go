@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/examples/simulate/workload"
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/queue"
+)
+
+// A lull tells a run that is over from one that waits for a timer. The
+// scheduler's timers never run out, because reservations expire and are made
+// again, and refused starts are tried again. So once the workload has nothing
+// more to say, each kind of timer gets one chance to make something happen.
+type lull struct {
+	since    time.Duration // the last time that something happened
+	patience time.Duration // the longest that work waits before it may evict or reserve
+	horizon  time.Duration // timers until then have their chance
+	awaited  map[chance]bool
+
+	// An app whose starts are refused can evict the same tasks for ever.
+	refusing map[string]bool
+	futile   map[*task]int // evictions for such apps, since the workload last advanced
+}
+
+// A chance is an app's gang deadline, or else the expiry of its reservation.
+type chance struct {
+	app  *app
+	gang bool
+}
+
+// maxFutile outlasts the growth of a refused task's back-off.
+const maxFutile = 20
+
+// allowFor extends the patience to cover a tree.
+func (l *lull) allowFor(tree *queue.Tree, settings *workload.Settings) {
+	l.patience = max(l.patience, settings.PreemptionDelay, settings.ReserveAfter)
+	var walk func(*queue.Config)
+	walk = func(c *queue.Config) {
+		for _, d := range []*time.Duration{c.Preemption.Delay, c.Preemption.MinRunTime} {
+			if d != nil {
+				l.patience = max(l.patience, min(*d, workload.MaxTime))
+			}
+		}
+		for i := range c.Children {
+			walk(&c.Children[i])
+		}
+		if c.Template != nil {
+			walk(c.Template)
+		}
+	}
+	walk(new(tree.Config()))
+}
+
+// advance notes something that happens only once, such as an arrival or a task's finish.
+func (l *lull) advance(now time.Duration) {
+	l.since, l.awaited, l.futile = now, nil, nil
+}
+
+// stir notes a start or an end, which is news unless the task is going round in circles.
+func (l *lull) stir(t *task, now time.Duration) {
+	if !l.circling(t) {
+		l.since, l.awaited = now, nil
+	}
+}
+
+func (l *lull) circling(t *task) bool { return l.futile[t] >= maxFutile }
+
+func (l *lull) evicted(t *task, claimant string, now time.Duration) {
+	if l.refusing[claimant] {
+		if l.futile == nil {
+			l.futile = map[*task]int{}
+		}
+		l.futile[t]++
+	}
+	l.stir(t, now)
+}
+
+// await extends the horizon to a deadline, unless that has had its chance.
+func (l *lull) await(c chance, deadline time.Time) {
+	if deadline.IsZero() || l.awaited[c] {
+		return
+	}
+	if l.awaited == nil {
+		l.awaited = map[chance]bool{}
+	}
+	l.awaited[c], l.horizon = true, max(l.horizon, deadline.Sub(epoch()))
+}
+
+// isOver reports whether the run ends before the instant next, and if so sets the clock to its end.
+func (h *host) isOver(next time.Duration) bool {
+	l := &h.lull
+	if until := h.scenario.Settings.Until; until != workload.Forever {
+		if next <= until {
+			return false
+		}
+		if h.now = until; len(h.script) > 0 || slices.ContainsFunc(h.apps, func(a *app) bool { return a != nil }) {
+			l.since = until
+		}
+		return true
+	}
+	switch {
+	case next == workload.Forever:
+		return true
+	case next == h.now || len(h.script) > 0 || next <= max(l.horizon, l.since+l.patience):
+		return false
+	case slices.ContainsFunc(h.agenda.endings, func(e ending) bool { return !e.stale() && !l.circling(e.task) }):
+		return false
+	}
+	h.awaitDeadlines()
+	return next > l.horizon
+}
+
+func (h *host) awaitDeadlines() {
+	waiting := 0
+	for a := range h.liveApps {
+		if waiting += a.waiting; a.gang != nil {
+			h.lull.await(chance{a, true}, a.gang.Deadline)
+		}
+	}
+	expiries := map[*app]time.Time{}
+	for _, held := range h.holds {
+		own := 1
+		if held.Group() != nil {
+			own = held.app.waiting
+		}
+		if held.Kind() == placement.Reservation && waiting > own && held.Deadline().After(expiries[held.app]) {
+			expiries[held.app] = held.Deadline()
+		}
+	}
+	for a, expiry := range expiries {
+		h.lull.await(chance{a, false}, expiry)
+	}
+}

@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// restart throws the scheduler away, and builds another from what the host has kept.
+func (h *host) restart() error {
+	if err := h.flush(); err != nil { // a host stores each fact with its consequences
+		return err
+	}
+	h.tally.Restarts++
+	h.log(Event{Kind: Restart})
+	scheduler, err := berth.Restore(h.clock(), h.config(), h.facts())
+	if err != nil {
+		return err
+	}
+	h.scheduler = scheduler
+
+	kept := make(map[placement.HoldID]bool, len(h.holds))
+	view := scheduler.Snapshot().View()
+	for a := range view.Apps() {
+		for _, held := range view.Holds(a) {
+			kept[held.ID()] = true
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(h.holds)) {
+		if !kept[id] {
+			h.release(id, placement.Lost)
+		}
+	}
+	return h.flush()
+}
+
+// facts lists the host's own records, in an order that the scheduler cannot rely on.
+func (h *host) facts() berth.Facts {
+	facts := berth.Facts{LastID: h.lastID}
+	for _, name := range slices.Sorted(maps.Keys(h.nodes)) {
+		facts.Nodes = append(facts.Nodes, nodeSpec(h.nodes[name]))
+	}
+	for a := range h.liveApps {
+		facts.Apps = append(facts.Apps, a.spec(nil))
+		if a.gang != nil {
+			facts.Gangs = append(facts.Gangs, *a.gang)
+		}
+		for t := range a.running {
+			facts.Runs = append(facts.Runs, t.run.Record())
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(h.holds)) {
+		facts.Holds = append(facts.Holds, h.holds[id].Record())
+	}
+	random := rand.New(rand.NewPCG(1, uint64(h.tally.Restarts)))
+	shuffle(random, facts.Nodes)
+	shuffle(random, facts.Apps)
+	shuffle(random, facts.Runs)
+	shuffle(random, facts.Holds)
+	shuffle(random, facts.Gangs)
+	return facts
+}
+
+func shuffle[T any](random *rand.Rand, list []T) {
+	random.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
+}
+
+// liveApps yields the apps that the scheduler has, in file order.
+func (h *host) liveApps(yield func(*app) bool) {
+	for _, a := range h.apps {
+		if a != nil && !yield(a) {
+			return
+		}
+	}
+}
+
+// running yields the tasks that have a run.
+func (a *app) running(yield func(*task) bool) {
+	for i := range a.groups {
+		for j := range a.groups[i].tasks {
+			if t := &a.groups[i].tasks[j]; t.run != nil && !yield(t) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/examples/simulate/workload"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+func (h *host) started(run *placement.Run) {
+	t := run.Value().(*task)
+	a := t.group.app
+	t.run, h.lastID = run, max(h.lastID, uint64(run.ID()))
+	a.waiting--
+	h.logRun(t, Event{Kind: Start})
+	if a.Refuse {
+		h.agenda.add(h.now, t, placement.Refused)
+		return
+	}
+	h.tally.start(a, h.now)
+	h.lull.stir(t, h.now)
+	if lasts := t.group.Lasts(); lasts != workload.Forever {
+		h.agenda.add(h.now+lasts, t, placement.Finished)
+	}
+}
+
+func (h *host) evicted(run *placement.Run) {
+	t := run.Value().(*task)
+	eviction, _ := run.Eviction()
+	t.run = run
+	h.tally.Evictions++
+	t.group.app.totals.Evictions++
+	h.logRun(t, Event{Kind: Evict, For: eviction.For, Ground: eviction.Ground})
+	h.agenda.add(h.now+h.scenario.Settings.ExitTime, t, placement.Evicted)
+	h.lull.evicted(t, eviction.For, h.now)
+}
+
+// end reports an ending that is due.
+func (h *host) end(e ending) error {
+	h.ended(e.task, e.cause)
+	err := h.scheduler.End(h.clock(), e.run, berth.Outcome{Cause: e.cause, Retry: e.cause != placement.Finished})
+	if a := e.task.group.app; err == nil && a.unfinished == 0 {
+		return h.finish(a)
+	}
+	return err
+}
+
+// ended records that a task has given up its place.
+func (h *host) ended(t *task, cause placement.EndCause) {
+	a := t.group.app
+	seconds := h.clock().Sub(t.run.Started()).Seconds()
+	h.logRun(t, Event{Kind: End, Why: cause.String()})
+	t.run, t.since = nil, h.now
+	t.group.busy += seconds
+	switch cause {
+	case placement.Finished:
+		t.done = true
+		a.unfinished--
+		h.tally.TasksFinished++
+		h.lull.advance(h.now)
+	case placement.Refused:
+		a.waiting++
+		h.tally.Refusals++
+	default:
+		a.waiting++
+		h.lull.stir(t, h.now)
+		if a.closed == 0 {
+			h.tally.WorkLostSeconds += seconds
+		}
+	}
+}
