@@ -1,0 +1,42 @@
+# RACE=-race turns the race detector on.
+RACE ?=
+# How long `make fuzz` runs each target.
+FUZZTIME ?= 15s
+# How often `make bench` runs each benchmark. benchstat wants at least 6.
+COUNT ?= 1
+GOLANGCI_LINT ?= golangci-lint
+
+MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod))
+
+.PHONY: test lint fuzz bench
+
+test:
+	go test $(RACE) ./...
+ifneq ($(wildcard examples/kubernetes/Makefile),)
+	$(MAKE) -C examples/kubernetes test RACE=$(RACE)
+endif
+
+lint:
+	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt fails on: $$unformatted"; exit 1; }
+	@set -e; for module in $(MODULES); do \
+		echo "lint $$module"; \
+		(cd $$module && go vet ./... && "$(GOLANGCI_LINT)" run ./...); \
+	done
+
+# Go fuzzes one target of one package at a time.
+fuzz:
+	@set -e; for module in $(MODULES); do \
+		packages=$$(go -C $$module list ./...); \
+		for package in $$packages; do \
+			listed=$$(go -C $$module test -list '^Fuzz' $$package); \
+			for target in $$(echo "$$listed" | grep '^Fuzz'); do \
+				echo "$$package $$target"; \
+				go -C $$module test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $$package; \
+			done; \
+		done; \
+	done
+
+# Prints nothing but what benchstat reads: make bench COUNT=10 > new.txt
+bench:
+	@go test -run '^$$' -bench . -skip '^BenchmarkProposers$$' -benchmem -cpu 1 -count $(COUNT) -timeout 0 ./...
+	@go test -run '^$$' -bench '^BenchmarkProposers$$' -benchmem -cpu 2 -count $(COUNT) -timeout 0 ./placement
