@@ -77,6 +77,9 @@ func (s *Scheduler) removeApp(a *app) {
 	for b.apps[a.handle.Index()] = nil; len(b.apps) > 0 && b.apps[len(b.apps)-1] == nil; {
 		b.apps = b.apps[:len(b.apps)-1]
 	}
+	if len(b.apps) == 0 {
+		b.apps, b.waiters = nil, nil
+	}
 }
 
 // join puts an app beneath its queue.

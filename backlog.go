@@ -105,13 +105,16 @@ func (s *Scheduler) enqueue(a *app, t *placement.Task, since time.Time) {
 	if t.Index() >= len(b.waiters) {
 		b.waiters = append(b.waiters, make([]waiter, max(t.Index()+1-len(b.waiters), len(b.waiters)/2))...)
 	}
-	b.waiters[index] = waiter{task: t, ask: into, since: since, prev: into.tail, next: none}
-	if into.count == 0 {
-		into.head, into.node.Arrival.Sequence = index, t.Sequence()
-	} else {
-		b.waiters[into.tail].next = index
+	prev, next := into.tail, int32(none)
+	if into.count > 0 && since.Before(b.first(into).since) {
+		prev, next = none, into.head
 	}
-	into.tail = index
+	for prev != none && since.Before(b.waiters[prev].since) {
+		prev, next = b.waiters[prev].prev, prev
+	}
+	b.waiters[index] = waiter{task: t, ask: into, since: since}
+	s.link(into, prev, index)
+	s.link(into, index, next)
 	into.count++
 	b.waiting++
 	a.queue.pendingKnown = false
@@ -131,9 +134,7 @@ func (s *Scheduler) dequeue(t *placement.Task) {
 	*w = waiter{}
 	a.count--
 	a.app.queue.pendingKnown = false
-	if b.waiting--; b.waiting == 0 && len(b.waiters) > 1024 {
-		b.waiters = nil
-	}
+	b.waiting--
 	if t.Group() != nil {
 		s.touch(a.app).gang.stale = true
 	}
@@ -141,6 +142,12 @@ func (s *Scheduler) dequeue(t *placement.Task) {
 		s.removeAsk(a)
 		return
 	}
+	s.link(a, prev, next)
+}
+
+// link makes next follow prev among an ask's tasks.
+func (s *Scheduler) link(a *ask, prev, next int32) {
+	b := &s.backlog
 	if next == none {
 		a.tail = prev
 	} else {
@@ -150,7 +157,7 @@ func (s *Scheduler) dequeue(t *placement.Task) {
 		b.waiters[prev].next = next
 		return
 	}
-	// What was found out about the first task is not yet known of the next.
+	// What was found out about the task that was first is not yet known of this one.
 	a.head, a.node.Arrival.Sequence = next, b.waiters[next].task.Sequence()
 	s.flag(a, false)
 	b.order.Wake(&a.node)
@@ -161,10 +168,8 @@ func (s *Scheduler) dequeue(t *placement.Task) {
 func (s *Scheduler) isolate(t *placement.Task) {
 	if w := s.backlog.waiter(t); w != nil && w.ask.key.alone == nil {
 		a, since := w.ask.app, w.since
-		s.backlog.waiting++ // keeps the table
 		s.dequeue(t)
 		s.enqueue(a, t, since)
-		s.backlog.waiting--
 	}
 }
 

@@ -42,9 +42,15 @@ func (s *Scheduler) claim(a *ask, needs []placement.Need, since time.Time, own *
 		n.wait.miss = preempt.NoVictims
 		return key, false
 	}
+	before := len(s.decisions)
 	plan, miss := s.plan(a, needs, !s.observeOnly)
 	switch {
 	case miss == nil && !s.observeOnly:
+		for i := before; i < len(s.decisions); i++ {
+			if s.decisions[i].Kind == Evict {
+				s.decisions[i].Plan = &plan
+			}
+		}
 		return key, true
 	case miss == nil:
 		s.reportPlan(a, &plan)
@@ -64,7 +70,7 @@ func (s *Scheduler) claim(a *ask, needs []placement.Need, since time.Time, own *
 
 // plan searches for victims, and evicts them if commit is set.
 func (s *Scheduler) plan(a *ask, needs []placement.Need, commit bool) (plan preempt.Plan, miss *preempt.Miss) {
-	claim := preempt.Claim{Needs: needs, Grace: s.grace}
+	claim := preempt.Claim{Needs: needs, Grace: s.grace, Spare: s.spare}
 	if s.customSet {
 		claim.Set = s.set
 	}
@@ -73,7 +79,7 @@ func (s *Scheduler) plan(a *ask, needs []placement.Need, commit bool) (plan pree
 		claim.Spare = func(r *placement.Run) bool {
 			until := later(s.spared[r.ID()], s.now)
 			sparedUntil = earlier(sparedUntil, until)
-			return !until.IsZero()
+			return !until.IsZero() || s.spare != nil && s.spare(r)
 		}
 	}
 	committed := s.try(func(d *placement.Draft) bool {

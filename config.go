@@ -46,6 +46,9 @@ type Config struct {
 	PreemptionDelay *time.Duration
 	// Grace is how long a victim has to leave before it is overdue. Nil means 30 s.
 	Grace *time.Duration
+	// Spare, if set, names runs that must not be victims just now. It must not
+	// call the Scheduler. Call [Scheduler.Retry] when it would spare fewer.
+	Spare func(*placement.Run) bool
 	// ObserveOnly reports each plan as a WouldEvict decision, and evicts nothing.
 	ObserveOnly bool
 
@@ -63,6 +66,7 @@ type settings struct {
 	set                                              placement.Set
 	customSet                                        bool
 	preemptionDelay, grace, reserveAfter, reserveFor time.Duration
+	spare                                            func(*placement.Run) bool
 	observeOnly, reportWaits                         bool
 }
 
@@ -74,6 +78,7 @@ func (c *Config) settings() (settings, error) {
 		grace:           *cmp.Or(c.Grace, new(30*time.Second)),
 		reserveAfter:    *cmp.Or(c.ReserveAfter, new(5*time.Minute)),
 		reserveFor:      cmp.Or(c.ReserveFor, time.Hour),
+		spare:           c.Spare,
 		observeOnly:     c.ObserveOnly,
 		reportWaits:     c.ReportWaits,
 	}

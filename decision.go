@@ -15,7 +15,7 @@ type Kind uint8
 const (
 	// Start Run. Hold is what it takes the place of, if anything.
 	Start Kind = iota + 1
-	// Evict tells Run to stop by the deadline of its Eviction.
+	// Evict tells Run to stop by the deadline of its Eviction. The victims of one claim share a Plan.
 	Evict
 	// Overdue repeats an eviction whose deadline has passed.
 	Overdue
@@ -32,7 +32,7 @@ const (
 	Held Kind = iota + Failed + 1
 	// Ready says that Hold's capacity is there. It is said again after a restart.
 	Ready
-	// Released says that Hold has ended, for a Cause. If that is Used, it follows the Start.
+	// Released says that Hold has ended, for a Cause. If a Start has Used it, this follows that.
 	Released
 	// Updated says that the record of a Run, a Hold or a Gang has changed.
 	Updated

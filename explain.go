@@ -20,10 +20,10 @@ func (s *Scheduler) Explain(now time.Time, app string) (Explanation, error) {
 	s.begin(now)
 	defer s.finish()
 	asks, err := s.asksOf(app)
-	if len(asks) == 0 {
+	if err != nil {
 		return Explanation{App: app}, err
 	}
-	return s.explain(asks[0].app, asks), nil
+	return s.explain(s.backlog.app(s.view.App(app)), asks), nil
 }
 
 // ExplainTask is [Scheduler.Explain] for one task, or for its gang if it waits for that.

@@ -125,6 +125,14 @@ func (s *Scheduler) End(now time.Time, id placement.RunID, outcome Outcome) erro
 	return err
 }
 
+// Adopt counts a pending task as running on a node where someone else has
+// started it, whether or not it fits. An Updated decision carries the run's record.
+func (s *Scheduler) Adopt(now time.Time, app, task, node string) (*placement.Run, error) {
+	s.begin(now)
+	defer s.finish()
+	return s.ledger.Adopt(now, app, task, node)
+}
+
 // Resize changes what a run is charged, whether or not that fits. An unknown run changes nothing.
 func (s *Scheduler) Resize(id placement.RunID, demand resources.Vector) error {
 	s.begin(time.Time{})
@@ -180,7 +188,7 @@ func (s *Scheduler) SetQueues(tree *queue.Tree) error {
 }
 
 // Retry has the next pass try all that waits again. Call it when something has
-// changed that a constraint with [placement.ScopeOutside], or the user's own set, depends on.
+// changed that a constraint with [placement.ScopeOutside], [Config.Set] or [Config.Spare] depends on.
 func (s *Scheduler) Retry() {
 	s.begin(time.Time{})
 	defer s.finish()

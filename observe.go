@@ -36,6 +36,11 @@ func (s *Scheduler) observe(c placement.Change) {
 	switch c.Kind {
 	case placement.RunStarted:
 		s.started(a, c)
+	case placement.RunAdopted:
+		s.decide(Decision{Kind: Updated, App: c.App, Run: c.Run})
+		s.dequeue(c.Run.Task())
+		s.fill(a, c.Run.Node())
+		s.free(a, c.Run.Node()) // holds there may be stuck now
 	case placement.RunEnded:
 		s.ended(a, c)
 	case placement.RunEvicted:

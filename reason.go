@@ -27,7 +27,7 @@ const (
 	TooManyApps
 	// NoNodes: the cluster has none.
 	NoNodes
-	// NodesUnfit: Count nodes do not fit Shape, for Cause. Name is the resource or the constraint's key.
+	// NodesUnfit: Count nodes do not fit Shape, for Cause. Name is the resource or the constraint.
 	NodesUnfit
 	// Fragmented: the nodes have room for Shape between them, but no one node or device has.
 	Fragmented

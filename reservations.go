@@ -57,7 +57,7 @@ func (s *Scheduler) reserve(a *ask, needs []placement.Need, since time.Time, own
 		return s.hopeless(a, needs), false
 	}
 	q.tried = a
-	return gateKey{kind: anyRoom}, false
+	return gateKey{kind: anyChange}, false
 }
 
 func (s *Scheduler) makeReservation(d *placement.Draft, a *ask, needs []placement.Need, withinLimits bool) bool {

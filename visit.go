@@ -106,6 +106,10 @@ func (s *Scheduler) visitMember(a *ask, t *placement.Task) bool {
 	case state.Secured() || state.Started() && t.App().Gang().StartOnly:
 		return false
 	}
+	if s.ownHold(a) != nil { // it could not use that now, and its gang may need the room
+		s.giveUp(a, placement.Cancelled)
+		return true
+	}
 	s.sleep(a, &n) // settleGang wakes it
 	return true
 }
@@ -122,11 +126,18 @@ func mixedGate(shape *placement.Shape) gateKey {
 
 // useOwn starts a task on its own hold, or gives up one that is ready and yet of no use.
 func (s *Scheduler) useOwn(a *ask, t *placement.Task, h *placement.Hold) (done bool) {
-	if h.Node() == nil || !s.view.Ready(h).OK() {
+	if h.Node() == nil {
 		return false
 	}
-	if s.try(func(d *placement.Draft) bool { return d.Place(t, h.Node()) == nil }) {
+	// Other devices of the node may be free before its own, and the hold itself may be what a constraint objects to.
+	if s.try(func(d *placement.Draft) bool { return d.Place(t, h.Node()) == nil }) ||
+		len(t.Shape().Constraints()) > 0 && s.try(func(d *placement.Draft) bool {
+			return d.Release(h, placement.Cancelled) == nil && placeIn(d, t, seat.Near(s.view, t, s.set))
+		}) {
 		return true
+	}
+	if !s.view.Ready(h).OK() {
+		return false
 	}
 	// A constraint says no. It may be about a victim that is still leaving.
 	for _, v := range s.victims {
@@ -168,9 +179,9 @@ func (s *Scheduler) place(a *ask, t *placement.Task, since time.Time, own *place
 
 	set := s.setFor(t, since, n)
 	switch {
-	case s.placeIn(t, set):
+	case s.try(func(d *placement.Draft) bool { return placeIn(d, t, set) }):
 		return verdict, true
-	case misfit.OK() && s.firstNode(hope, nowhere) == nil:
+	case misfit.OK() && (own == nil || len(shape.Constraints()) == 0) && s.firstNode(hope, nowhere) == nil:
 		return nowhere, false
 	case s.pass.Set != nil && plain:
 		return gateKey{kind: notThisPass, shape: shape}, false
@@ -231,12 +242,10 @@ func (s *Scheduler) setFor(t *placement.Task, since time.Time, n *nap) placement
 	return set
 }
 
-func (s *Scheduler) placeIn(t *placement.Task, set placement.Set) bool {
-	return s.try(func(d *placement.Draft) bool {
-		need := placement.Need{Task: t}
-		put := func(_ placement.Need, n *placement.Node) error { return d.Place(t, n) }
-		return seat.One(d, 0, need, set, put) || d.Lends(t.RunLimit()) && seat.One(d, placement.NoReservations, need, set, put)
-	})
+func placeIn(d *placement.Draft, t *placement.Task, set placement.Set) bool {
+	need := placement.Need{Task: t}
+	put := func(_ placement.Need, n *placement.Node) error { return d.Place(t, n) }
+	return seat.One(d, 0, need, set, put) || d.Lends(t.RunLimit()) && seat.One(d, placement.NoReservations, need, set, put)
 }
 
 // escalate is the rest of the turn of an ask that cannot be placed: it evicts,

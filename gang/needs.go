@@ -26,8 +26,7 @@ func Needs(v placement.View, app *placement.App, present func(*placement.Task) b
 	var needs []placement.Need
 	for group := range app.Groups() {
 		p := state.Progress(group)
-		placeholders := p.Held - p.Tentative
-		open := max(group.Min()-p.Running-p.Finished-p.Waived-placeholders, 0)
+		placeholders, open := p.Held-p.Tentative, p.Missing+p.Tentative
 		waiting := members[group][min(placeholders, len(members[group])):]
 		needs = slices.Grow(needs, open)
 		for i := range open {
@@ -42,13 +41,14 @@ func Needs(v placement.View, app *placement.App, present func(*placement.Task) b
 }
 
 // Leaving reports whether a gang that stays together was evicted and is not yet all gone.
+// It seeks no place until then, since an eviction may yet be refused.
 func Leaving(v placement.View, app *placement.App) bool {
 	state, ok := v.Gang(app)
-	if !ok || app.Gang().StartOnly || state.Started() || state.Secured() {
+	if !ok || app.Gang().StartOnly {
 		return false
 	}
 	for group := range app.Groups() {
-		if state.Progress(group).Leaving > 0 {
+		if p := state.Progress(group); p.Leaving > 0 && p.Missing > 0 {
 			return true
 		}
 	}

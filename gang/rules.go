@@ -85,8 +85,8 @@ func Expire(d *placement.Draft, app *placement.App) (timedOut bool) {
 	return timedOut
 }
 
-// PlaceLost follows the loss of one of a gang's holds. A gang that is not under
-// way gives up the rest, since two gangs must not each keep a part. One that
+// PlaceLost follows the loss of one of a gang's holds, or a refused start. A gang
+// that is not under way gives up the rest, since two gangs must not each keep a part. One that
 // is keeps its placeholders, and seeks only what is missing.
 func PlaceLost(d *placement.Draft, app *placement.App) {
 	state, ok := d.View().Gang(app)
@@ -96,6 +96,9 @@ func PlaceLost(d *placement.Draft, app *placement.App) {
 		release(d, app, placement.Cancelled, everyHold)
 	case missing(state, app) > 0 || state.Secured():
 		release(d, app, placement.Cancelled, tentative)
+	}
+	if d.View().HoldCount(app, placement.Placeholder) > 0 { // a refused start may have made one
+		StartClock(d, app)
 	}
 }
 

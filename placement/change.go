@@ -14,14 +14,15 @@ const (
 	RunSpared                          // Run, which no longer is
 	HoldMade                           // Hold
 	HoldPromoted                       // Hold, which is now a placeholder
-	HoldEnded                          // Hold, Cause. If it was Used, this follows the start
+	HoldEnded                          // Hold, Cause. If a start Used it, this follows that
 	ClockSet                           // of the gang App
+	RunAdopted                         // Run, which someone else started
 )
 
 var changeKindTexts = [...]string{
 	RunStarted: "run started", RunEnded: "run ended", RunResized: "run resized", RunEvicted: "run evicted",
 	RunSpared: "run spared", HoldMade: "hold made", HoldPromoted: "hold promoted", HoldEnded: "hold ended",
-	ClockSet: "clock set",
+	ClockSet: "clock set", RunAdopted: "run adopted",
 }
 
 func (k ChangeKind) String() string { return textOf(changeKindTexts[:], k) }
@@ -39,9 +40,10 @@ type Change struct {
 	Run  *Run
 	Hold *Hold
 
-	oldRun  *Run
-	oldHold *Hold
-	clocks  *[2]Clock // before and after
+	oldRun    *Run
+	oldHold   *Hold
+	oldLastID uint64
+	clocks    *[2]Clock // before and after
 }
 
 // A Proposal is the changes of a draft, to be committed whole or not at all. It
@@ -75,7 +77,7 @@ func (p Proposal) replay(d *Draft) error {
 			err = d.Spare(renamed(runs, c.oldRun))
 		case HoldMade:
 			h := c.Hold
-			_, err = d.hold(&Hold{kind: h.kind, app: h.app, group: h.group, task: h.task, shape: h.shape,
+			_, err = d.hold(&Hold{kind: h.kind, app: h.app, group: h.group, task: h.task, like: h.like, shape: h.shape,
 				node: h.node, deadline: h.deadline}, renamed(holds, c.oldHold))
 		case HoldPromoted:
 			err = d.Promote(renamed(holds, c.oldHold))

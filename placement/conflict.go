@@ -76,7 +76,7 @@ type Misfit struct {
 	Short resources.Amount
 	// Pool is whose limit is in the way, for OverLimit and TooManyApps.
 	Pool *Pool
-	// Detail is the constraint's key, for ConstraintUnmet, or a further word on another cause.
+	// Detail is the constraint's name, for ConstraintUnmet, or a further word on another cause.
 	Detail string
 }
 

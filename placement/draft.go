@@ -52,13 +52,13 @@ func (s *state) undo(c *Change) {
 	switch c.Kind {
 	case RunStarted:
 		s.countRun(c.Run, -1)
-		s.lastID = uint64(c.Run.id) - 1
+		s.lastID = c.oldLastID
 		s.reviveHold(c.Hold, Used, false)
 	case RunEvicted, RunSpared:
 		s.swapRun(c.Run, c.oldRun)
 	case HoldMade:
 		s.countHold(c.Hold, -1)
-		s.lastID = uint64(c.Hold.id) - 1
+		s.lastID = c.oldLastID
 		s.countMade(c.Hold, -1)
 		s.reviveHold(c.oldHold, Cancelled, false)
 	case HoldPromoted:
@@ -77,7 +77,8 @@ func (s *state) undo(c *Change) {
 // from reservations.
 //
 // A gang's members can be placed one by one, but the commit requires that the
-// rest of the minimum is then running or has ready placeholders.
+// rest of the minimum is then running or has ready placeholders. A member whose
+// group has no other place left takes one of the group's holds.
 func (d *Draft) Place(t *Task, n *Node) error { return d.start(t, n, nil) }
 
 // Use turns a hold into a run in one step. What a ready hold covers is the
@@ -98,6 +99,9 @@ func (d *Draft) start(t *Task, n *Node, h *Hold) error {
 		return conflict(Misfit{Cause: cause}, nil, t, n)
 	}
 	own := row.hold
+	if h == nil && t.group != nil {
+		h = d.s.appRow(t.app).groups[t.group.index].lastPlace(t.group, n)
+	}
 	if h == nil && own == nil {
 		return d.startInto(t, n, nil)
 	}
@@ -176,9 +180,11 @@ func (d *Draft) startInto(t *Task, n *Node, h *Hold) error {
 		return conflict(s.misfit(v), nil, t, n)
 	}
 	done = true
+	lastID := s.lastID
 	run := &Run{id: RunID(s.nextID(d.now)), task: t, node: node.row.node, shape: t.shape, started: d.now,
 		devices: node.row.pickDevices(t.shape, node.view.assume, own.node)}
-	d.journal = append(d.journal, Change{Kind: RunStarted, App: t.app, Run: run, Hold: h, opening: t.group != nil && !app.started()})
+	d.journal = append(d.journal, Change{Kind: RunStarted, App: t.app, Run: run, Hold: h, oldLastID: lastID,
+		opening: t.group != nil && !app.started()})
 	if h != nil {
 		d.journal = append(d.journal, Change{Kind: HoldEnded, App: t.app, Hold: h, Cause: Used, implied: true})
 	}

@@ -33,7 +33,7 @@ func (d *Draft) victimCause(r *Run) Cause {
 
 // SafeUntil returns when the run will have had its queue's minimum run time, or the zero time if it has.
 func (v View) SafeUntil(r *Run, now time.Time) time.Time {
-	if r.task == nil {
+	if r == nil || r.task == nil {
 		return time.Time{}
 	}
 	if app := v.s.appRow(r.task.app); app != nil {

@@ -1,21 +1,25 @@
 package placement
 
-// SetClock records a gang's deadline and phase. Package gang has the rules; the
-// draft only makes sure that no gang lapses or breaks before its deadline, and that neither is reversed.
+// SetClock records a gang's deadline and phase. Package gang has the rules. The
+// draft only makes sure that no deadline comes early, that a gang changes its
+// phase only if it is incomplete at its deadline, and that a lapse or a break is final.
 func (d *Draft) SetClock(app *App, next Clock) error {
 	row := d.s.appRow(app)
 	if row == nil || app.spec.Gang == nil {
 		return conflict(Misfit{Cause: NotPending}, app, nil, nil)
 	}
-	old := row.clock
-	passed := !old.Deadline.IsZero() && !d.now.Before(old.Deadline)
+	old, spec := row.clock, app.spec.Gang
+	newDeadline := !next.Deadline.IsZero() && !next.Deadline.Equal(old.Deadline)
+	timedOut := !old.Deadline.IsZero() && !d.now.Before(old.Deadline) && !row.secured() && row.holdCount() == len(row.taskHolds)
 	switch {
 	case !next.Phase.valid():
 		return malformed("unknown phase")
+	case newDeadline && (spec.Timeout == 0 || next.Deadline.Before(d.now.Add(spec.Timeout))):
+		return malformed("the deadline is earlier than the gang's timeout allows")
 	case old.Phase == Lapsed || old.Phase == Broken,
-		next.Phase == Lapsed && !(passed && app.spec.Gang.Soft),
-		next.Phase == Broken && !passed:
-		return conflict(Misfit{Cause: GangIncomplete}, app, nil, nil)
+		next.Phase != "" && next.Phase != old.Phase && !timedOut,
+		next.Phase == Lapsed && !spec.Soft:
+		return conflict(Misfit{Cause: GangIncomplete, Detail: "its clock cannot be set so"}, app, nil, nil)
 	}
 	d.s.editApp(app).clock = next
 	d.journal = append(d.journal, Change{Kind: ClockSet, App: app, clocks: &[2]Clock{old, next}})

@@ -36,6 +36,8 @@ func (d *Draft) Hold(spec HoldSpec) (*Hold, error) {
 	}
 	if h.group == nil {
 		h.task = spec.Task
+	} else {
+		h.like = spec.Task
 	}
 	return d.hold(h, spec.Replaces)
 }
@@ -62,15 +64,15 @@ func (d *Draft) hold(h, replaces *Hold) (*Hold, error) {
 		v = s.quota(app, h.shape.terms, h.kind.assumes(), own.quota)
 	}
 	if v.cause == 0 {
-		v = s.gangAndTotal(app, h.group, h.shape, h.node)
+		v = s.gangAndTotal(app, h.member(), h.shape, h.node)
 	}
 	if v.cause != 0 {
 		return nil, conflict(s.misfit(v), h.app, h.task, h.node)
 	}
 	done = true
+	d.journal = append(d.journal, Change{Kind: HoldMade, App: h.app, Hold: h, oldHold: old, oldLastID: s.lastID})
 	h.id = HoldID(s.nextID(d.now))
 	h.turn = h.id
-	d.journal = append(d.journal, Change{Kind: HoldMade, App: h.app, Hold: h, oldHold: old})
 	if old != nil {
 		h.turn = old.turn
 		d.journal = append(d.journal, Change{Kind: HoldEnded, App: h.app, Hold: old, Cause: Cancelled, implied: true})

@@ -80,7 +80,7 @@ func (n *Node) serves(h *Hold) bool {
 	if h.shape.belongs(n) != 0 {
 		return false
 	}
-	if gang := h.app.spec.Gang; h.group != nil && gang.Require != "" {
+	if gang := h.app.spec.Gang; h.member() != nil && gang.Require != "" {
 		if value, ok := n.Label(gang.Require); !ok || value != h.node.spec.Labels[gang.Require] {
 			return false
 		}

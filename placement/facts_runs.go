@@ -33,6 +33,39 @@ func (l *Ledger) End(id RunID, outcome Outcome) (*Run, error) {
 	return r, nil
 }
 
+// Adopt enters a run that someone else started for a pending task, whether or
+// not it fits. The task's own hold, or one that its group then has too many, ends as Used.
+func (l *Ledger) Adopt(now time.Time, app, task, node string) (*Run, error) {
+	d := l.begin(now)
+	defer l.finish()
+	var t *Task
+	if a := l.View().App(app); a != nil {
+		t = a.tasks[task]
+	}
+	switch {
+	case t == nil:
+		return nil, refuse("app", app, refuse("task", task, ErrUnknown))
+	case node == "" || l.taskRow(t).run != nil:
+		return nil, refuse("app", app, refuse("task", task, invalid("it must be pending, and have a node")))
+	case l.overflows(t.shape) >= 0:
+		return nil, refuse("app", app, refuse("task", task, resources.ErrOverflow))
+	}
+	n := l.nodeForFact(node).node
+	if own := l.taskRow(t).hold; own != nil {
+		d.release(own, Used)
+	}
+	if t.group != nil {
+		if h := l.appRow(t.app).groups[t.group.index].lastPlace(t.group, n); h != nil {
+			d.release(h, Used)
+		}
+	}
+	r := &Run{id: RunID(l.nextID(now)), task: t, node: n, shape: t.shape, started: now, devices: l.nodeRow(n).adoptDevices(t.shape, nil)}
+	l.countRun(r, 1)
+	d.journal = append(d.journal, Change{Kind: RunAdopted, App: t.app, Run: r})
+	l.reviewNode(n)
+	return r, nil
+}
+
 func (id RunID) String() string { return strconv.FormatUint(uint64(id), 10) }
 
 func (id HoldID) String() string { return strconv.FormatUint(uint64(id), 10) }
@@ -48,7 +81,7 @@ func (l *Ledger) endRun(r *Run, cause EndCause) {
 // backToPlaceholder gives the hold the run's id, so that it is served before the holds that were waiting for the run.
 func (l *Ledger) backToPlaceholder(r *Run) {
 	app, node, group := l.appRow(r.task.app), l.nodeRow(r.node).node, r.task.group
-	h := &Hold{id: HoldID(r.id), turn: HoldID(r.id), kind: Placeholder, app: app.app, group: group,
+	h := &Hold{id: HoldID(r.id), turn: HoldID(r.id), kind: Placeholder, app: app.app, group: group, like: r.task,
 		shape: r.shape, node: node, devices: r.devices}
 	if l.holdCause(h, nil, nil) == 0 && app.clock.Phase != Broken && node.serves(h) && l.holdsByID[h.id] == nil {
 		l.countHold(h, 1)

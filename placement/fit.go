@@ -1,5 +1,7 @@
 package placement
 
+import "cmp"
+
 // A verdict is a Misfit before its names are looked up. The zero value means that it fits.
 type verdict struct {
 	cause  Cause
@@ -15,7 +17,7 @@ func (s *state) misfit(v verdict) Misfit {
 		m.Short = s.names.amount(v.column, v.short)
 	}
 	if v.rule != nil {
-		m.Detail = v.rule.Key
+		m.Detail = cmp.Or(v.rule.Name, v.rule.Key)
 	}
 	return m
 }
@@ -24,6 +26,9 @@ func (s *state) misfit(v verdict) Misfit {
 // not nil, it is a ready hold on this node that was just taken out of the sums:
 // what it covers is the shape's by right, whatever later holds say.
 func (n NodeState) fit(shape *Shape, own *Hold) verdict {
+	if shape == nil {
+		return verdict{cause: Malformed}
+	}
 	if cause := shape.belongs(n.row.node); cause != 0 {
 		return verdict{cause: cause}
 	}

@@ -58,18 +58,24 @@ type Need struct {
 
 // Shape returns the shape of the place.
 func (n Need) Shape() *Shape {
-	if n.Task != nil {
+	switch {
+	case n.Task != nil:
 		return n.Task.shape
+	case n.Group != nil:
+		return n.Group.shape
 	}
-	return n.Group.shape
+	return nil
 }
 
 // App returns whose place it is.
 func (n Need) App() *App {
-	if n.Group != nil {
+	switch {
+	case n.Group != nil:
 		return n.Group.app
+	case n.Task != nil:
+		return n.Task.app
 	}
-	return n.Task.app
+	return nil
 }
 
 // A Hold is capacity kept for one app. It is immutable: an earmark or a
@@ -82,6 +88,7 @@ type Hold struct {
 	app      *App
 	group    *Group // set for a place of a gang, and task otherwise
 	task     *Task
+	like     *Task // the member whose shape a group's hold has, if any
 	shape    *Shape
 	node     *Node // nil for quota alone
 	devices  []Device
@@ -115,12 +122,20 @@ func (h *Hold) Devices() []Device { return slices.Clone(h.devices) }
 // Deadline returns when the hold expires, or the zero time.
 func (h *Hold) Deadline() time.Time { return h.deadline }
 
-// Value returns the host's own value of the hold's group or task.
+// Value returns the host's own value of the task whose shape the hold has, or else of its group.
 func (h *Hold) Value() any {
-	if h.group != nil {
-		return h.group.spec.Value
+	if t := cmp.Or(h.task, h.like); t != nil {
+		return t.value
 	}
-	return h.task.value
+	return h.group.spec.Value
+}
+
+// member returns the group of whoever will use the hold, or nil.
+func (h *Hold) member() *Group {
+	if h.task != nil {
+		return h.task.group
+	}
+	return h.group
 }
 
 func (h *Hold) unit() load {
@@ -170,6 +185,8 @@ type HoldRecord struct {
 	// Either Group or Task is set.
 	Group string `json:"group,omitempty"`
 	Task  string `json:"task,omitempty"`
+	// Member is the task whose shape a group's hold has, if it was there when the hold was made.
+	Member string `json:"member,omitempty"`
 	// Demand is what is held, where it differs from the group's or the task's demand.
 	Demand   *resources.Vector `json:"demand,omitempty"`
 	Node     string            `json:"node,omitempty"`
@@ -187,6 +204,9 @@ func (h *Hold) Record() HoldRecord {
 		record.Group = h.group.spec.Name
 	} else {
 		record.Task = h.task.id
+	}
+	if h.like != nil {
+		record.Member = h.like.id
 	}
 	if demand := h.shape.demand; !demand.Equal(Need{h.group, h.task}.Shape().demand) {
 		record.Demand = &demand

@@ -65,6 +65,8 @@ func (x *nodeIndex) update(v View, slot int, row *nodeRow) {
 
 // indexes keeps a set's idle indexes. A search takes one for itself, so goroutines never share one.
 type indexes struct {
+	zeroOrder Order // what the zero Order stands for
+
 	mu     sync.Mutex
 	idle   map[indexKey]*[]*nodeIndex
 	count  int

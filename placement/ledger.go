@@ -61,7 +61,7 @@ func NewLedger(config Config) *Ledger {
 		foreignRuns: map[string]*Run{},
 	}
 	l.live.s = &l.state
-	if config.Queues == nil {
+	if config.Queues == nil || config.Queues.Root() == nil {
 		config.Queues = queue.Default()
 	}
 	l.openQueues(config.Queues)
@@ -132,6 +132,9 @@ func (l *Ledger) Commit(p Proposal) error {
 // and the replay. If change returns an error or panics, or [Draft.Check] fails,
 // nothing has changed. It must not keep the draft or call the ledger.
 func (l *Ledger) Update(now time.Time, change func(*Draft) error) error {
+	if change == nil {
+		return malformed("no function")
+	}
 	d := l.begin(now)
 	keep := Mark(0)
 	defer func() {
@@ -186,7 +189,7 @@ func (l *Ledger) finish() {
 
 func (l *Ledger) register(c *Change) {
 	switch c.Kind {
-	case RunStarted:
+	case RunStarted, RunAdopted:
 		c.Run.shape.uses++
 		l.runsByID[c.Run.id] = c.Run.task
 	case HoldMade:

@@ -1,6 +1,9 @@
 package placement
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A Phase is where a gang stands with its timeout. The zero value is a gang that keeps its rules.
 type Phase string
@@ -48,7 +51,20 @@ type groupRow struct {
 // unfilled returns the places of the minimum for which no member has come.
 func (g *groupRow) unfilled(group *Group) int {
 	p := &g.progress
-	return max(group.spec.Min-p.Running-p.Finished-p.Waived, 0)
+	unfilled := group.spec.Min - p.Running - p.Finished - p.Waived
+	if group.app.spec.Gang.StartOnly { // a victim's place is waived when it has left
+		unfilled -= p.Leaving
+	}
+	return max(unfilled, 0)
+}
+
+// lastPlace returns the hold, on n if there is one, that a member must take
+// because all the group's open places have holds. Otherwise it returns nil.
+func (g *groupRow) lastPlace(group *Group, n *Node) *Hold {
+	if len(g.holds) == 0 || len(g.holds) < g.unfilled(group) {
+		return nil
+	}
+	return g.holds[max(slices.IndexFunc(g.holds, func(h *Hold) bool { return h.node != nil && h.node.life == n.life }), 0)]
 }
 
 // secured reports whether every place of the minimum has a member or a placeholder.
@@ -64,7 +80,7 @@ func (r *appRow) secured() bool {
 // started reports whether the gang is under way. One that stays together is so only while a member runs.
 func (r *appRow) started() bool {
 	for i := range r.groups {
-		if p := &r.groups[i].progress; p.Running > 0 || r.app.spec.Gang.StartOnly && p.Finished+p.Waived > 0 {
+		if p := &r.groups[i].progress; p.Running > 0 || r.app.spec.Gang.StartOnly && p.Leaving+p.Finished+p.Waived > 0 {
 			return true
 		}
 	}
@@ -140,8 +156,10 @@ type GangState struct{ row *appRow }
 
 // Gang returns the state of an app's gang, if the app is known and is one.
 func (v View) Gang(app *App) (_ GangState, ok bool) {
-	row := v.s.appRow(app)
-	return GangState{row}, row != nil && app.spec.Gang != nil
+	if row := v.s.appRow(app); row != nil && app.spec.Gang != nil {
+		return GangState{row}, true
+	}
+	return GangState{&appRow{app: &App{}}}, false
 }
 
 // Clock returns the state of the timeout.
@@ -155,6 +173,9 @@ func (g GangState) Secured() bool { return g.row.secured() }
 
 // Progress returns the counts of one of the gang's groups.
 func (g GangState) Progress(group *Group) Progress {
+	if !g.has(group) {
+		return Progress{}
+	}
 	row := &g.row.groups[group.index]
 	p := row.progress
 	p.Held = len(row.holds)
@@ -163,7 +184,14 @@ func (g GangState) Progress(group *Group) Progress {
 }
 
 // Holds returns the holds of one of the gang's groups, oldest first. The caller must not change the list.
-func (g GangState) Holds(group *Group) []*Hold { return g.row.groups[group.index].holds }
+func (g GangState) Holds(group *Group) []*Hold {
+	if !g.has(group) {
+		return nil
+	}
+	return g.row.groups[group.index].holds
+}
+
+func (g GangState) has(group *Group) bool { return group != nil && group.app == g.row.app }
 
 // Anchor returns a node of the domain in which the gang has settled, or nil if it has nothing on any node.
 func (g GangState) Anchor() *Node { return g.row.anchor }

@@ -157,6 +157,9 @@ func (r *nodeRow) drainFor(shape *Shape) (*nodeRow, Outlook) {
 
 // Outlook returns what must end before the shape fits the node.
 func (n NodeState) Outlook(shape *Shape) Outlook {
+	if shape == nil {
+		return Outlook{}
+	}
 	_, outlook := n.row.drainFor(shape)
 	return outlook
 }

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -76,6 +77,9 @@ func sorted[T any](list []T, order func(a, b T) int) []T {
 // So are holds that can never be ready, and holds on unknown nodes.
 // Config.Observe is told only of what happens afterwards.
 func Restore(now time.Time, config Config, facts Facts) (*Ledger, error) {
+	if config.Queues != nil && config.Queues.Root() == nil {
+		return nil, refuse("queue", "root", invalid("there is no tree"))
+	}
 	l := NewLedger(Config{Queues: config.Queues})
 	for _, spec := range sorted(facts.Nodes, func(a, b NodeSpec) int { return cmp.Compare(a.Name, b.Name) }) {
 		if l.nodeNamed(spec.Name) != nil {
@@ -141,7 +145,7 @@ func (l *Ledger) restoreGang(record GangRecord) error {
 		if min(p.Finished, p.Waived) < 0 {
 			return refuse("group", g.spec.Name, invalid("it has a negative count"))
 		}
-		p.Waived = min(p.Waived, g.spec.Min)
+		p.Finished, p.Waived = min(p.Finished, math.MaxInt32/2), min(p.Waived, g.spec.Min)
 	}
 	return nil
 }
@@ -242,8 +246,13 @@ func (l *Ledger) restoreHold(record HoldRecord) error {
 	if h.group == nil && h.task == nil || l.holdCause(h, nil, nil) != 0 || l.appRow(app).clock.Phase == Broken {
 		return nil
 	}
+	shape := Need{h.group, h.task}.Shape()
+	demand := cmp.Or(record.Demand, &shape.demand)
+	if member := app.tasks[record.Member]; member != nil && h.group != nil && member.group == h.group {
+		h.like, shape = member, member.shape
+	}
 	var err error
-	if h.shape, err = l.recordedShape(Need{h.group, h.task}.Shape(), record.Demand); err != nil {
+	if h.shape, err = l.recordedShape(shape, demand); err != nil {
 		return err
 	}
 	if record.Node != "" {

@@ -23,10 +23,10 @@ func (s *orderedSet) Candidates(v View, shape *Shape) iter.Seq[*Node] {
 
 func (s *orderedSet) search(v View, shape *Shape, yield func(*Node) bool) {
 	by := s.scorer
-	for by != nil && by.learn != nil {
-		by = by.learn(v).scorer
+	for by.learn != nil {
+		by = cmp.Or(by.learn(v).scorer, s.indexes.zeroOrder.scorer)
 	}
-	if shape == nil || by == nil || !by.valid() || !s.scope.admitsPartition(shape.filter.partition) {
+	if shape == nil || !by.valid() || !s.scope.admitsPartition(shape.filter.partition) {
 		return
 	}
 	offer := func(slot int) bool {
@@ -96,7 +96,7 @@ func (s *orderedSet) searchFew(v View, shape *Shape, by *scorer, slots []int, of
 
 // hasRoom is the part of the fit that an index can keep, since it depends on the node alone.
 func (n NodeState) hasRoom(shape *Shape) bool {
-	return shape.belongs(n.row.node) == 0 && n.row.lacks(shape, n.view.assume, nil).cause == 0
+	return shape != nil && shape.belongs(n.row.node) == 0 && n.row.lacks(shape, n.view.assume, nil).cause == 0
 }
 
 // labelledSlots returns the nodes that satisfy the narrowest of the matches, if there are any matches.

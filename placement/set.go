@@ -41,10 +41,8 @@ func firstOffered(set Set, v View, shape *Shape) *Node {
 // AllNodes is the set of all nodes in an order. It keeps indexes, which sets
 // derived from it share, so make it once. Tasks go only to their own partition.
 func AllNodes(order Order) Set {
-	if order.scorer == nil {
-		order = Pack()
-	}
-	return &orderedSet{scorer: order.scorer, indexes: new(indexes)}
+	x := &indexes{zeroOrder: Pack()}
+	return &orderedSet{scorer: cmp.Or(order.scorer, x.zeroOrder.scorer), indexes: x}
 }
 
 // OneNode is the set of a single node, such as the one whose heartbeat has come.

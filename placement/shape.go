@@ -18,6 +18,8 @@ type Selector map[string][]string
 type Constraint struct {
 	// Key is equal for constraints that are equal, so that their tasks share a shape.
 	Key string
+	// Name is how conflicts and explanations call the constraint. Empty means Key.
+	Name string
 	// Scope says what Allows looks at, and so which changes call for another try.
 	Scope Scope
 	// Domain is the label key, for ScopeDomain.

@@ -253,6 +253,9 @@ func (v View) Admits(app *App, shape *Shape) Misfit {
 	if row == nil {
 		return Misfit{Cause: NotPending}
 	}
+	if shape == nil {
+		return Misfit{Cause: Malformed}
+	}
 	if len(row.account.bounded) == 0 {
 		return Misfit{}
 	}
@@ -291,7 +294,9 @@ func total(needs []Need) (sum []term) {
 		for count < len(needs) && needs[count].Shape() == shape {
 			count++
 		}
-		needs = needs[count:]
+		if needs = needs[count:]; shape == nil {
+			continue
+		}
 		for _, t := range shape.terms {
 			i := slices.IndexFunc(sum, func(s term) bool { return s.column == t.column })
 			if i < 0 {

@@ -13,14 +13,14 @@ const maxDomains = 8
 
 // A Reserver makes reservations. It belongs to one goroutine.
 type Reserver struct {
-	set     placement.Set
-	lasts   time.Duration
-	counter seat.Counter
+	set, unordered placement.Set
+	lasts          time.Duration
+	counter        seat.Counter
 }
 
 // New returns a Reserver on the nodes of a set. Reservations that wait for runs without a limit last so long.
 func New(set placement.Set, lasts time.Duration) *Reserver {
-	return &Reserver{set: placement.Reorder(set, placement.Soonest()), lasts: lasts}
+	return &Reserver{set: placement.Reorder(set, placement.Soonest()), unordered: placement.Reorder(set, placement.FirstFit()), lasts: lasts}
 }
 
 // Possible reports whether the needs might fit an empty cluster and their own limits.
@@ -29,7 +29,7 @@ func (r *Reserver) Possible(v placement.View, needs []placement.Need) bool {
 	if !empty.AdmitsAll(needs[0].App(), needs).OK() || !empty.MightFit(needs) {
 		return false
 	}
-	if len(needs) == 1 && placement.First(r.set, empty, needs[0].Shape()) == nil {
+	if len(needs) == 1 && placement.First(r.unordered, empty, needs[0].Shape()) == nil {
 		return false
 	}
 	return len(r.counter.Required(v, placement.Empty, needs)) > 0

@@ -35,7 +35,7 @@ func New[T any]() *Queue[T] {
 	})}
 }
 
-// Set moves a timer to a time, or stops it if that is zero.
+// Set moves a timer to a time, or stops it if that is zero. A timer always has the same value.
 func (q *Queue[T]) Set(t *Timer, at time.Time, value T) {
 	if t.sequence != 0 && t.at.Equal(at) {
 		return

@@ -30,7 +30,7 @@ type Arrival struct {
 }
 
 // A Node is a request, or a group of nodes. After a change to its exported
-// fields, call [Order.Touch] on it or on a node beneath it.
+// fields, call [Order.Touch] on it or on a node beneath it. Its Rule may change only while it has no children.
 type Node[T any] struct {
 	Value    T
 	Rule     Rule
@@ -76,7 +76,7 @@ func (o *Order[T]) AddRequest(parent, request *Node[T]) {
 	o.AddGroup(parent, request)
 }
 
-// Remove takes a node out of the tree, with all that is beneath it.
+// Remove takes a node out of the tree. A group keeps what is beneath it, gates and all, to be added elsewhere.
 func (o *Order[T]) Remove(n *Node[T]) {
 	o.leaveGates(n, nil)
 	n.parent.bracket.remove(n, &n.parent.Rule)

@@ -1,0 +1,206 @@
+package berth_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/queue"
+)
+
+// A world is a host that knows only what it has told the Scheduler and what
+// decisions have told it. The laws are checked against that knowledge alone.
+type world struct {
+	s      *berth.Scheduler
+	config berth.Config
+	tree   queue.Config
+	now    time.Time
+	random *rand.Rand
+	log    []string
+
+	nodes   map[string]berth.NodeSpec
+	apps    map[string]*hostApp
+	runs    map[placement.RunID]placement.RunRecord
+	holds   map[placement.HoldID]placement.HoldRecord
+	foreign map[string]placement.ForeignSpec
+	ended   []placement.RunID
+	lastID  uint64
+	names   int
+
+	// quietFrom is when back-offs and cool-downs, which a restart forgets, are over.
+	quietFrom time.Time
+	counts    map[string]int
+}
+
+type hostApp struct {
+	spec    berth.AppSpec // its tasks are those that wait or run
+	gang    placement.GangRecord
+	backoff map[string]time.Time // an upper bound, by task
+}
+
+// A brokenLaw is the panic with which a check ends a history.
+type brokenLaw string
+
+func holdThat(ok bool, format string, args ...any) {
+	if !ok {
+		panic(brokenLaw(fmt.Sprintf(format, args...)))
+	}
+}
+
+func must(err error) { holdThat(err == nil, "unexpected error: %v", err) }
+
+func newWorld(seed uint64) *world {
+	w := &world{now: epoch, random: rand.New(rand.NewPCG(seed, 0)), counts: map[string]int{},
+		nodes: map[string]berth.NodeSpec{}, apps: map[string]*hostApp{}, foreign: map[string]placement.ForeignSpec{},
+		runs: map[placement.RunID]placement.RunRecord{}, holds: map[placement.HoldID]placement.HoldRecord{}}
+	w.config = berth.Config{
+		Order:           pick(w, placement.Pack(), placement.Spread(), placement.FirstFit(), placement.ByNodeAndShape(leftOver)),
+		PreemptionDelay: new(pick(w, 0, 0, 10*time.Second)),
+		Grace:           new(5 * time.Second),
+		ReserveAfter:    new(pick(w, 0, 20*time.Second, berth.Never)),
+		ReserveFor:      2 * time.Minute,
+		ReportWaits:     true,
+	}
+	w.tree, w.config.Queues = w.someQueues()
+	var err error
+	w.s, err = berth.New(w.config)
+	must(err)
+	for range 2 + w.random.IntN(3) {
+		w.putNode()
+	}
+	return w
+}
+
+func (w *world) note(format string, args ...any) {
+	w.log = append(w.log, fmt.Sprintf("%v ", w.now.Sub(epoch))+fmt.Sprintf(format, args...))
+}
+
+func sortedValues[K interface{ ~string | ~uint64 }, V any](m map[K]V) (values []V) {
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[key])
+	}
+	return values
+}
+
+func (a *hostApp) task(id string) *berth.TaskSpec {
+	if i := slices.IndexFunc(a.spec.Tasks, func(t berth.TaskSpec) bool { return t.ID == id }); i >= 0 {
+		return &a.spec.Tasks[i]
+	}
+	return nil
+}
+
+func (a *hostApp) dropTask(id string) {
+	a.spec.Tasks = slices.DeleteFunc(a.spec.Tasks, func(t berth.TaskSpec) bool { return t.ID == id })
+}
+
+func (w *world) runOf(app, task string) (placement.RunRecord, bool) {
+	for _, r := range w.runs {
+		if r.App == app && r.Task == task {
+			return r, true
+		}
+	}
+	return placement.RunRecord{}, false
+}
+
+func (w *world) pending(a *hostApp) (tasks []berth.TaskSpec) {
+	for _, t := range a.spec.Tasks {
+		if _, runs := w.runOf(a.spec.ID, t.ID); !runs {
+			tasks = append(tasks, t)
+		}
+	}
+	return tasks
+}
+
+// forgetRun does the host's side of the end of a run.
+func (w *world) forgetRun(r placement.RunRecord, retry bool) {
+	delete(w.runs, r.ID)
+	w.ended = append(w.ended, r.ID)
+	if a := w.apps[r.App]; a != nil && a.task(r.Task) != nil {
+		if a.task(r.Task).Since = w.now; !retry {
+			a.dropTask(r.Task)
+		}
+	}
+}
+
+// absorb checks a batch of decisions and keeps their records.
+func (w *world) absorb(decisions []berth.Decision) {
+	b := w.newBatch()
+	for _, d := range decisions {
+		w.note("%v", d)
+		w.counts[d.Kind.String()]++
+		b.check(d)
+		switch {
+		case d.Kind == berth.Ended:
+			w.forgetRun(d.Run.Record(), true)
+		case d.Kind == berth.Released:
+			delete(w.holds, d.Hold.ID())
+		case d.Kind == berth.Start, d.Kind == berth.Evict, d.Kind == berth.Updated && d.Run != nil:
+			w.runs[d.Run.ID()], w.lastID = d.Run.Record(), max(w.lastID, uint64(d.Run.ID()))
+		case d.Kind == berth.Held, d.Kind == berth.Updated && d.Hold != nil:
+			w.holds[d.Hold.ID()], w.lastID = d.Hold.Record(), max(w.lastID, uint64(d.Hold.ID()))
+			w.counts[d.Hold.Kind().String()]++
+		case d.Kind == berth.Updated:
+			w.apps[d.App.ID()].gang = *d.Gang
+		}
+		if d.Kind == berth.Released && d.Hold.Kind() != placement.Placeholder && (d.Cause == placement.TimedOut || d.Cause == placement.Lost) {
+			w.quietAfter(time.Minute)
+		}
+	}
+	b.finish()
+}
+
+func (w *world) quietAfter(d time.Duration) {
+	if until := w.now.Add(d); until.After(w.quietFrom) {
+		w.quietFrom = until
+	}
+}
+
+// facts returns what the host knows, in the order of Scheduler.Facts.
+func (w *world) facts() berth.Facts {
+	facts := berth.Facts{Nodes: sortedValues(w.nodes), Runs: sortedValues(w.runs), Holds: sortedValues(w.holds),
+		Foreign: sortedValues(w.foreign), LastID: w.lastID}
+	for _, a := range sortedValues(w.apps) {
+		spec := a.spec
+		spec.Tasks = slices.Clone(spec.Tasks)
+		facts.Apps = append(facts.Apps, spec)
+		if spec.Gang != nil {
+			facts.Gangs = append(facts.Gangs, a.gang)
+		}
+	}
+	return facts
+}
+
+func shuffle[T any](w *world, list []T) {
+	w.random.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
+}
+
+// restored returns a new Scheduler from the host's facts, shuffled.
+func (w *world) restored() *berth.Scheduler {
+	facts := w.facts()
+	shuffle(w, facts.Nodes)
+	shuffle(w, facts.Apps)
+	shuffle(w, facts.Runs)
+	shuffle(w, facts.Holds)
+	shuffle(w, facts.Gangs)
+	shuffle(w, facts.Foreign)
+	s, err := berth.Restore(w.now, w.config, facts)
+	must(err)
+	return s
+}
+
+// canonical prints facts so that equal states compare equal.
+func canonical(facts berth.Facts) string {
+	slices.SortFunc(facts.Runs, func(a, b placement.RunRecord) int { return int(int64(a.ID - b.ID)) })
+	for i := range facts.Holds {
+		facts.Holds[i].Member = "" // a restart forgets one that has gone
+	}
+	slices.SortFunc(facts.Holds, func(a, b placement.HoldRecord) int { return int(int64(a.ID - b.ID)) })
+	text, err := json.MarshalIndent(facts, "", " ")
+	must(err)
+	return string(text)
+}

@@ -1,0 +1,383 @@
+package berth_test
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/queue"
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// A step is one thing that happens. Its details follow from its seed, so a history stays valid when steps are cut.
+type step struct {
+	Action uint8
+	Seed   uint32
+}
+
+var actions = []struct {
+	weight int
+	do     func(*world)
+}{
+	{14, (*world).submit}, {4, (*world).addTasks}, {2, (*world).removeTask}, {3, (*world).removeApp},
+	{12, (*world).endRun}, {8, (*world).victimsLeave}, {2, (*world).refuseEviction}, {1, (*world).staleReports},
+	{3, (*world).putNode}, {2, (*world).removeNode}, {1, (*world).loseHold}, {2, (*world).changeForeign},
+	{1, (*world).resize}, {1, (*world).adopt}, {1, (*world).reload}, {10, (*world).passTime}, {1, (*world).badInput}, {2, (*world).restart},
+}
+
+func (w *world) take(s step) {
+	w.random = rand.New(rand.NewPCG(uint64(s.Seed), 1))
+	total := 0
+	for _, a := range actions {
+		total += a.weight
+	}
+	choice := int(s.Action) % total
+	for _, a := range actions {
+		if choice -= a.weight; choice < 0 {
+			a.do(w)
+			break
+		}
+	}
+	w.absorb(w.s.Flush())
+	switch w.random.IntN(8) {
+	case 0: // further facts come before the next pass
+	case 1:
+		w.absorb(w.s.Schedule(w.now, berth.Options{Budget: 1 + w.random.IntN(3), Set: pick(w, nil, placement.OneNode("n1"))}))
+	default:
+		w.absorb(w.s.Schedule(w.now, berth.Options{}))
+		w.checkCompletePass()
+	}
+	w.checkUsage()
+}
+
+func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
+
+func (w *world) oneIn(n int) bool { return w.random.IntN(n) == 0 }
+
+func (w *world) name(prefix string) string {
+	w.names++
+	return prefix + strconv.Itoa(w.names)
+}
+
+var leaves = []string{"root.a.x", "root.a.y", "root.b.x", "root.b.y", "root.c"}
+
+func (w *world) someQueues() (queue.Config, *queue.Tree) {
+	bound := func(oneIn, cpu, gpu int) resources.Limit {
+		if !w.oneIn(oneIn) {
+			return resources.Limit{}
+		}
+		return resources.MustParseLimit(fmt.Sprintf(pick(w, "cpu=%[1]d", "gpu=%[2]d", "cpu=%d, gpu=%d"), 1+w.random.IntN(cpu), 1+w.random.IntN(gpu)))
+	}
+	some := func(name string, children ...queue.Config) queue.Config {
+		q := queue.Config{Name: name, Children: children, Guarantee: bound(1+len(children)+w.random.IntN(2), 8, 4), Max: bound(4, 16, 8),
+			Order: pick(w, queue.FIFO, queue.Fair), MaxApps: pick(w, 0, 0, 0, 0, 0, 2),
+			Preemption: queue.PreemptionConfig{Disabled: pick(w, 0, 0, 0, 0, queue.On, queue.Off), Fence: w.oneIn(10), InQueue: pick(w, 0, 0, queue.On)}}
+		if w.oneIn(8) {
+			q.Preemption.MinRunTime = new(15 * time.Second)
+		}
+		if w.oneIn(6) {
+			q.Limits = []queue.Limit{{Users: []string{"*"}, Max: bound(1, 10, 5)}}
+		}
+		return q
+	}
+	for {
+		root := queue.Config{Name: "root", Children: []queue.Config{some("a", some("x"), some("y")), some("b", some("x"), some("y")), some("c")}}
+		if tree, err := queue.New(root); err == nil {
+			return root, tree
+		}
+	}
+}
+
+func (w *world) reload() {
+	w.tree, w.config.Queues = w.someQueues()
+	w.note("reload")
+	must(w.s.SetQueues(w.config.Queues))
+}
+
+func (w *world) putNode() {
+	spec := berth.NodeSpec{Name: "n" + strconv.Itoa(w.random.IntN(6)), Devices: []string{"gpu"}, Cordoned: w.oneIn(10),
+		Capacity: resources.MustParse(fmt.Sprintf("cpu=%d, gpu=%d", pick(w, 2, 4, 4, 8), pick(w, 0, 2, 4))),
+		Labels:   map[string]string{"rack": pick(w, "r1", "r2")}}
+	if old, known := w.nodes[spec.Name]; known { // a run's record keeps its devices
+		spec.Capacity = resources.MustParse(fmt.Sprintf("cpu=%d, %v", pick(w, 2, 4, 8), old.Capacity.Get("gpu")))
+		if len(w.gangsOn(spec.Name)) > 0 { // where a gang is would be unclear
+			spec.Labels = old.Labels
+		}
+	}
+	w.note("put node %s %v %v cordoned=%v", spec.Name, spec.Capacity, spec.Labels, spec.Cordoned)
+	w.nodes[spec.Name] = spec
+	must(w.s.PutNode(spec))
+}
+
+func (w *world) gangsOn(node string) []placement.RunRecord {
+	return slices.DeleteFunc(sortedValues(w.runs), func(r placement.RunRecord) bool {
+		return r.Node != node || w.apps[r.App].spec.Gang == nil
+	})
+}
+
+func (w *world) removeNode() {
+	if len(w.nodes) < 2 {
+		return
+	}
+	name := pick(w, sortedValues(w.nodes)...).Name
+	w.note("remove node %s", name)
+	delete(w.nodes, name)
+	for id, f := range w.foreign {
+		if f.Node == name {
+			delete(w.foreign, id)
+		}
+	}
+	must(w.s.RemoveNode(w.now, name))
+}
+
+// apart is a constraint: no two tasks that have it share a node, or with a domain, a rack.
+func apart(scope placement.Scope) placement.Constraint {
+	key := fmt.Sprint("apart-", scope)
+	has := func(s *placement.Shape) bool { return len(s.Constraints()) > 0 && s.Constraints()[0].Key == key }
+	clear := func(n placement.NodeState) bool {
+		return !slices.ContainsFunc(slices.Collect(n.Runs()), func(r *placement.Run) bool { return has(r.Shape()) }) &&
+			!slices.ContainsFunc(slices.Collect(n.Holds()), func(h *placement.Hold) bool { return has(h.Shape()) })
+	}
+	return placement.Constraint{Key: key, Scope: scope, Domain: "rack", Allows: func(n placement.NodeState) bool {
+		rack, _ := n.Node().Label("rack")
+		return clear(n) && (scope == placement.ScopeNode ||
+			!slices.ContainsFunc(slices.Collect(n.View().Domain("rack", rack)), func(n placement.NodeState) bool { return !clear(n) }))
+	}}
+}
+
+func (w *world) someDemand() resources.Vector {
+	return resources.MustParse(pick(w, "cpu=1", "cpu=1", "cpu=2", "cpu=3", "cpu=4", "cpu=1, gpu=1", "cpu=1, gpu=0.4", "gpu=0.7", "cpu=2, gpu=2"))
+}
+
+func (w *world) someTasks(a *berth.AppSpec) []berth.TaskSpec {
+	task := berth.TaskSpec{Demand: w.someDemand(), RunLimit: pick(w, 0, 0, 20*time.Second, time.Minute), Priority: pick[int32](w, 0, 0, 0, 1),
+		Leader: w.oneIn(8), Protected: w.oneIn(16), NeverPreempts: w.oneIn(16), Since: w.now}
+	switch {
+	case a.Gang != nil && !w.oneIn(12):
+		group := pick(w, a.Gang.Groups...)
+		if task.Group = group.Name; !w.oneIn(6) {
+			task.Demand = group.Demand
+		}
+	case w.oneIn(6):
+		task.Selector = placement.Selector{"rack": {pick(w, "r1", "r2")}}
+	case w.oneIn(8):
+		task.Constraints = []placement.Constraint{apart(pick(w, placement.ScopeNode, placement.ScopeDomain))}
+	case w.oneIn(10):
+		task.Locality = &placement.Locality{Nodes: []string{"n1"}, RackLabel: "rack", NodeWait: 5 * time.Second, RackWait: 5 * time.Second}
+	}
+	task.ID = w.name("t") + "."
+	w.note("tasks of %s: %s %v group=%q limit=%v priority=%d selector=%v constraints=%d locality=%v never=%v", a.ID, task.ID, task.Demand,
+		task.Group, task.RunLimit, task.Priority, task.Selector, len(task.Constraints), task.Locality != nil, task.NeverPreempts)
+	return copies(task, 1+w.random.IntN(4))
+}
+
+func (w *world) submit() {
+	spec := berth.AppSpec{ID: w.name("app"), Queue: pick(w, leaves...), User: pick(w, "u1", "u2"), Priority: pick[int32](w, 0, 0, 1, 2),
+		Submitted: w.now, Sequence: uint64(w.names)}
+	if w.oneIn(2) {
+		spec.Gang = &berth.GangSpec{Timeout: pick(w, 0, 30*time.Second, 5*time.Minute), Soft: w.oneIn(3), StartOnly: w.oneIn(4), Require: pick(w, "", "", "", "rack")}
+		if w.oneIn(5) {
+			spec.Gang.Prefer = []string{"rack"}
+		}
+		for i := range 1 + w.random.IntN(2) {
+			spec.Gang.Groups = append(spec.Gang.Groups, berth.GroupSpec{Name: "g" + strconv.Itoa(i), Min: 1 + w.random.IntN(3), Demand: w.someDemand()})
+		}
+	}
+	for range w.random.IntN(4) {
+		spec.Tasks = append(spec.Tasks, w.someTasks(&spec)...)
+	}
+	err := w.s.Submit(w.now, spec)
+	w.note("submit %s to %s as %s priority=%d tasks=%d gang=%+v: %v", spec.ID, spec.Queue, spec.User, spec.Priority, len(spec.Tasks), spec.Gang, err)
+	if !errors.Is(err, placement.ErrAboveLimit) {
+		must(err)
+		w.apps[spec.ID] = &hostApp{spec: spec, gang: placement.GangRecord{App: spec.ID}, backoff: map[string]time.Time{}}
+	}
+}
+
+func (w *world) someApp(do func(*hostApp)) {
+	if len(w.apps) > 0 {
+		do(pick(w, sortedValues(w.apps)...))
+	}
+}
+
+func (w *world) someRun(do func(placement.RunRecord)) {
+	if len(w.runs) > 0 {
+		do(pick(w, sortedValues(w.runs)...))
+	}
+}
+
+func (w *world) addTasks() {
+	w.someApp(func(a *hostApp) {
+		tasks := w.someTasks(&a.spec)
+		a.spec.Tasks = append(a.spec.Tasks, tasks...)
+		must(w.s.AddTasks(w.now, a.spec.ID, tasks...))
+	})
+}
+
+func (w *world) removeTask() {
+	w.someApp(func(a *hostApp) {
+		if len(a.spec.Tasks) > 0 {
+			id := pick(w, a.spec.Tasks...).ID
+			w.note("remove task %s of %s", id, a.spec.ID)
+			must(w.s.RemoveTask(w.now, a.spec.ID, id))
+			w.absorb(w.s.Flush())
+			a.dropTask(id)
+		}
+	})
+}
+
+func (w *world) removeApp() { w.someApp(w.remove) }
+
+func (w *world) remove(a *hostApp) {
+	w.note("remove %s", a.spec.ID)
+	must(w.s.RemoveApp(a.spec.ID))
+	delete(w.apps, a.spec.ID)
+	w.absorb(w.s.Flush())
+}
+
+func (w *world) end(r placement.RunRecord, outcome berth.Outcome) {
+	w.note("end %s of %s: %+v", r.Task, r.App, outcome)
+	if outcome.Cause == placement.Refused {
+		w.apps[r.App].backoff[r.Task] = w.now.Add(time.Minute)
+		w.quietAfter(time.Minute)
+	}
+	w.forgetRun(r, outcome.Retry)
+	must(w.s.End(w.now, r.ID, outcome))
+	w.absorb(w.s.Flush())
+}
+
+func (w *world) endRun() {
+	w.someRun(func(r placement.RunRecord) {
+		w.end(r, pick(w, berth.Outcome{}, berth.Outcome{}, berth.Outcome{}, berth.Outcome{Cause: placement.Failed},
+			berth.Outcome{Cause: placement.Failed, Retry: true}, berth.Outcome{Cause: placement.Refused, Retry: true}))
+	})
+}
+
+func (w *world) victims() []placement.RunRecord {
+	return slices.DeleteFunc(sortedValues(w.runs), func(r placement.RunRecord) bool { return r.Eviction == nil })
+}
+
+func (w *world) victimsLeave() {
+	for _, r := range w.victims() {
+		if !w.oneIn(4) {
+			w.end(r, berth.Outcome{Cause: placement.Evicted, Retry: true})
+		}
+	}
+}
+
+func (w *world) refuseEviction() {
+	if victims := w.victims(); len(victims) > 0 {
+		r := pick(w, victims...)
+		w.note("refuse to evict %s", r.Task)
+		w.quietAfter(2 * time.Minute)
+		w.s.RefuseEviction(w.now, r.ID)
+	}
+}
+
+func (w *world) loseHold() {
+	if len(w.holds) > 0 {
+		h := pick(w, sortedValues(w.holds)...)
+		w.note("lose %v of %s on %s", h.Kind, h.App, h.Node)
+		w.s.LoseHold(h.ID)
+	}
+}
+
+func (w *world) changeForeign() {
+	id := pick(w, "f1", "f2")
+	if _, known := w.foreign[id]; known && w.oneIn(2) {
+		w.note("remove foreign %s", id)
+		delete(w.foreign, id)
+		w.s.RemoveForeign(id)
+		return
+	}
+	w.foreign[id] = placement.ForeignSpec{ID: id, Node: "n" + strconv.Itoa(w.random.IntN(6)), Demand: resources.MustParse(pick(w, "cpu=1", "cpu=3"))}
+	w.note("put foreign %+v", w.foreign[id])
+	must(w.s.PutForeign(w.foreign[id]))
+}
+
+func (w *world) resize() {
+	w.someRun(func(r placement.RunRecord) {
+		demand := resources.MustParse(fmt.Sprintf("cpu=%d, %v", 1+w.random.IntN(3), w.demandOfRun(r).Get("gpu")))
+		w.note("resize %s to %v", r.Task, demand)
+		must(w.s.Resize(r.ID, demand))
+	})
+}
+
+func (w *world) adopt() {
+	w.someApp(func(a *hostApp) {
+		// What does not fit would have its devices guessed, and a member could be outside its gang's rack.
+		tasks := slices.DeleteFunc(w.pending(a), func(t berth.TaskSpec) bool {
+			return milli(t.Demand, "gpu") > 0 || t.Group != "" && a.spec.Gang.Require != ""
+		})
+		if len(tasks) > 0 {
+			task, node := pick(w, tasks...).ID, "n"+strconv.Itoa(w.random.IntN(6))
+			w.note("adopt %s of %s on %s", task, a.spec.ID, node)
+			_, err := w.s.Adopt(w.now, a.spec.ID, task, node)
+			must(err)
+		}
+	})
+}
+
+func (w *world) passTime() {
+	if wake, ok := w.s.NextWake(); ok && w.oneIn(2) {
+		w.now = wake
+	} else {
+		w.now = w.now.Add(pick(w, time.Second, 10*time.Second, 10*time.Second, time.Minute, -20*time.Second))
+	}
+}
+
+// unchanged checks that something leaves no trace.
+func (w *world) unchanged(do func()) {
+	before := canonical(w.s.Facts())
+	do()
+	holdThat(canonical(w.s.Facts()) == before && len(w.s.Flush()) == 0, "L12: the state has changed")
+}
+
+func (w *world) staleReports() {
+	w.unchanged(func() {
+		for _, id := range w.ended {
+			must(w.s.End(w.now, id, berth.Outcome{}))
+			must(w.s.Resize(id, w.someDemand()))
+			w.s.RefuseEviction(w.now, id)
+		}
+		w.s.LoseHold(1)
+		w.s.RemoveForeign("nobody")
+	})
+}
+
+func (w *world) badInput() {
+	good := berth.TaskSpec{ID: "good", Demand: resources.MustParse("cpu=1, novel=1")}
+	bad := pick(w, good, berth.TaskSpec{}, berth.TaskSpec{ID: "x", Group: "none"}, berth.TaskSpec{ID: "x", RunLimit: -1},
+		berth.TaskSpec{ID: "x", Demand: resources.MustParse("gpu=1.5")}, berth.TaskSpec{ID: "x", Constraints: []placement.Constraint{{Key: "nil"}}})
+	w.unchanged(func() {
+		errs := []error{
+			w.s.Submit(w.now, berth.AppSpec{ID: "new", Queue: "root.c", Tasks: []berth.TaskSpec{good, bad}}),
+			w.s.Submit(w.now, berth.AppSpec{ID: "new", Queue: pick(w, "root.a", "root.none", "..")}),
+			w.s.PutNode(berth.NodeSpec{Name: "n1", Capacity: resources.MustParse("gpu=0.5"), Devices: []string{"gpu"}}),
+			w.s.RemoveNode(w.now, "none"), w.s.RemoveApp("none"), w.s.RemoveTask(w.now, "none", "none"), w.s.SetQueues(nil),
+		}
+		w.someApp(func(a *hostApp) {
+			errs = append(errs, w.s.AddTasks(w.now, a.spec.ID, good, bad), w.s.Submit(w.now, a.spec), w.s.RemoveTask(w.now, a.spec.ID, "none"))
+		})
+		w.someRun(func(r placement.RunRecord) {
+			errs = append(errs, w.s.End(w.now, r.ID, berth.Outcome{Cause: placement.Unused}))
+		})
+		for i, err := range errs {
+			_, typed := errors.AsType[*placement.InputError](err)
+			holdThat(typed, "L12: bad input %d gave %v", i, err)
+		}
+	})
+}
+
+func (w *world) restart() {
+	w.note("restart")
+	before := canonical(w.s.Facts())
+	w.s = w.restored()
+	after := canonical(w.s.Facts())
+	holdThat(after == before, "L10: before the restart:\n%s\nafter it:\n%s", before, after)
+}
