@@ -1,0 +1,110 @@
+package index
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+type entry struct {
+	score int64
+	room  Room
+}
+
+// scan is the naive twin of both indexes.
+func scan(entries map[int]entry, need Room, most int) (slots []int) {
+	for slot, e := range entries {
+		enough := true
+		for lane := range need {
+			enough = enough && e.room[lane] >= need[lane]
+		}
+		if enough {
+			slots = append(slots, slot)
+		}
+	}
+	slices.SortFunc(slots, func(a, b int) int { return cmp.Or(cmp.Compare(entries[a].score, entries[b].score), a-b) })
+	return slots[:min(most, len(slots))]
+}
+
+func randomRoom(r *rand.Rand, lanes int) (room Room) {
+	for range r.IntN(4) {
+		room[r.IntN(lanes)] = r.Int64N(1 << r.IntN(10))
+	}
+	return room
+}
+
+// churn fills and empties an index by turns, and calls check now and then.
+func churn(seed uint64, put func(int, entry), remove func(int), check func(*rand.Rand, map[int]entry)) {
+	r, entries := rand.New(rand.NewPCG(seed, 0)), map[int]entry{}
+	size, scores := []int{3, 40, 700}[seed%3], []int64{1, 5, 1 << 40}[seed/3%3]
+	for phase := range Lanes {
+		for step := range 2 * size {
+			slot := r.IntN(size)
+			if phase%4 == 3 {
+				slot = step % size // this empties it
+			}
+			if phase%4 == 3 || r.IntN(4) <= phase%2 {
+				remove(slot)
+				delete(entries, slot)
+			} else {
+				e := entry{r.Int64N(scores) - scores/2, randomRoom(r, phase+2-phase/7)}
+				if r.IntN(20) == 0 {
+					e.score = []int64{math.MinInt64, math.MaxInt64}[r.IntN(2)]
+				}
+				put(slot, e)
+				entries[slot] = e
+			}
+			if r.IntN(size) < 10 {
+				check(r, entries)
+			}
+		}
+	}
+}
+
+func take(most int, visit func(func(int) bool)) (slots []int) {
+	visit(func(slot int) bool {
+		slots = append(slots, slot)
+		return len(slots) < most
+	})
+	return slots
+}
+
+func TestRankedMatchesAScan(t *testing.T) {
+	for seed := range uint64(18) {
+		var ranked Ranked
+		put := func(slot int, e entry) { ranked.Put(slot, e.score, &e.room) }
+		churn(seed, put, ranked.Delete, func(r *rand.Rand, entries map[int]entry) {
+			need, most := randomRoom(r, Lanes), 1<<r.IntN(11)
+			got := take(most, func(yield func(int) bool) { ranked.Visit(&need, yield) })
+			require.Equal(t, scan(entries, need, most), got, "seed %d", seed)
+			if ranked.root != nil {
+				requireTightBounds(t, ranked.root)
+			}
+		})
+	}
+}
+
+// A bound that is too high gives the right answers, but skips nothing.
+func requireTightBounds(t *testing.T, p *page) {
+	for i := 0; !p.leaf && i < p.len; i++ {
+		if most := p.children[i].mostRoom(Lanes); most != p.rooms[i] {
+			require.Equal(t, most, p.rooms[i])
+		}
+		requireTightBounds(t, p.children[i])
+	}
+}
+
+func TestTournamentMatchesAScan(t *testing.T) {
+	for seed := range uint64(18) {
+		var tournament Tournament
+		put := func(slot int, e entry) { tournament.Put(slot, e.score) }
+		churn(seed, put, tournament.Delete, func(r *rand.Rand, entries map[int]entry) {
+			most := 1 << r.IntN(11)
+			require.Equal(t, scan(entries, Room{}, most), take(most, tournament.Visit), "seed %d", seed)
+		})
+	}
+}
