@@ -1,6 +1,7 @@
 package berth
 
 import (
+	"math"
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/timers"
@@ -158,7 +159,8 @@ func (s *Scheduler) link(a *ask, prev, next int32) {
 		return
 	}
 	// What was found out about the task that was first is not yet known of this one.
-	a.head, a.node.Arrival.Sequence = next, b.waiters[next].task.Sequence()
+	first := &b.waiters[next]
+	a.head, a.node.Arrival = next, turn.Arrival{At: first.since.UnixMicro(), Sequence: first.task.Sequence()}
 	s.flag(a, false)
 	b.order.Wake(&a.node)
 	b.order.Touch(&a.node)
@@ -176,6 +178,7 @@ func (s *Scheduler) isolate(t *placement.Task) {
 func (s *Scheduler) addAsk(key askKey) *ask {
 	a := &ask{key: key, app: key.app, slot: len(key.app.asks), head: none, tail: none}
 	a.node.Value, a.node.Priority = a, key.priority
+	a.node.Arrival.At = math.MinInt64 // a gang's places go before any task
 	a.app.asks = append(a.app.asks, a)
 	s.backlog.asks[key] = a
 	s.backlog.order.AddRequest(&a.app.node, &a.node)

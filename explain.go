@@ -58,7 +58,7 @@ func (s *Scheduler) asksOf(id string) ([]*ask, error) {
 
 func inTurnOrder(asks []*ask) []*ask {
 	return slices.SortedFunc(slices.Values(asks), func(a, b *ask) int {
-		return cmp.Or(cmp.Compare(b.node.Priority, a.node.Priority), cmp.Compare(a.node.Arrival.Sequence, b.node.Arrival.Sequence))
+		return cmp.Or(cmp.Compare(b.node.Priority, a.node.Priority), a.node.Arrival.Compare(b.node.Arrival))
 	})
 }
 
@@ -99,6 +99,10 @@ func (s *Scheduler) reasons(a *ask) (reasons []Reason) {
 		w := s.backlog.first(a)
 		if since = w.since; !s.present(w.task) {
 			return []Reason{{Kind: BackingOff, Wait: s.backoffs[w.task].until.Sub(s.now)}}
+		}
+		if state, _ := s.view.Gang(a.app.handle); a.key.group != nil && a.app.gang.ask == nil && state.Secured() &&
+			!state.Started() && !gang.Complete(s.view, a.app.handle) {
+			return []Reason{{Kind: NotReady}}
 		}
 		if locality := w.task.Locality(); locality != nil {
 			if _, remaining := locality.Accepts(s.now.Sub(since)); remaining > 0 {

@@ -18,3 +18,15 @@ func Leftovers(s *Scheduler) string {
 	}
 	return ""
 }
+
+// Sleepers lists the asks and what each last found, for the report of a failure.
+func Sleepers(s *Scheduler) (text string) {
+	for _, a := range s.backlog.apps {
+		for i := 0; a != nil && i < len(a.asks); i++ {
+			ask := a.asks[i]
+			text += fmt.Sprintf("ask of %s for %d of {%v}: %+v, first to reserve: %v\n", a.handle.ID(), ask.count, ask.key.shape, ask.wait,
+				s.backlog.order.FirstFlagged(a.queue.node) == &ask.node)
+		}
+	}
+	return text
+}

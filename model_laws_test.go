@@ -441,8 +441,20 @@ func (w *world) checkNothingWasMissed() {
 		return
 	}
 	for _, d := range w.restored().Schedule(w.now, berth.Options{}) {
+		if d.Kind == berth.Held && d.Hold.Kind() == placement.Reservation && w.mayReserveLate(d.App.Queue()) {
+			return
+		}
 		holdThat(d.Kind == berth.Ready || d.Kind == berth.Waiting || d.Kind == berth.Overdue, "a new Scheduler goes on with: %v", d)
 	}
+}
+
+// mayReserveLate reports whether a leaf has work that is passed over for a
+// constraint or a user's limit. Only its next turn shows that it may now reserve.
+func (w *world) mayReserveLate(leaf string) bool {
+	return slices.ContainsFunc(w.path(leaf), func(q queue.Config) bool { return len(q.Limits) > 0 }) ||
+		slices.ContainsFunc(sortedValues(w.apps), func(a *hostApp) bool {
+			return a.spec.Queue == leaf && slices.ContainsFunc(w.pending(a), func(t berth.TaskSpec) bool { return len(t.Constraints) > 0 })
+		})
 }
 
 // settleEvictions is L8: the demand stays as it is, and victims come back at once.

@@ -324,6 +324,8 @@ func (w *world) adopt() {
 }
 
 func (w *world) passTime() {
+	w.quietAfter(0) // nothing wakes an ask that only a step back would let borrow
+	defer w.note("is the time")
 	if wake, ok := w.s.NextWake(); ok && w.oneIn(2) {
 		w.now = wake
 	} else {

@@ -76,7 +76,7 @@ func (h history) check(t *testing.T) *world {
 	if broken != "" {
 		h = h.shrunk().shrunk()
 		w, broken = h.play()
-		t.Fatalf("%s\nqueues: %s\n%s\n%#v", broken, describe(w), strings.Join(w.log, "\n"), h)
+		t.Fatalf("%s\nqueues: %s\n%s\n%s\n%#v", broken, describe(w), strings.Join(w.log, "\n"), berth.Sleepers(w.s), h)
 	}
 	return w
 }

@@ -39,6 +39,8 @@ const (
 	NoDomain
 	// NotTogether: each of the gang's groups has room, but no way was found to fit them all at once.
 	NotTogether
+	// NotReady: the gang has all its placeholders, but some are on room that is still in use.
+	NotReady
 	// GangLeaving: the gang was evicted, and gathers again when its members have left.
 	GangLeaving
 	// GangFailed: the gang was hard, and has timed out.
@@ -137,6 +139,8 @@ func (r Reason) String() string {
 		return fmt.Sprintf("no single %q has room for the whole gang", r.Name)
 	case NotTogether:
 		return "the gang's members do not fit all at once"
+	case NotReady:
+		return "some of the gang's placeholders wait for runs to end"
 	case GangLeaving:
 		return "the gang was evicted and its members are still leaving"
 	case GangFailed:

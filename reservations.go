@@ -34,7 +34,7 @@ func (s *Scheduler) reserve(a *ask, needs []placement.Need, since time.Time, own
 		return key, false // only its own user or group, or the cap on apps, is in the way
 	}
 	// What can never fit must not keep those behind it from reserving, even while it is too young to.
-	if a.possibleIn != s.changes.cluster+1 {
+	if a.possibleIn != s.changes.cluster+1 || slices.ContainsFunc(needs, constrained) {
 		if !s.reserver.Possible(s.view, needs) {
 			return s.hopeless(a, needs), false
 		}

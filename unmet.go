@@ -1,7 +1,6 @@
 package berth
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/berth-scheduler/berth/internal/units"
@@ -25,9 +24,7 @@ func (s *Scheduler) Unmet() []Demand {
 	defer s.mu.Unlock()
 	s.settle()
 	apps := slices.DeleteFunc(slices.Clone(s.backlog.apps), func(a *app) bool { return a == nil || len(a.asks) == 0 })
-	slices.SortFunc(apps, func(a, b *app) int {
-		return cmp.Or(cmp.Compare(a.node.Arrival.At, b.node.Arrival.At), cmp.Compare(a.node.Arrival.Sequence, b.node.Arrival.Sequence))
-	})
+	slices.SortFunc(apps, func(a, b *app) int { return a.node.Arrival.Compare(b.node.Arrival) })
 	u := unmet{view: s.view, spent: map[poolResource]int64{}, begun: map[*placement.Pool]int{}, index: map[Demand]int{}}
 	for _, a := range apps {
 		u.running = s.view.Running(a.handle)

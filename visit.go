@@ -65,7 +65,14 @@ func (s *Scheduler) visit(a *ask) {
 	if own != nil && s.useOwn(a, t, own) {
 		return
 	}
-	verdict, placed := s.place(a, t, since, own, &n)
+	furthest := placement.Anywhere
+	if locality := t.Locality(); locality != nil {
+		var remaining time.Duration
+		if furthest, remaining = locality.Accepts(s.now.Sub(since)); remaining > 0 {
+			n.until, n.wait.kind = s.now.Add(remaining), AwaitingLocality
+		}
+	}
+	verdict, placed := s.place(a, t, furthest, own)
 	if placed {
 		return
 	}
@@ -152,7 +159,7 @@ func (s *Scheduler) useOwn(a *ask, t *placement.Task, h *placement.Hold) (done b
 }
 
 // place starts a task on room that is free or lent, or returns the verdict.
-func (s *Scheduler) place(a *ask, t *placement.Task, since time.Time, own *placement.Hold, n *nap) (verdict gateKey, placed bool) {
+func (s *Scheduler) place(a *ask, t *placement.Task, furthest placement.Nearness, own *placement.Hold) (verdict gateKey, placed bool) {
 	shape, borrows := t.Shape(), t.RunLimit() > 0
 	hope := s.view
 	if borrows {
@@ -177,7 +184,7 @@ func (s *Scheduler) place(a *ask, t *placement.Task, since time.Time, own *place
 		return mixedGate(shape), s.try(func(d *placement.Draft) bool { return d.Place(t, node) == nil })
 	}
 
-	set := s.setFor(t, since, n)
+	set := s.setFor(t, furthest)
 	switch {
 	case s.try(func(d *placement.Draft) bool { return placeIn(d, t, set) }):
 		return verdict, true
@@ -226,18 +233,15 @@ func (s *Scheduler) firstNode(v placement.View, key gateKey) *placement.Node {
 	return node
 }
 
-// setFor returns where a task may go now. If it will go further later, the nap says when.
-func (s *Scheduler) setFor(t *placement.Task, since time.Time, n *nap) placement.Set {
+// setFor returns where a task may go now.
+func (s *Scheduler) setFor(t *placement.Task, furthest placement.Nearness) placement.Set {
 	set := s.set
 	if s.pass.Set != nil {
 		set = s.pass.Set
 	}
 	set = seat.Near(s.view, t, set)
 	if locality := t.Locality(); locality != nil {
-		furthest, remaining := locality.Accepts(s.now.Sub(since))
-		if set = locality.Narrow(s.view, set, furthest); remaining > 0 {
-			n.until, n.wait.kind = s.now.Add(remaining), AwaitingLocality
-		}
+		set = locality.Narrow(s.view, set, furthest)
 	}
 	return set
 }

@@ -9,6 +9,7 @@
 package turn
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/berth-scheduler/berth/resources"
@@ -27,6 +28,11 @@ type Rule struct {
 type Arrival struct {
 	At       int64
 	Sequence uint64
+}
+
+// Compare orders arrivals as [cmp.Compare] does.
+func (a Arrival) Compare(b Arrival) int {
+	return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Sequence, b.Sequence))
 }
 
 // A Node is a request, or a group of nodes. After a change to its exported
