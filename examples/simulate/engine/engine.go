@@ -13,8 +13,10 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -54,7 +56,7 @@ func Policy(name string) (func() placement.Order, error) {
 	switch name {
 	case "first-fit":
 		return placement.FirstFit, nil
-	case "pack", "":
+	case "pack":
 		return placement.Pack, nil
 	case "spread":
 		return placement.Spread, nil
@@ -64,11 +66,29 @@ func Policy(name string) (func() placement.Order, error) {
 	return nil, fmt.Errorf("%w %q: want one of %s", ErrUnknownPolicy, name, strings.Join(workload.Policies(), ", "))
 }
 
+// NodeOrder returns the order that a queue file's node sort policy and weights ask for.
+func NodeOrder(p *queuefile.Partition) func() placement.Order {
+	largest := 0.0
+	for _, weight := range p.Weights {
+		largest = max(largest, weight)
+	}
+	weights := map[string]uint16{}
+	for name, weight := range p.Weights {
+		if weight > 0 {
+			weights[name] = uint16(math.Ceil(weight / largest * math.MaxUint16))
+		}
+	}
+	if p.NodeOrder == queuefile.Pack {
+		return func() placement.Order { return placement.WeightedPack(weights) }
+	}
+	return func() placement.Order { return placement.WeightedSpread(weights) }
+}
+
 // Run plays a scenario to its end.
 func Run(scenario *workload.Scenario, options Options) (*Summary, error) {
 	if options.Order == nil {
 		var err error
-		if options.Order, err = Policy(scenario.Settings.Policy); err != nil {
+		if options.Order, err = Policy(cmp.Or(scenario.Settings.Policy, "pack")); err != nil {
 			return nil, err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/internal/yamlin"
+	"github.com/berth-scheduler/berth/queue/queuefile"
 )
 
 // Load reads a trace if the path ends in .swf or .gz, and otherwise a scenario.
@@ -17,11 +18,7 @@ func Load(path string) (*Scenario, error) {
 	case ".swf", ".gz":
 		return loadFile(path, ReadTrace)
 	}
-	// A reader finds this out too, but only by holding that much.
-	if info, err := os.Stat(path); err == nil && info.Size() > yamlin.MaxBytes {
-		return nil, &Error{File: path, Err: tooMany(yamlin.MaxBytes>>20, "MiB")}
-	}
-	return loadFile(path, ReadScenario)
+	return loadYAML(path, ReadScenario)
 }
 
 // LoadPack reads the two CSV files of a packing experiment.
@@ -35,6 +32,17 @@ func LoadPack(nodesPath, podsPath string) (Pack, error) {
 		return Pack{}, err
 	}
 	return Pack{Nodes: nodes, Pods: pods}, nil
+}
+
+// LoadQueues reads a queues.yaml, bare or in its ConfigMap.
+func LoadQueues(path string) (*queuefile.File, error) { return loadYAML(path, queuefile.Read) }
+
+func loadYAML[T any](path string, read func(string, io.Reader) (*T, error)) (*T, error) {
+	// A reader finds this out too, but only by holding that much.
+	if info, err := os.Stat(path); err == nil && info.Size() > yamlin.MaxBytes {
+		return nil, &Error{File: path, Err: tooMany(yamlin.MaxBytes>>20, "MiB")}
+	}
+	return loadFile(path, read)
 }
 
 func loadFile[T any](path string, read func(string, io.Reader) (T, error)) (T, error) {

@@ -64,7 +64,8 @@ type App struct {
 	At       time.Duration
 	Queue    string // a path in lower case, which need not exist
 	User     string
-	Groups   []string // the user's
+	Groups   []string          // the user's
+	Tags     map[string]string // for the tag rules of a queue file
 	Priority int32
 	Refuse   bool  // the host refuses every start
 	Gang     *Gang // nil unless the app is a gang

@@ -145,12 +145,13 @@ func (r *scenarioReader) readNode(v yamlin.Value) {
 }
 
 func (r *scenarioReader) readApp(v yamlin.Value) {
-	f := v.Fields("name", "count", "at", "every", "queue", "user", "groups", "priority", "gang", "refuse", "tasks")
+	f := v.Fields("name", "count", "at", "every", "queue", "user", "groups", "tags", "priority", "gang", "refuse", "tasks")
 	entry := appEntry{copies: readCopies(f, &r.appCount, MaxApps, "apps"), every: durationOr(f.Get("every"), 0), App: App{
 		At:       durationOr(f.Get("at"), 0),
 		Queue:    strings.ToLower(textOr(f.Get("queue"), defaultQueue)), // as the tree's names are
 		User:     f.Get("user").Text(),
 		Groups:   oneOrMore(f.Get("groups")),
+		Tags:     f.Get("tags").TextMap(),
 		Priority: int32(f.Get("priority").IntIn(math.MinInt32, math.MaxInt32)),
 		Refuse:   f.Get("refuse").Bool(),
 		Gang:     readGang(f.Get("gang")),

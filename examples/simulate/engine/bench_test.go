@@ -1,0 +1,55 @@
+package engine_test
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/berth-scheduler/berth/examples/simulate/engine"
+	"github.com/berth-scheduler/berth/examples/simulate/workload"
+)
+
+// sharedData is the folder of public traces beside the checkout.
+const sharedData = "../../../../shared/data"
+
+func loadTrace(tb testing.TB, name string) *workload.Scenario {
+	tb.Helper()
+	scenario, err := workload.Load(filepath.Join(sharedData, "swf", name))
+	if errors.Is(err, fs.ErrNotExist) {
+		tb.Skipf("%s is not in %s", name, sharedData)
+	}
+	require.NoError(tb, err)
+	return scenario
+}
+
+func benchmarkRun(b *testing.B, scenario *workload.Scenario) {
+	b.ReportAllocs()
+	tasks := 0
+	for b.Loop() {
+		summary, err := engine.Run(scenario, engine.Options{})
+		require.NoError(b, err)
+		require.Equal(b, len(scenario.Apps), summary.AppsFinished)
+		tasks += summary.TasksFinished
+	}
+	b.ReportMetric(float64(tasks)/b.Elapsed().Seconds(), "tasks/s")
+}
+
+// BenchmarkRun starts and finishes 100,000 tasks on 5,000 nodes.
+func BenchmarkRun(b *testing.B) {
+	const nodes = "nodes: [{name: n, count: 5000, resources: {cpu: 32, memory: 128Gi}}]\n"
+	for _, c := range []struct{ name, apps string }{
+		{"at-once", "{name: a, count: 100, tasks: [{count: 1000, resources: {cpu: 1, memory: 4Gi}, runs: 1h}]}"},
+		{"backlog", "{name: a, count: 1000, every: 1s, tasks: [{count: 100, resources: {cpu: 8, memory: 4Gi}, runs: 1h}]}"},
+		{"one-by-one", "{name: a, count: 100000, every: 1s, tasks: [{resources: {cpu: 1, memory: 4Gi}, runs: 10h}]}"},
+	} {
+		b.Run(c.name, func(b *testing.B) { benchmarkRun(b, read(b, nodes+"apps: ["+c.apps+"]")) })
+	}
+}
+
+func BenchmarkTrace(b *testing.B) {
+	b.Run("lublin", func(b *testing.B) { benchmarkRun(b, loadTrace(b, "lublin_256.swf")) })
+	b.Run("nasa", func(b *testing.B) { benchmarkRun(b, loadTrace(b, "NASA-iPSC-1993-3.1-cln.swf.gz")) })
+}
