@@ -1,163 +1,104 @@
 package placement
 
 import (
-	"math"
 	"sync"
 
 	"go.uber.org/atomic"
-
-	"github.com/berth-scheduler/berth/resources"
 )
 
 // The leastwaste files use only what this package exports, as a user's own order must.
 
 // LeastWaste takes first the node on which a task adds least to the expected
-// waste of a device resource such as "gpu": the free part that tasks to come
-// could not use, because it is in pieces too small for them, the node is short
-// of what else they need, or they do not select the node. Nodes without the
-// resource are packed, and so is a cluster in which no task asks for it.
+// waste of a device resource such as "gpu". Waste is what is free but of no use
+// to the tasks to come, because it lies in pieces too small for them or its
+// node is short of what else they need. A task that has a choice also keeps off
+// the nodes that other tasks' selectors compete for.
+//
+// A task that does not ask for the resource goes first to the nodes without it,
+// fullest first. In a cluster without the resource, the order therefore packs.
 //
 // The order expects tasks like those in the ledger, running or waiting. It
 // looks at them again whenever about as many new ones have arrived, so it
-// follows a changing workload at a constant cost per task. It remembers what it
-// saw, so give each ledger its own.
+// follows a changing workload at a constant cost per task. As with
+// [ByNodeAndShape], a placement costs more the more shapes are in use.
+//
+// The order keeps what it has learned of one ledger. It begins again when asked
+// about another, so give one of its own to each ledger that is in use.
 func LeastWaste(resource string) Order {
-	return Adaptive((&wasteLearner{resource: resource}).order)
+	l := &wasteLearner{resource: resource}
+	l.packing = ByNode(func(n NodeState) int64 { return packAside(n, resource) })
+	return Adaptive(l.order)
 }
 
 // A wasteLearner keeps the order for the latest mix. It is safe for concurrent use.
 type wasteLearner struct {
 	resource string
+	packing  Order // for as long as no task asks for the resource
 	learning sync.Mutex
 	latest   atomic.Pointer[wasteLesson]
 }
 
-// A wasteLesson is an order that holds until so many tasks have arrived.
+// A wasteLesson is an order that holds in one ledger until so many tasks have ever arrived.
 type wasteLesson struct {
 	order Order
+	root  *Pool // tells ledgers apart; a reload of the queues also replaces it
 	until uint64
 }
 
 func (l *wasteLearner) order(v View) Order {
-	live, ever := v.TaskCounts()
-	if lesson := l.latest.Load(); lesson != nil && ever < lesson.until {
+	if lesson := l.latest.Load(); lesson.holdsIn(v) {
 		return lesson.order
 	}
 	l.learning.Lock()
 	defer l.learning.Unlock()
-	if lesson := l.latest.Load(); lesson != nil && ever < lesson.until {
-		return lesson.order
+	if !l.latest.Load().holdsIn(v) {
+		l.latest.Store(l.learn(v.Assume(0)))
 	}
-	mix := learnMix(v, l.resource)
-	lesson := &wasteLesson{order: Pack()}
-	if mix != nil {
+	return l.latest.Load().order
+}
+
+func (l *wasteLesson) holdsIn(v View) bool {
+	_, ever := v.TaskCounts()
+	return l != nil && ever < l.until && l.root == firstPool(v)
+}
+
+func firstPool(v View) *Pool {
+	for p := range v.Pools() {
+		return p
+	}
+	return nil
+}
+
+func (l *wasteLearner) learn(v View) *wasteLesson {
+	lesson := &wasteLesson{order: l.packing, root: firstPool(v)}
+	if mix := learnMix(v, l.resource); mix != nil {
 		lesson.order = ByNodeAndShape(mix.score)
 	}
-	nodes := 0
+	// A lesson visits every task, app and node, so as many arrivals must pay for
+	// the next. A young ledger cannot wait that long, and learns at each doubling.
+	tasks, ever := v.TaskCounts()
+	var apps, nodes int
+	for range v.Apps() {
+		apps++
+	}
 	for range v.Nodes() {
 		nodes++
 	}
-	lesson.until = ever + max(1, min(ever, uint64(max(live, nodes))))
-	l.latest.Store(lesson)
-	return lesson.order
+	lesson.until = ever + max(1, min(ever, uint64(max(tasks, apps, nodes))))
+	return lesson
 }
 
-// Waste is in thousandths of a device.
-const (
-	// wasteStep is the least difference that counts.
-	wasteStep        = 40
-	remainderPercent = 100
-	starvedPercent   = 30
-	unusablePercent  = 100
-)
-
-// A wasteRoom is what a node has free.
-type wasteRoom struct {
-	untouched int64
-	pieces    []int64 // the free part of each device that is partly taken
-	others    []int64 // by taskMix.others
-}
-
-func (m *taskMix) score(n NodeState, shape *Shape) int64 {
-	var pieces, others [8]int64
-	room := wasteRoom{pieces: pieces[:0], others: others[:0]}
-	for _, free := range n.Devices(m.resource) {
-		if part := thousandths(free); part == wholeDevice {
-			room.untouched++
-		} else if part > 0 {
-			room.pieces = append(room.pieces, part)
-		}
+// packAside scores the fullest node lowest. Only a node without the resource scores below zero.
+func packAside(n NodeState, resource string) int64 {
+	const empty = 1 << 24
+	capacity := n.Node().Capacity()
+	var score int64
+	for a := range capacity.All() {
+		score += int64(float64(thousandths(n.Free(a.Name()))) / float64(thousandths(a)) * empty)
 	}
-	for i := range m.others {
-		room.others = append(room.others, thousandths(n.Free(m.others[i].name)))
+	score /= int64(max(capacity.Len(), 1))
+	if thousandths(capacity.Get(resource)) == 0 {
+		score -= empty + 1
 	}
-	selecting := m.selecting(n.Node())
-	before := m.waste(&room, selecting)
-	demand := shape.Demand()
-	for i := range m.others {
-		room.others[i] -= thousandths(demand.Get(m.others[i].name))
-	}
-	room = room.less(thousandths(demand.Get(m.resource)))
-	added := m.waste(&room, selecting) - before
-	return (added + wasteStep/2 + wasteStep<<32) / wasteStep
-}
-
-// less takes devices as the ledger does: a fraction from the fullest that suffices.
-func (r wasteRoom) less(amount int64) wasteRoom {
-	if amount%wholeDevice == 0 {
-		r.untouched -= amount / wholeDevice
-		return r
-	}
-	fullest := -1
-	for i, piece := range r.pieces {
-		if piece >= amount && (fullest < 0 || piece < r.pieces[fullest]) {
-			fullest = i
-		}
-	}
-	if fullest >= 0 {
-		r.pieces[fullest] -= amount
-	} else {
-		r.untouched, r.pieces = r.untouched-1, append(r.pieces, wholeDevice-amount)
-	}
-	return r
-}
-
-func (m *taskMix) waste(r *wasteRoom, selecting sampleSet) int64 {
-	free, largest, remainder := r.untouched*wholeDevice, r.untouched*wholeDevice, int64(0)
-	for _, piece := range r.pieces {
-		free, largest, remainder = free+piece, max(largest, piece), remainder+m.remainder[piece]
-	}
-	if free == 0 {
-		return 0
-	}
-	fitting := selecting.and(m.devices.within(largest))
-	for i := range m.others {
-		fitting = fitting.and(m.others[i].within(r.others[i]))
-	}
-	usable := r.untouched * wholeDevice * fitting.count()
-	for _, piece := range r.pieces {
-		usable += piece * fitting.and(m.devices.within(piece)).count()
-	}
-	var starved int64
-	for q := range appetites {
-		fed := float64(free)
-		for i := range m.others {
-			if appetite := m.others[i].appetite[q]; appetite > 0 {
-				fed = min(fed, float64(r.others[i])/appetite)
-			}
-		}
-		starved += free - int64(fed)
-	}
-	return (unusablePercent*(free-usable/sampleSize) + remainderPercent*remainder + starvedPercent*starved/appetites) / 100
-}
-
-// wholeDevice is one device, in thousandths.
-const wholeDevice = 1000
-
-// thousandths saturates, which only blurs the score of a node with petabytes.
-func thousandths(a resources.Amount) int64 {
-	if milli, ok := a.Milli(); ok {
-		return milli
-	}
-	return math.MaxInt64
+	return score
 }
