@@ -108,3 +108,42 @@ func TestTournamentMatchesAScan(t *testing.T) {
 		})
 	}
 }
+
+// Each node here has much of one resource and little of the other, so most subtrees seem to have room that no node has.
+func TestRankedRemembersWhereANeedFoundNothing(t *testing.T) {
+	for _, count := range []int{3, 200} { // more needs than there are bits
+		r, entries := rand.New(rand.NewPCG(uint64(count), 0)), map[int]entry{}
+		var ranked Ranked
+		move := func(slot int) {
+			first := r.Int64N(100)
+			e := entry{r.Int64N(1000), Room{first, 100 - first}}
+			if r.IntN(50) == 0 {
+				e.room = Room{100, 100}
+			}
+			ranked.Put(slot, e.score, &e.room)
+			entries[slot] = e
+		}
+		needs := make([]Room, count)
+		for i := range needs {
+			needs[i] = Room{51 + r.Int64N(20), 51 + r.Int64N(20)}
+		}
+		const size = 300
+		for slot := range size {
+			move(slot)
+		}
+		forgot := false
+		for range 3000 {
+			if slot := r.IntN(size); r.IntN(4) == 0 {
+				ranked.Delete(slot)
+				delete(entries, slot)
+			} else {
+				move(slot)
+			}
+			need, most, bits := &needs[r.IntN(count)], 1<<r.IntN(6), len(ranked.misled)
+			require.Equal(t, scan(entries, *need, most), take(most, func(yield func(int) bool) { ranked.Visit(need, yield) }))
+			forgot = forgot || len(ranked.misled) < bits
+		}
+		require.NotEmpty(t, ranked.misled)
+		require.Equal(t, count > 64, forgot, "bits are given out anew only when they have run out")
+	}
+}
