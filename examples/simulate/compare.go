@@ -84,6 +84,11 @@ func (c *console) compareRuns(path string, f *compareFlags) error {
 		if results[i], err = c.runTrial(t, nil); err != nil {
 			return err
 		}
+		if r := results[i]; len(r.Rejected) > 0 {
+			first := r.Rejected[0]
+			fmt.Fprintln(c.errs, text.Plain(fmt.Sprintf("warning: with %v: %s rejected, the first being %s: %s",
+				r.setup, text.Count(r.AppsRejected, "app"), first.App, first.Reason)))
+		}
 	}
 	if f.json {
 		return c.printJSON(map[string]any{"runs": results})
@@ -149,7 +154,12 @@ func runColumns(results []runResult, withQueueFiles bool) [][]string {
 	t.row("Mean wait", func(r runResult) any { return waitCell(r.Waits, r.MeanWaitSeconds) })
 	t.row("95th percentile wait", func(r runResult) any { return waitCell(r.Waits, r.P95WaitSeconds) })
 	t.row("Longest wait", func(r runResult) any { return waitCell(r.Waits, r.MaxWaitSeconds) })
-	t.row("Mean bounded slowdown", func(r runResult) any { return fmt.Sprintf("%.2f", r.MeanBoundedSlowdown) })
+	t.row("Mean bounded slowdown", func(r runResult) any {
+		if r.AppsFinished == 0 {
+			return "-"
+		}
+		return fmt.Sprintf("%.2f", r.MeanBoundedSlowdown)
+	})
 	for i, resource := range results[0].Resources { // every run has the same nodes
 		t.row("Utilisation of "+resource.Name, func(r runResult) any { return fmt.Sprintf("%.1f%%", r.Resources[i].MeanPercent) })
 	}

@@ -199,6 +199,7 @@ func (c *console) printPartition(p partitionInfo) {
 func (q *queueInfo) settings() string {
 	return settingsCell(
 		phrase{q.Leaf, q.Order},
+		phrase{!q.Leaf, "parent"},
 		appCap(q.MaxApps),
 		phrase{q.IgnoresPriority, "ignores priority"},
 		phrase{q.PriorityOffset != 0, fmt.Sprintf("priority %+d", q.PriorityOffset)},

@@ -40,6 +40,10 @@ const (
 	MaxAliased = 4_000_000
 )
 
+// skimAbove is the number of marks up to which a file is cheap enough to parse
+// first, which gives the better message if it is also malformed.
+const skimAbove = 50_000
+
 // Parse reads a file of one YAML document, in UTF-8 or in UTF-16 with a
 // byte-order mark, and returns its top node. An error is an [*Error].
 func Parse(name string, r io.Reader) (*yaml.Node, error) {
@@ -47,9 +51,30 @@ func Parse(name string, r io.Reader) (*yaml.Node, error) {
 	return v.node, err
 }
 
-// Read is [Parse] for callers that use this package's accessors.
+// Read is [Parse] for callers that use this package's accessors. Given a
+// [*Parsed], it returns that document and reads nothing.
 func Read(name string, r io.Reader) (Value, error) {
+	if p, ok := r.(*Parsed); ok {
+		return p.Top, nil
+	}
 	return only(ReadAll(name, r))
+}
+
+// Parsed is a file's text together with its document. It lets a second reader,
+// whose exported API takes only an [io.Reader], share the work of the first.
+type Parsed struct {
+	io.Reader
+	Top Value
+}
+
+// ReadShared is [Read] for a file that will be read again.
+func ReadShared(name string, r io.Reader) (*Parsed, error) {
+	var text bytes.Buffer
+	top, err := Read(name, io.TeeReader(r, &text))
+	if err != nil {
+		return nil, err
+	}
+	return &Parsed{&text, top}, nil
 }
 
 // ReadAll reads a file of one or more documents, and skips the empty ones.
@@ -99,6 +124,11 @@ func parse(src source, text []byte) ([]Value, error) {
 	}
 	if marks > MaxMarks {
 		return nil, src.errorAt(0, fmt.Errorf("%w: more than %d of the characters -?:,[{", ErrTooLarge, MaxMarks))
+	}
+	if marks > skimAbove {
+		if line, err := skim(text, MaxDepth, MaxAliased); err != nil {
+			return nil, src.errorAt(line, err)
+		}
 	}
 	var documents []Value
 	m := meter{source: src, anchors: map[*yaml.Node]extent{}}
@@ -170,7 +200,10 @@ func firstLine(text []byte, matches func(line []byte) bool) int {
 	return 0
 }
 
-var errTooDeep = fmt.Errorf("%w: nested more than %d deep", ErrTooLarge, MaxDepth)
+var (
+	errTooDeep    = fmt.Errorf("%w: nested more than %d deep", ErrTooLarge, MaxDepth)
+	errTooAliased = fmt.Errorf("%w: aliases expand to more than %d values", ErrTooLarge, MaxAliased)
+)
 
 // A meter finds how large a document would be with its aliases expanded,
 // without expanding them.
@@ -190,7 +223,7 @@ func (m *meter) measure(n *yaml.Node, depth int) (extent, *Error) {
 			return total, m.errorAt(n.Line, fmt.Errorf("%w: alias %.80q is inside its own anchor", ErrSyntax, n.Value))
 		}
 		if m.aliased += total.values; m.aliased > MaxAliased {
-			return total, m.errorAt(n.Line, fmt.Errorf("%w: aliases expand to more than %d values", ErrTooLarge, MaxAliased))
+			return total, m.errorAt(n.Line, errTooAliased)
 		}
 	}
 	if depth+total.height-1 > MaxDepth {

@@ -131,6 +131,17 @@ func TestEmbeddedDocumentsCountOuterLines(t *testing.T) {
 	require.ErrorContains(t, f.Err(), "f:8: ")
 }
 
+func TestASharedFileIsParsedOnce(t *testing.T) {
+	parsed, err := yamlin.ReadShared("f", strings.NewReader("a: 1"))
+	require.NoError(t, err)
+	again, err := yamlin.Parse("f", parsed)
+	require.NoError(t, err)
+	assert.Equal(t, "a", again.Content[0].Value)
+	unread, err := io.ReadAll(parsed)
+	require.NoError(t, err)
+	assert.Equal(t, "a: 1", string(unread))
+}
+
 type endless struct{}
 
 func (endless) Read(p []byte) (int, error) { return len(p), nil }
@@ -144,6 +155,10 @@ func TestBoundsAreEnforcedInLittleMemory(t *testing.T) {
 		}
 		return strings.NewReader(text.String())
 	}
+	// Parsing this much would take 700 MB.
+	padded := func(rest io.Reader) io.Reader {
+		return io.MultiReader(strings.NewReader("filler: ["+strings.Repeat("a,", 3_900_000)+"]\n"), rest)
+	}
 	for _, c := range []struct {
 		input io.Reader
 		want  string
@@ -153,6 +168,9 @@ func TestBoundsAreEnforcedInLittleMemory(t *testing.T) {
 		{strings.NewReader(strings.Repeat("[", 101) + strings.Repeat("]", 101)), "100 deep"},
 		{strings.NewReader(strings.Repeat("[", 1<<20)), "100 deep"},
 		{chain(200, "*"), "100 deep"},
+		{padded(chain(200, "*")), "100 deep"},
+		{padded(strings.NewReader("b:\n" + strings.Repeat("- ", 200) + "x")), "100 deep"},
+		{padded(chain(30, "*, *, *, *, *")), "aliases expand"},
 		{chain(30, "*, *, *, *, *"), "aliases expand"},
 		{strings.NewReader("- &a " + strings.Repeat("x", 1<<20) + strings.Repeat("\n- *a", 1000)), "aliases expand"},
 	} {

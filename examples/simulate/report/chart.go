@@ -13,7 +13,8 @@ import (
 // Sizes in pixels. Wide charts and the timeline share their margins, so their times line up.
 const (
 	wideWidth, wideLeft, wideHeight    = 1080, 96, 170
-	smallWidth, smallLeft, smallHeight = 348, 44, 130
+	halfWidth, thirdWidth              = 531, 348
+	smallLeft, smallHeight             = 44, 130
 	marginTop, marginRight, axisHeight = 8, 20, 22
 )
 
@@ -91,7 +92,7 @@ func scaled(v, base, from float64, suffixes ...string) string {
 type chart struct {
 	frame
 	Title, Note string
-	Wide        bool
+	Class       string
 	YTicks      []tick
 	Shapes      []shape
 }
@@ -104,11 +105,20 @@ type layer struct {
 	values      []float64
 }
 
-func (a axis) chart(title, resource string, wide bool, areas, lines []layer) chart {
-	c := chart{frame: a.frame(smallWidth, smallLeft, smallHeight), Title: title, Wide: wide}
-	if wide {
-		c.frame = a.frame(wideWidth, wideLeft, wideHeight)
+// emptyChart is sized to be one of so many that share the width of the page.
+func (a axis) emptyChart(among int) chart {
+	switch among {
+	case 1:
+		return chart{frame: a.frame(wideWidth, wideLeft, wideHeight), Class: "whole scroll"}
+	case 2, 4:
+		return chart{frame: a.frame(halfWidth, smallLeft, smallHeight), Class: "half"}
 	}
+	return chart{frame: a.frame(thirdWidth, smallLeft, smallHeight), Class: "third"}
+}
+
+func (a axis) chart(title, resource string, among int, areas, lines []layer) chart {
+	c := a.emptyChart(among)
+	c.Title = title
 	tops := [][]float64{make([]float64, len(a.edges)-1)}
 	for _, area := range areas {
 		top := slices.Clone(tops[len(tops)-1])
@@ -130,13 +140,7 @@ func (a axis) chart(title, resource string, wide bool, areas, lines []layer) cha
 	}
 	y := func(v float64) float64 { return pixel(c.Bottom - (c.Bottom-c.Top)*v/peak) }
 
-	stride, label := roundUp(peak/4), number
-	if whole := math.Round(peak); resource == "memory" || whole >= 4 && math.Mod(whole, 4) == 0 && math.Mod(whole, 10) != 0 && whole <= 4096 {
-		stride = math.Exp2(math.Ceil(math.Log2(peak/4) - 1e-9))
-	}
-	if resource == "memory" {
-		label = bytes
-	}
+	stride, label := valueScale(resource, peak)
 	for v := 0.0; v <= peak*(1+1e-9); v += stride {
 		c.YTicks = append(c.YTicks, tick{y(v), label(v)})
 	}
@@ -153,6 +157,18 @@ func (a axis) chart(title, resource string, wide bool, areas, lines []layer) cha
 		}
 	}
 	return c
+}
+
+// valueScale counts in powers of two for memory, and for peaks such as 32 or 48.
+func valueScale(resource string, peak float64) (stride float64, label func(float64) string) {
+	binary := math.Exp2(math.Ceil(math.Log2(peak / 4)))
+	switch {
+	case resource == "memory":
+		return binary, bytes
+	case peak <= 4096 && math.Mod(peak, 4) == 0 && math.Mod(peak, 10) != 0:
+		return binary, number
+	}
+	return roundUp(peak / 4), number
 }
 
 // steps returns an SVG path along the values.

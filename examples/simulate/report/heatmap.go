@@ -70,7 +70,7 @@ func (r *Recorder) heatMap(a axis) timeline {
 	_ = encoder.Close()
 
 	t := timeline{frame: a.frame(wideWidth, wideLeft, marginTop+heatHeight+axisHeight), HeatMap: template.URL(url.String())}
-	t.Note = "Too many runs to draw singly. Colour shows how full each node is, by its GPUs if it has any and else by its CPUs."
+	t.Note = "Colour shows how full each node is, by its GPUs if it has any and else by its CPUs."
 	if perRow > 1 {
 		t.Note += fmt.Sprintf(" Each row is %d nodes.", perRow)
 	}

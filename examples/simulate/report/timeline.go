@@ -96,7 +96,7 @@ func (t *timeline) draw(b bundle, y float64) {
 	}
 }
 
-// shorten cuts a label to about so many pixels, or to nothing.
+// shorten fits a label into about so many pixels, or leaves nothing. It keeps the end, where names differ.
 func shorten(label string, pixels float64) string {
 	letters, room := []rune(label), int(pixels/letterWidth)
 	switch {
@@ -105,7 +105,7 @@ func shorten(label string, pixels float64) string {
 	case room < 4:
 		return ""
 	}
-	return string(letters[:room-1]) + "…"
+	return string(letters[:(room-1)/2]) + "…" + string(letters[len(letters)-room/2:])
 }
 
 // lanes lays out the bundles of each node so that none overlap, unless they are too many.

@@ -61,7 +61,9 @@ func (p *pool) class() string { return fmt.Sprintf("q%d", p.colour) }
 
 func (r *Recorder) utilisation(a axis, coloured []*pool) (charts []chart) {
 	names := r.resourceNames()
-	for i, name := range names[:min(len(names), maxResourceCharts)] {
+	names = names[:min(len(names), maxResourceCharts)]
+	among := 1 // the first has a row to itself
+	for _, name := range names {
 		var areas []layer
 		rest := r.pool("root").used[name].means(a.edges)
 		for _, p := range coloured {
@@ -73,29 +75,19 @@ func (r *Recorder) utilisation(a axis, coloured []*pool) (charts []chart) {
 		}
 		areas = append(areas, layer{"q0", "other queues", rest})
 		capacity := layer{"capacity", "capacity", r.capacity[name].means(a.edges)}
-		charts = append(charts, a.chart(name, name, i == 0, areas, []layer{capacity}))
+		charts, among = append(charts, a.chart(name, name, among, areas, []layer{capacity})), len(names)-1
 	}
 	return charts
 }
 
-// queueCharts has a chart for each resource that a queue's guarantee or limit names, or else for the most important.
 func (r *Recorder) queueCharts(a axis, busiest []*pool) (charts []chart, omitted int) {
-	shown := slices.SortedFunc(slices.Values(busiest[:min(len(busiest), maxQueueCharts)]), byPath)
+	shown, total := slices.SortedFunc(slices.Values(busiest[:min(len(busiest), maxQueueCharts)]), byPath), 0
 	for _, p := range shown {
-		var names []string
-		for _, t := range r.trees {
-			q := t.tree.Retain(p.path, nil)
-			for _, amount := range slices.AppendSeq(slices.Collect(q.Guarantee().All()), q.Max().All()) {
-				names = append(names, amount.Name())
-			}
-		}
-		slices.SortFunc(names, byImportance)
-		if names = slices.Compact(names); len(names) == 0 {
-			names = slices.SortedFunc(maps.Keys(p.used), byImportance)
-			names = names[:min(len(names), 1)]
-		}
-		for _, name := range names[:min(len(names), maxResourceCharts)] {
-			c := a.chart(p.path, name, len(shown) == 1 && len(names) == 1, []layer{
+		total += len(r.chartedResources(p))
+	}
+	for _, p := range shown {
+		for _, name := range r.chartedResources(p) {
+			c := a.chart(p.path, name, total, []layer{
 				{p.class(), "used", p.used[name].means(a.edges)},
 				{"held " + p.class(), "held", p.held[name].means(a.edges)},
 			}, []layer{
@@ -109,6 +101,23 @@ func (r *Recorder) queueCharts(a axis, busiest []*pool) (charts []chart, omitted
 		}
 	}
 	return charts, len(busiest) - len(shown)
+}
+
+// chartedResources returns those that a queue's guarantee or limit names, or else the most important that it used.
+func (r *Recorder) chartedResources(p *pool) (names []string) {
+	for _, t := range r.trees {
+		q := t.tree.Retain(p.path, nil)
+		for _, amount := range slices.AppendSeq(slices.Collect(q.Guarantee().All()), q.Max().All()) {
+			names = append(names, amount.Name())
+		}
+	}
+	most := maxResourceCharts
+	if len(names) == 0 {
+		names, most = slices.Collect(maps.Keys(p.used)), 1
+	}
+	slices.SortFunc(names, byImportance)
+	names = slices.Compact(names)
+	return names[:min(len(names), most)]
 }
 
 // bounds returns a queue's guarantee or limit at each step, or NaN where it has none.

@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"math"
@@ -18,17 +17,17 @@ import (
 // ReadScenario reads a scenario in YAML or JSON. The name is used only in
 // errors and warnings.
 func ReadScenario(name string, r io.Reader) (*Scenario, error) {
-	var text bytes.Buffer
-	top, err := yamlin.Read(name, io.TeeReader(r, &text))
+	parsed, err := yamlin.ReadShared(name, r)
 	if err != nil {
 		return nil, fromYAML(err)
 	}
+	top := parsed.Top
 	reader := scenarioReader{file: name, resourceNames: map[string]bool{}}
 	reader.read(top)
 	if err := top.Err(); err != nil {
 		return nil, fromYAML(err)
 	}
-	if err := reader.readQueues(&text); err != nil {
+	if err := reader.readQueues(parsed); err != nil {
 		return nil, err
 	}
 	// Only a file that is sound so far may cost what its counts ask for.
@@ -56,7 +55,6 @@ type scenarioReader struct {
 	apps   []appEntry
 	events []eventEntry
 
-	hasQueues                      bool
 	nodeCount, appCount, taskCount int
 	resourceNames                  map[string]bool
 }
@@ -101,7 +99,6 @@ func (r *scenarioReader) read(top yamlin.Value) {
 	}
 	f := top.Fields(known...)
 	r.scenario.Settings = readSettings(f.Get("settings"))
-	r.hasQueues = f.Get("queues").Present()
 	for _, v := range f.Get("nodes").List() {
 		r.readNode(v)
 	}
@@ -248,7 +245,7 @@ func (r *scenarioReader) readEvent(index int, v yamlin.Value) {
 		case key == "cancel":
 			event.Kind, event.Name = Cancel, f.Require(key).Text()
 		case key == "queues":
-			event.Kind, r.hasQueues = SetQueues, true
+			event.Kind = SetQueues
 		default:
 			continue
 		}
@@ -256,13 +253,9 @@ func (r *scenarioReader) readEvent(index int, v yamlin.Value) {
 	}
 }
 
-// readQueues has queuefile read the trees out of the same text.
-func (r *scenarioReader) readQueues(text io.Reader) error {
-	if !r.hasQueues {
-		r.scenario.Queues = queue.Default()
-		return nil
-	}
-	document, err := queuefile.ReadDocument(r.file, text)
+// readQueues has queuefile read the trees out of the same document.
+func (r *scenarioReader) readQueues(parsed *yamlin.Parsed) error {
+	document, err := queuefile.ReadDocument(r.file, parsed)
 	if err != nil {
 		return err
 	}
