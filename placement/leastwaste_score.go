@@ -94,7 +94,8 @@ func (r wasteRoom) minus(amount int64) wasteRoom {
 
 // waste is how much of the room the mix is expected to leave unused. The first
 // term looks one task ahead, after Weng et al., "Beware of Fragmentation"
-// (USENIX ATC 2023); the others look at how the node will end up.
+// (USENIX ATC 2023); the others look at how the node will end up. The weights
+// are round numbers from a wide plateau, over traced and synthetic mixes.
 func (m *taskMix) waste(r *wasteRoom, selecting *sampleSet) int64 {
 	free, remainder := r.untouched*wholeDevice, int64(0)
 	for _, piece := range r.pieces {
@@ -103,7 +104,8 @@ func (m *taskMix) waste(r *wasteRoom, selecting *sampleSet) int64 {
 	if free == 0 {
 		return 0
 	}
-	return (free-m.usable(r, selecting))/2 + remainder + (free-m.fed(r, free))*3/4 + m.scattered(r.untouched)
+	unusable, unfed := free-m.usable(r, selecting), free-m.fed(r, free)
+	return unusable*3/4 + remainder + unfed + m.scattered(r.untouched)/2
 }
 
 // usable is the part of the room that the next task to select the node could use, on average.
