@@ -90,11 +90,18 @@ func (b *backlog) first(a *ask) *waiter { return &b.waiters[a.head] }
 
 // enqueue makes a task wait.
 func (s *Scheduler) enqueue(a *app, t *placement.Task, since time.Time) {
-	b := &s.backlog
 	key := askKey{a, t.Shape(), t.Group(), nil, t.RunLimit(), t.Priority(), t.NeverPreempts()}
-	if t.Locality() != nil || len(s.backoffs) > 0 && s.backoffs[t].delay > 0 || len(s.unready) > 0 && s.view.HoldOf(t) != nil {
+	if t.Locality() != nil || len(s.backoffs) > 0 && s.backoffs[t].delay > 0 {
 		key.alone = t
 	}
+	s.enqueueIn(key, t, since)
+	if t.Group() != nil {
+		s.touch(a).gang.stale = true
+	}
+}
+
+func (s *Scheduler) enqueueIn(key askKey, t *placement.Task, since time.Time) {
+	b := &s.backlog
 	into := b.lastAsk
 	if into == nil || into.key != key {
 		if into = b.asks[key]; into == nil {
@@ -104,7 +111,7 @@ func (s *Scheduler) enqueue(a *app, t *placement.Task, since time.Time) {
 	}
 	index := int32(t.Index())
 	if t.Index() >= len(b.waiters) {
-		b.waiters = append(b.waiters, make([]waiter, max(t.Index()+1-len(b.waiters), len(b.waiters)/2))...)
+		b.waiters = append(b.waiters, make([]waiter, max(t.Index()+1-len(b.waiters), len(b.waiters)))...)
 	}
 	prev, next := into.tail, int32(none)
 	if into.count > 0 && since.Before(b.first(into).since) {
@@ -118,10 +125,7 @@ func (s *Scheduler) enqueue(a *app, t *placement.Task, since time.Time) {
 	s.link(into, index, next)
 	into.count++
 	b.waiting++
-	a.queue.pendingKnown = false
-	if t.Group() != nil {
-		s.touch(a).gang.stale = true
-	}
+	key.app.queue.pendingKnown = false
 }
 
 // dequeue stops a task from waiting, if it does.
@@ -169,9 +173,10 @@ func (s *Scheduler) link(a *ask, prev, next int32) {
 // isolate gives a waiting task that now has a hold an ask of its own.
 func (s *Scheduler) isolate(t *placement.Task) {
 	if w := s.backlog.waiter(t); w != nil && w.ask.key.alone == nil {
-		a, since := w.ask.app, w.since
+		key, since := w.ask.key, w.since
+		key.alone = t
 		s.dequeue(t)
-		s.enqueue(a, t, since)
+		s.enqueueIn(key, t, since)
 	}
 }
 

@@ -10,12 +10,16 @@ import (
 
 // watchHold follows a new hold until it is ready.
 func (s *Scheduler) watchHold(h *placement.Hold) {
-	s.unready[h.ID()] = true
-	s.changes.holds = append(s.changes.holds, h)
 	if h.Task() != nil {
 		s.isolate(h.Task())
 		s.wakeOwner(h)
 	}
+	if h.Kind() == placement.Placeholder && s.view.Ready(h).OK() {
+		s.decide(Decision{Kind: Ready, App: h.App(), Hold: h})
+		return
+	}
+	s.unready[h.ID()] = true
+	s.changes.holds = append(s.changes.holds, h)
 }
 
 // checkHold tells the host and the owner if a hold has become ready.
@@ -39,7 +43,7 @@ func (s *Scheduler) checkHoldsOn(n *placement.Node) {
 		return
 	}
 	for h := range state.Holds() {
-		if s.unready[h.ID()] && !slices.Contains(s.changes.overLimit, h) {
+		if len(s.unready) > 0 && s.unready[h.ID()] && !slices.Contains(s.changes.overLimit, h) {
 			s.checkHold(h)
 		}
 		if h.Kind() != placement.Placeholder { // it may be back from a loan, or stuck

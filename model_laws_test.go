@@ -449,9 +449,9 @@ func (w *world) checkNothingWasMissed() {
 }
 
 // mayReserveLate reports whether a leaf has work that is passed over for a
-// constraint or a user's limit. Only its next turn shows that it may now reserve.
+// constraint, a user's limit or a cap. Only its next turn shows that this has changed.
 func (w *world) mayReserveLate(leaf string) bool {
-	return slices.ContainsFunc(w.path(leaf), func(q queue.Config) bool { return len(q.Limits) > 0 }) ||
+	return slices.ContainsFunc(w.path(leaf), func(q queue.Config) bool { return len(q.Limits)+q.MaxApps > 0 }) ||
 		slices.ContainsFunc(sortedValues(w.apps), func(a *hostApp) bool {
 			return a.spec.Queue == leaf && slices.ContainsFunc(w.pending(a), func(t berth.TaskSpec) bool { return len(t.Constraints) > 0 })
 		})

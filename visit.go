@@ -105,7 +105,7 @@ func (s *Scheduler) visitMember(a *ask, t *placement.Task) bool {
 	case t.Group() == nil || phase == placement.Lapsed:
 		return false
 	case (state.Started() || state.Secured()) && hasPlaceholder(state.Progress(t.Group())):
-		if s.try(func(d *placement.Draft) bool { return gang.Replace(d, t, s.set) }) {
+		if s.apply(func(d *placement.Draft) { s.replacePlaceholders(d, a) }) {
 			return true
 		}
 		n.behind(s.gates.get(mixedGate(t.Shape())))
@@ -119,6 +119,13 @@ func (s *Scheduler) visitMember(a *ask, t *placement.Task) bool {
 	}
 	s.sleep(a, &n) // settleGang wakes it
 	return true
+}
+
+// replacePlaceholders starts as many of an ask's members as have placeholders. The room is theirs, so they need no turn each.
+func (s *Scheduler) replacePlaceholders(d *placement.Draft, a *ask) {
+	for i := a.head; i != none && gang.Replace(d, s.backlog.waiters[i].task, s.set); {
+		i = s.backlog.waiters[i].next
+	}
 }
 
 func hasPlaceholder(p placement.Progress) bool { return p.Held > p.Tentative }

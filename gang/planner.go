@@ -47,10 +47,14 @@ func (p *Planner) gather(d *placement.Draft, needs []placement.Need, set placeme
 	if !v.MightFit(needs) {
 		return false
 	}
-	// Holds on nodes are in the gang's own way. Those of quota alone pass their turn on.
-	release(d, app, placement.Cancelled, func(h *placement.Hold) bool { return tentative(h) && h.Node() != nil })
+	waited := v.HoldCount(app, placement.Earmark)+v.HoldCount(app, placement.Reservation) > 0
+	if waited { // Holds on nodes are in the gang's own way. Those of quota alone pass their turn on.
+		release(d, app, placement.Cancelled, func(h *placement.Hold) bool { return tentative(h) && h.Node() != nil })
+	}
 	if p.seat(d, 0, needs, set) || d.Lends(longestLimit(needs)) && p.seat(d, placement.NoReservations, needs, set) {
-		release(d, app, placement.Cancelled, tentative)
+		if waited {
+			release(d, app, placement.Cancelled, tentative)
+		}
 		StartClock(d, app)
 		return true
 	}
@@ -131,12 +135,13 @@ func Replace(d *placement.Draft, member *placement.Task, set placement.Set) bool
 // way or complete, and returns how many started. See [Needs] for present.
 func ReplaceAll(d *placement.Draft, app *placement.App, present func(*placement.Task) bool, set placement.Set) (started int) {
 	v := d.View()
-	if state, ok := v.Gang(app); !ok || v.HoldCount(app, placement.Placeholder) == 0 {
-		return 0
-	} else if !state.Started() && !Complete(v, app) {
+	if v.HoldCount(app, placement.Placeholder) == 0 {
 		return 0
 	}
 	members := pendingMembers(v, app, present)
+	if state, _ := v.Gang(app); len(members) == 0 || !state.Started() && !Complete(v, app) {
+		return 0
+	}
 	for group := range app.Groups() {
 		for _, member := range members[group] {
 			if Replace(d, member, set) {

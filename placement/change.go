@@ -33,6 +33,7 @@ type Change struct {
 	Cause EndCause
 
 	implied bool // the previous change ended this hold, and undoes or replays that too
+	follows bool // a replay of the previous change ends such a hold by itself, if it must
 	waived  bool
 	opening bool // the start found its gang not under way
 
@@ -63,7 +64,7 @@ func (p Proposal) replay(d *Draft) error {
 	var runs map[*Run]*Run
 	var holds map[*Hold]*Hold
 	for _, c := range p.changes {
-		if c.implied {
+		if c.implied || c.follows {
 			continue
 		}
 		mark := d.Mark()

@@ -3,6 +3,8 @@ package placement
 import (
 	"cmp"
 	"slices"
+
+	"github.com/berth-scheduler/berth/internal/units"
 )
 
 // maxDevices bounds the devices of one resource on one node.
@@ -12,8 +14,21 @@ const maxDevices = 4096
 type bank struct {
 	resource      string
 	column        int
-	unit          int64 // the raw size of one device
-	offset, count int   // its place in nodeRow.devices
+	unit          int64    // the raw size of one device
+	offset, count int      // its place in nodeRow.devices
+	all           []Device // from which a run on one device takes its list
+}
+
+func newBank(resource string, column, offset, count int) bank {
+	b := bank{resource, column, units.PerWhole(resource), offset, count, make([]Device, count)}
+	for i := range b.all {
+		b.all[i] = Device{resource, i}
+	}
+	return b
+}
+
+func sameBanks(a, b []bank) bool {
+	return slices.EqualFunc(a, b, func(a, b bank) bool { return a.resource == b.resource && a.column == b.column && a.count == b.count })
 }
 
 func (n *Node) bank(column int) *bank {
@@ -93,17 +108,26 @@ func (r *nodeRow) pickDevices(shape *Shape, a Assumption, own *Hold) []Device {
 // stay untouched. A fact that does not fit takes the emptiest of the rest.
 func (r *nodeRow) appendDevices(picked []Device, b *bank, amount int64, a Assumption) []Device {
 	count, each := b.span(amount)
-	var buffer [16]int
-	order := buffer[:0]
-	for i := range b.count {
-		order = append(order, i)
-	}
 	rank := func(i int) int64 {
 		free := r.deviceFree(b, i, a)
 		if free < each {
 			return 2*b.unit - free
 		}
 		return free
+	}
+	if count == 1 && picked == nil {
+		best, bestRank := 0, rank(0)
+		for i := 1; i < b.count; i++ {
+			if r := rank(i); r < bestRank {
+				best, bestRank = i, r
+			}
+		}
+		return b.all[best : best+1 : best+1]
+	}
+	var buffer [16]int
+	order := buffer[:0]
+	for i := range b.count {
+		order = append(order, i)
 	}
 	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(rank(i), rank(j)) })
 	order = order[:min(count, int64(len(order)))]

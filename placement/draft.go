@@ -189,6 +189,7 @@ func (d *Draft) startInto(t *Task, n *Node, h *Hold) error {
 		d.journal = append(d.journal, Change{Kind: HoldEnded, App: t.app, Hold: h, Cause: Used, implied: true})
 	}
 	s.countRun(run, 1)
+	d.dropSurplus(t.group)
 	return nil
 }
 

@@ -58,6 +58,7 @@ func (d *Draft) Spare(r *Run) error {
 		return runConflict(VictimGone, r)
 	}
 	d.mark(RunSpared, current, nil)
+	d.dropSurplus(current.task.group)
 	return nil
 }
 

@@ -167,6 +167,18 @@ func (d *Draft) release(h *Hold, cause EndCause) {
 	d.journal = append(d.journal, Change{Kind: HoldEnded, App: h.app, Hold: h, Cause: cause, waived: waived})
 }
 
+// dropSurplus ends the latest holds of a group, which may be nil, for places that members have filled after all.
+func (d *Draft) dropSurplus(group *Group) {
+	for group != nil {
+		g := &d.s.appRow(group.app).groups[group.index]
+		if len(g.holds) <= g.unfilled(group) {
+			return
+		}
+		d.release(g.holds[len(g.holds)-1], Cancelled)
+		d.journal[len(d.journal)-1].follows = true
+	}
+}
+
 // reviveHold takes back the end of h, which may be nil.
 func (s *state) reviveHold(h *Hold, cause EndCause, waived bool) {
 	if h != nil {

@@ -163,7 +163,7 @@ func (a *App) newTasks(specs []TaskSpec) ([]*Task, error) {
 	var batch []Task
 	for i := range specs {
 		spec := &specs[i]
-		if err := a.checkTask(spec); err != nil {
+		if err := a.checkTask(spec, i > 0 && spec.Demand.Equal(specs[i-1].Demand)); err != nil {
 			for _, t := range tasks[:i] {
 				delete(a.tasks, t.id)
 			}
@@ -181,7 +181,7 @@ func (a *App) newTasks(specs []TaskSpec) ([]*Task, error) {
 	return tasks, nil
 }
 
-func (a *App) checkTask(spec *TaskSpec) error {
+func (a *App) checkTask(spec *TaskSpec, demandChecked bool) error {
 	switch {
 	case spec.ID == "":
 		return invalid("it has no id")
@@ -193,6 +193,9 @@ func (a *App) checkTask(spec *TaskSpec) error {
 		return refuse("group", spec.Group, ErrUnknown)
 	case spec.Locality != nil && (spec.Locality.NodeWait < 0 || spec.Locality.RackWait < 0):
 		return invalid("it waits a negative time for locality")
+	}
+	if demandChecked && len(spec.Constraints) == 0 {
+		return nil
 	}
 	shape := spec.shape()
 	return shape.check()

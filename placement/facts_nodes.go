@@ -23,15 +23,7 @@ func (l *Ledger) PutNode(spec NodeSpec) error {
 		row = l.addAbsentNode(spec.Name)
 	}
 	old := row.node
-	n := &Node{spec: spec.clone(), slot: old.slot, life: old.life, terms: l.intern(spec.Capacity.All())}
-	n.capacity = n.capacity.plus(n.terms, 1)
-	devices := 0
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(spec.Devices))) {
-		if count := int(spec.Capacity.Get(name).Whole()); count > 0 {
-			n.banks = append(n.banks, bank{name, l.names.columns[name], units.PerWhole(name), devices, count})
-			devices += count
-		}
-	}
+	n := &Node{spec: spec.clone(), slot: old.slot, life: old.life, hardware: l.internHardware(&spec)}
 	for _, h := range slices.Clone(row.holds) {
 		if !n.serves(h) {
 			d.release(h, Lost)
@@ -40,13 +32,33 @@ func (l *Ledger) PutNode(spec NodeSpec) error {
 	l.unlist(old)
 	l.list(n)
 	row = l.editNode(n)
-	row.node = n
-	if !slices.Equal(n.banks, old.banks) || old.absent {
-		l.recountDevices(n, devices)
+	if row.node = n; row.loads == nil && row.runs == nil {
+		row.loads, row.runs = make(loads, len(n.capacity)), make([]*Run, 0, typicalRuns)
+	}
+	if !sameBanks(n.banks, old.banks) || old.absent {
+		l.recountDevices(n)
 	}
 	l.loosened++
 	l.reviewNode(n)
 	return nil
+}
+
+// typicalRuns is how many runs a node has room for before its list must grow.
+const typicalRuns = 16
+
+func (l *Ledger) internHardware(spec *NodeSpec) *hardware {
+	h := &hardware{terms: l.intern(spec.Capacity.All())}
+	h.capacity = h.capacity.plus(h.terms, 1)
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(spec.Devices))) {
+		if count := int(spec.Capacity.Get(name).Whole()); count > 0 {
+			h.banks = append(h.banks, newBank(name, l.names.columns[name], h.devices, count))
+			h.devices += count
+		}
+	}
+	if last := l.lastHardware; last == nil || !slices.Equal(last.terms, h.terms) || !sameBanks(last.banks, h.banks) {
+		l.lastHardware = h
+	}
+	return l.lastHardware
 }
 
 func (l *Ledger) checkNode(spec *NodeSpec, old *nodeRow) error {
@@ -112,7 +124,7 @@ func (n *Node) hasDevices(shape *Shape, devices []Device) bool {
 // addAbsentNode makes a row for a name that is not yet known as a node.
 func (l *Ledger) addAbsentNode(name string) *nodeRow {
 	slot, row := l.nodes.Add(&l.writer)
-	row.node = &Node{spec: NodeSpec{Name: name}, slot: slot, life: new(life), absent: true}
+	row.node = &Node{spec: NodeSpec{Name: name}, slot: slot, life: new(life), absent: true, hardware: new(hardware)}
 	l.nodesByName.ReplaceOrInsert(named{name, slot})
 	return row
 }
@@ -142,9 +154,9 @@ func (l *Ledger) unlist(n *Node) {
 
 // recountDevices charges runs and holds to a node's new banks. Runs that name
 // their devices go first, so that a guess for another does not take them.
-func (l *Ledger) recountDevices(n *Node, count int) {
+func (l *Ledger) recountDevices(n *Node) {
 	row := l.editNode(n)
-	row.devices = make([]load, count)
+	row.devices = make([]load, n.devices)
 	for _, h := range row.holds {
 		unit := h.unit()
 		row.chargeDevices(&unit, h.shape, h.devices, 1)
@@ -218,7 +230,8 @@ func (l *Ledger) RemoveNode(name string) error {
 		}
 	}
 	l.unlist(gone.node)
-	l.editNode(gone.node).node = &Node{spec: NodeSpec{Name: name}, slot: gone.node.slot, life: gone.node.life, absent: true}
+	l.editNode(gone.node).node = &Node{spec: NodeSpec{Name: name}, slot: gone.node.slot, life: gone.node.life,
+		absent: true, hardware: new(hardware)}
 	l.reviewNode(gone.node)
 	return nil
 }

@@ -18,7 +18,7 @@ func (l *Ledger) End(id RunID, outcome Outcome) (*Run, error) {
 	if outcome.Cause > Refused {
 		return nil, refuse("run", id.String(), invalid("a run cannot end as %v", outcome.Cause))
 	}
-	r := l.View().RunOf(l.runsByID[id])
+	r := l.View().RunOf(l.runsByID.Get(id))
 	if r == nil {
 		return nil, nil
 	}
@@ -76,6 +76,7 @@ func (l *Ledger) endRun(r *Run, cause EndCause) {
 		l.editApp(r.task.app).memberEnded(r.task.group, cause)
 	}
 	l.live.journal = append(l.live.journal, Change{Kind: RunEnded, App: r.task.app, Run: r, Cause: cause})
+	l.live.dropSurplus(r.task.group)
 }
 
 // backToPlaceholder gives the hold the run's id, so that it is served before the holds that were waiting for the run.
@@ -83,7 +84,7 @@ func (l *Ledger) backToPlaceholder(r *Run) {
 	app, node, group := l.appRow(r.task.app), l.nodeRow(r.node).node, r.task.group
 	h := &Hold{id: HoldID(r.id), turn: HoldID(r.id), kind: Placeholder, app: app.app, group: group, like: r.task,
 		shape: r.shape, node: node, devices: r.devices}
-	if l.holdCause(h, nil, nil) == 0 && app.clock.Phase != Broken && node.serves(h) && l.holdsByID[h.id] == nil {
+	if l.holdCause(h, nil, nil) == 0 && app.clock.Phase != Broken && node.serves(h) && l.holdsByID.Get(h.id) == nil {
 		l.countHold(h, 1)
 		l.countMade(h, 1)
 		l.live.journal = append(l.live.journal, Change{Kind: HoldMade, App: h.app, Hold: h})
@@ -95,7 +96,7 @@ func (l *Ledger) backToPlaceholder(r *Run) {
 func (l *Ledger) LoseHold(id HoldID) bool {
 	d := l.begin(time.Time{})
 	defer l.finish()
-	h := l.currentHold(l.holdsByID[id])
+	h := l.currentHold(l.holdsByID.Get(id))
 	if h != nil {
 		d.release(h, Lost)
 	}
@@ -107,7 +108,7 @@ func (l *Ledger) LoseHold(id HoldID) bool {
 func (l *Ledger) Resize(id RunID, demand resources.Vector) error {
 	d := l.begin(time.Time{})
 	defer l.finish()
-	old := l.View().RunOf(l.runsByID[id])
+	old := l.View().RunOf(l.runsByID.Get(id))
 	if old == nil {
 		return nil
 	}
@@ -201,5 +202,7 @@ func (l *Ledger) RemoveForeign(id string) *Run {
 func (l *Ledger) dropForeign(r *Run) {
 	l.countRun(r, -1)
 	l.dropShape(r.shape)
-	l.foreignRuns = without(l.foreignRuns, r.foreign.ID)
+	if delete(l.foreignRuns, r.foreign.ID); len(l.foreignRuns) == 0 { // a map never shrinks
+		l.foreignRuns = map[string]*Run{}
+	}
 }

@@ -15,6 +15,7 @@ type nodeIndex struct {
 	key           indexKey
 	filter, scope filter
 	seen          table.Cursor
+	judged        []judgement      // by slot; only where there are labels to match
 	ranked        index.Ranked     // for a score of the node alone
 	tournament    index.Tournament // for a score of node and shape
 	lastUsed      uint64
@@ -40,15 +41,33 @@ func (x *nodeIndex) advance(v View) {
 	v.s.nodes.Diff(&x.seen, func(slot int, row *nodeRow) { x.update(v, slot, row) })
 }
 
+type judgement struct {
+	node *Node
+	in   bool
+}
+
+// covers reports whether a node is in the index's scope. It spares the lookup of labels for one that it has seen.
+func (x *nodeIndex) covers(n *Node) bool {
+	if len(x.filter.matches)+len(x.scope.matches) == 0 {
+		return x.filter.admits(n)
+	}
+	x.judged = extend(x.judged, n.slot)
+	j := &x.judged[n.slot]
+	if j.node != n {
+		*j = judgement{n, x.filter.admits(n) && x.scope.matchesLabels(n)}
+	}
+	return j.in
+}
+
 func (x *nodeIndex) update(v View, slot int, row *nodeRow) {
 	n := NodeState{row, v}
-	in := row != nil && x.scope.matchesLabels(row.node)
+	in := row != nil && x.covers(row.node)
 	switch shape := x.key.shape; {
 	case shape != nil && in && n.hasRoom(shape):
 		x.tournament.Put(slot, x.key.scorer.shape(n, shape))
 	case shape != nil:
 		x.tournament.Delete(slot)
-	case in && x.filter.admits(row.node) && !row.node.absent && !row.node.spec.Cordoned:
+	case in && !row.node.absent && !row.node.spec.Cordoned:
 		var room index.Room
 		for _, t := range row.node.terms {
 			free := row.free(t.column, v.assume)

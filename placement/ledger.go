@@ -32,14 +32,15 @@ type Ledger struct {
 	observe func(Change)
 
 	// Snapshots have no need of these.
-	nameUses    []int
-	shapes      map[string]*Shape
-	lastShape   *Shape
-	poolsByKey  map[poolKey]*Pool
-	runsByID    map[RunID]*Task
-	holdsByID   map[HoldID]*Hold
-	foreignRuns map[string]*Run
-	lastApp     uint64
+	nameUses     []int
+	shapes       map[string]*Shape
+	lastHardware *hardware
+	lastShape    *Shape
+	poolsByKey   map[poolKey]*Pool
+	runsByID     table.IDs[RunID, Task]
+	holdsByID    table.IDs[HoldID, Hold]
+	foreignRuns  map[string]*Run
+	lastApp      uint64
 }
 
 // NewLedger returns an empty ledger.
@@ -56,8 +57,6 @@ func NewLedger(config Config) *Ledger {
 		},
 		observe:     config.Observe,
 		shapes:      map[string]*Shape{},
-		runsByID:    map[RunID]*Task{},
-		holdsByID:   map[HoldID]*Hold{},
 		foreignRuns: map[string]*Run{},
 	}
 	l.live.s = &l.state
@@ -191,10 +190,10 @@ func (l *Ledger) register(c *Change) {
 	switch c.Kind {
 	case RunStarted, RunAdopted:
 		c.Run.shape.uses++
-		l.runsByID[c.Run.id] = c.Run.task
+		l.runsByID.Put(c.Run.id, c.Run.task)
 	case HoldMade:
 		c.Hold.shape.uses++
-		l.holdsByID[c.Hold.id] = c.Hold
+		l.holdsByID.Put(c.Hold.id, c.Hold)
 	}
 }
 
@@ -202,21 +201,13 @@ func (l *Ledger) deregister(c *Change) {
 	switch c.Kind {
 	case RunEnded:
 		l.dropShape(c.Run.shape)
-		l.runsByID = without(l.runsByID, c.Run.id)
+		l.runsByID.Delete(c.Run.id)
 	case RunResized:
 		l.dropShape(c.oldRun.shape)
 	case HoldEnded:
 		l.dropShape(c.Hold.shape)
-		l.holdsByID = without(l.holdsByID, c.Hold.id)
+		l.holdsByID.Delete(c.Hold.id)
 	}
-}
-
-// without deletes a key. A map never shrinks, so an empty one is replaced.
-func without[K comparable, V any](m map[K]V, key K) map[K]V {
-	if delete(m, key); len(m) == 0 {
-		return map[K]V{}
-	}
-	return m
 }
 
 // Task returns an app's task by id, or nil.
@@ -233,5 +224,5 @@ func (l *Ledger) Task(app, id string) *Task {
 func (l *Ledger) Run(id RunID) *Run {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.View().RunOf(l.runsByID[id])
+	return l.View().RunOf(l.runsByID.Get(id))
 }

@@ -12,13 +12,20 @@ import (
 // A Node is a node as it was last put. It is immutable, and stands for the
 // same node after later updates, until that node is removed.
 type Node struct {
-	spec     NodeSpec
-	slot     int
-	life     *life
-	absent   bool // only runs have named it so far
+	slot   int
+	life   *life
+	absent bool // only runs have named it so far
+	*hardware
+	spec NodeSpec
+}
+
+// hardware is a node's capacity in the ledger's terms. Equal nodes that join
+// one after another share it, which keeps it in the processor's cache.
+type hardware struct {
 	terms    []term
 	capacity dense
 	banks    []bank
+	devices  int // in all banks
 }
 
 // A life tells a node from another that had its name before.

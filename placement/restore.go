@@ -63,9 +63,11 @@ func (v View) Facts() Facts {
 }
 
 func foreignOrder(a, b ForeignSpec) int {
-	// Those that name their devices go first, so that a guess for another does not take them.
-	return cmp.Or(cmp.Compare(min(len(b.Devices), 1), min(len(a.Devices), 1)), cmp.Compare(a.ID, b.ID))
+	return cmp.Or(namedFirst(a.Devices, b.Devices), cmp.Compare(a.ID, b.ID))
 }
+
+// namedFirst puts runs that name their devices first, so that a guess for another does not take them.
+func namedFirst(a, b []Device) int { return min(len(b), 1) - min(len(a), 1) }
 
 func sorted[T any](list []T, order func(a, b T) int) []T {
 	return slices.SortedStableFunc(slices.Values(list), order)
@@ -151,12 +153,17 @@ func (l *Ledger) restoreGang(record GangRecord) error {
 }
 
 func (l *Ledger) restoreRuns(facts *Facts) error {
-	for _, record := range sorted(facts.Runs, func(a, b RunRecord) int {
-		return cmp.Or(cmp.Compare(min(len(b.Devices), 1), min(len(a.Devices), 1)), cmp.Compare(a.ID, b.ID))
-	}) {
+	byID := sorted(facts.Runs, func(a, b RunRecord) int { return cmp.Compare(a.ID, b.ID) })
+	for _, record := range sorted(byID, func(a, b RunRecord) int { return namedFirst(a.Devices, b.Devices) }) {
 		if err := l.restoreRun(record); err != nil {
 			return refuse("run", record.ID.String(), err)
 		}
+	}
+	for _, record := range byID {
+		if l.runsByID.Get(record.ID) != nil {
+			return refuse("run", record.ID.String(), ErrDuplicate)
+		}
+		l.runsByID.Put(record.ID, l.View().App(record.App).tasks[record.Task])
 	}
 	for _, spec := range sorted(facts.Foreign, foreignOrder) {
 		if l.foreignRuns[spec.ID] != nil {
@@ -182,8 +189,6 @@ func (l *Ledger) restoreRun(record RunRecord) error {
 		return invalid("it needs an id and a node")
 	case task == nil:
 		return refuse("app", record.App, refuse("task", record.Task, ErrUnknown))
-	case l.runsByID[record.ID] != nil:
-		return ErrDuplicate
 	case l.taskRow(task).run != nil:
 		return invalid("task %q has another run", record.Task)
 	}
@@ -199,7 +204,7 @@ func (l *Ledger) restoreRun(record RunRecord) error {
 		r.eviction = &eviction
 	}
 	l.countRun(r, 1)
-	l.runsByID[r.id], l.lastID = task, max(l.lastID, uint64(r.id))
+	l.lastID = max(l.lastID, uint64(r.id))
 	l.reviewNode(r.node)
 	return nil
 }
@@ -267,7 +272,7 @@ func (l *Ledger) restoreHold(record HoldRecord) error {
 	}
 	l.countHold(h, 1)
 	l.countMade(h, 1)
-	l.holdsByID[h.id] = h
+	l.holdsByID.Put(h.id, h)
 	if h.node != nil {
 		l.reviewNode(h.node)
 	}

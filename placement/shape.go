@@ -138,9 +138,10 @@ func (l *Ledger) internShape(spec shapeSpec) *Shape {
 		return last
 	}
 	f := newFilter(spec.partition, spec.selector)
-	key := appendText(nil, f.key)
+	key := appendText(make([]byte, 0, 128), f.key)
 	key = binary.AppendUvarint(key, uint64(spec.demand.Len()))
-	for a := range spec.demand.All() {
+	for i := range spec.demand.Len() {
+		a := spec.demand.At(i)
 		key = binary.AppendVarint(appendText(key, a.Name()), units.Raw(a))
 	}
 	for _, c := range spec.constraints {
@@ -186,6 +187,9 @@ type match struct {
 
 func newFilter(partition string, selector Selector) filter {
 	f := filter{partition: partition}
+	if partition == "" && len(selector) == 0 {
+		return f
+	}
 	key := appendText(nil, partition)
 	for _, label := range slices.Sorted(maps.Keys(selector)) {
 		values := slices.Compact(slices.Sorted(slices.Values(selector[label])))

@@ -180,9 +180,6 @@ func (s *state) countRun(r *Run, sign int64) {
 	node := s.editNode(r.node)
 	node.charge(&unit, r.shape, r.devices, sign)
 	if sign > 0 {
-		if node.runs == nil {
-			node.runs = make([]*Run, 0, 8)
-		}
 		node.runs = append(node.runs, r)
 	} else {
 		i := slices.Index(node.runs, r)

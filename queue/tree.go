@@ -114,8 +114,13 @@ func newTemplate(path string, c *Config) (*template, *Error) {
 	return &template{c.clone(), limits}, nil
 }
 
-// Root returns the top queue.
-func (t *Tree) Root() *Queue { return t.queues[0] }
+// Root returns the top queue, or nil for a Tree that neither [New] nor [Default] made.
+func (t *Tree) Root() *Queue {
+	if len(t.queues) == 0 {
+		return nil
+	}
+	return t.queues[0]
+}
 
 // Lookup returns the configured queue with this path.
 func (t *Tree) Lookup(path string) (*Queue, bool) {

@@ -35,7 +35,9 @@ type page struct {
 	leaf     bool
 	keys     [fanout]key
 	children [fanout]*page
-	rooms    [fanout]Room
+	// barren has a bit for each need that a visit did not find beneath child i, although rooms[i] covers it.
+	barren [fanout]uint64
+	rooms  [fanout]Room
 }
 
 // Ranked is a B+tree of nodes by score that skips any subtree in which nothing
@@ -45,6 +47,12 @@ type Ranked struct {
 	lanes  int // those in which any node ever had room
 	scores []placed
 	spare  []*page
+
+	// One node may have most of one resource and another most of the next, so
+	// that a subtree seems to have room which no node has. The needs that this
+	// misleads get a bit with which to mark such subtrees.
+	misled  map[*Room]uint64
+	refused int // needs that found no bit left
 }
 
 type placed struct {
@@ -83,6 +91,7 @@ func (r *Ranked) Put(slot int, score int64, room *Room) {
 		for lane, n := range room[:r.lanes] {
 			p.rooms[i][lane] = max(p.rooms[i][lane], n)
 		}
+		p.barren[i] = 0
 		p = p.children[i]
 	}
 	i := p.len
@@ -137,28 +146,70 @@ func (r *Ranked) delete(p *page, k key) bool {
 	return shrunk
 }
 
-// Visit calls yield, best first, for the nodes whose room covers need, until it returns false.
+// Visit calls yield, best first, for the nodes whose room covers need, until it
+// returns false. The index knows a need by its address, so that must not be used for another.
 func (r *Ranked) Visit(need *Room, yield func(slot int) bool) {
 	for _, n := range need[r.lanes:] {
 		if n > 0 {
 			return
 		}
 	}
-	if r.root != nil {
-		r.root.visit(need, r.lanes, yield)
+	if r.root == nil {
+		return
+	}
+	v := visitor{need: need, lanes: r.lanes, bit: r.misled[need]}
+	if v.visit(r.root, yield); v.bit == 0 && v.wasted > 2 {
+		r.giveBit(need)
 	}
 }
 
-func (p *page) visit(need *Room, lanes int, yield func(int) bool) bool {
+func (r *Ranked) giveBit(need *Room) {
+	const bits = 64
+	if len(r.misled) == bits {
+		if r.refused++; r.refused < 16*bits {
+			return
+		}
+		r.root.forgetBarren() // the needs that have the bits may be long gone
+		r.misled, r.refused = nil, 0
+	}
+	if r.misled == nil {
+		r.misled = map[*Room]uint64{}
+	}
+	r.misled[need] = 1 << len(r.misled)
+}
+
+func (p *page) forgetBarren() {
+	p.barren = [fanout]uint64{}
+	for i := 0; !p.leaf && i < p.len; i++ {
+		p.children[i].forgetBarren()
+	}
+}
+
+type visitor struct {
+	need          *Room
+	lanes         int
+	bit           uint64
+	found, wasted int
+}
+
+func (v *visitor) visit(p *page, yield func(int) bool) bool {
 	for i := range p.len {
-		switch {
-		case !p.rooms[i].covers(need, lanes):
-		case p.leaf:
-			if !yield(p.keys[i].slot) {
+		if p.barren[i]&v.bit != 0 || !p.rooms[i].covers(v.need, v.lanes) {
+			continue
+		}
+		if p.leaf {
+			if v.found++; !yield(p.keys[i].slot) {
 				return false
 			}
-		case !p.children[i].visit(need, lanes, yield):
+			continue
+		}
+		before := v.found
+		if !v.visit(p.children[i], yield) {
 			return false
+		}
+		if v.found == before {
+			p.barren[i] |= v.bit
+			v.wasted++
 		}
 	}
 	return true
@@ -170,7 +221,7 @@ func (r *Ranked) newPage(leaf bool) *page {
 		return &page{leaf: leaf}
 	}
 	p := r.spare[n-1]
-	r.spare, p.leaf = r.spare[:n-1], leaf
+	r.spare, p.leaf, p.barren = r.spare[:n-1], leaf, [fanout]uint64{}
 	return p
 }
 
@@ -182,10 +233,12 @@ func (r *Ranked) split(parent *page, i int) {
 	copy(right.keys[:], left.keys[half:])
 	copy(right.rooms[:], left.rooms[half:])
 	copy(right.children[:], left.children[half:])
+	copy(right.barren[:], left.barren[half:])
 	clear(left.children[half:])
 	left.len, right.len = half, half
 	parent.open(i + 1)
 	parent.keys[i+1], parent.children[i+1] = right.keys[0], right
+	parent.barren[i+1] = parent.barren[i]
 	parent.rooms[i], parent.rooms[i+1] = left.mostRoom(r.lanes), right.mostRoom(r.lanes)
 }
 
@@ -213,6 +266,7 @@ func (p *page) open(i int) {
 		copy(p.rooms[i+1:], p.rooms[i:p.len])
 		if !p.leaf {
 			copy(p.children[i+1:], p.children[i:p.len])
+			copy(p.barren[i+1:], p.barren[i:p.len])
 		}
 	}
 	p.len++
@@ -224,6 +278,7 @@ func (p *page) close(i int) {
 	copy(p.rooms[i:], p.rooms[i+1:p.len])
 	if !p.leaf {
 		copy(p.children[i:], p.children[i+1:p.len])
+		copy(p.barren[i:], p.barren[i+1:p.len])
 		p.children[p.len-1] = nil
 	}
 	p.len--

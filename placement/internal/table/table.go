@@ -50,11 +50,16 @@ func (w *Writer) stamp() uint64 {
 type chunk[T any] struct {
 	owner      uint64
 	used, full uint16
+	rows       *[width]T // in the same allocation
 	children   [width]*chunk[T]
 	// stamps holds the last write beneath each entry, or 0 if it is empty.
 	// Equal stamps mean equal contents, in any two versions of a table.
 	stamps [width]uint64
-	rows   [width]T
+}
+
+type leaf[T any] struct {
+	chunk[T]
+	storage [width]T
 }
 
 // A Table maps small integers, its slots, to rows. The zero value is empty.
@@ -89,18 +94,26 @@ func (t *Table[T]) Get(slot int) *T {
 }
 
 // own makes *link a chunk that w may change.
-func own[T any](w *Writer, link **chunk[T]) *chunk[T] {
-	c := *link
-	if c != nil && c.owner == w.id {
+func own[T any](w *Writer, link **chunk[T], level int) *chunk[T] {
+	if c := *link; c != nil && c.owner == w.id {
 		return c
 	}
-	return replace(w, link)
+	return replace(w, link, level)
 }
 
-func replace[T any](w *Writer, link **chunk[T]) *chunk[T] {
-	c := new(chunk[T])
-	if *link != nil {
-		*c = **link
+func replace[T any](w *Writer, link **chunk[T], level int) *chunk[T] {
+	old := *link
+	var c *chunk[T]
+	if level > 0 {
+		if c = new(chunk[T]); old != nil {
+			*c = *old
+		}
+	} else {
+		l := new(leaf[T])
+		if old != nil {
+			l.used, l.full, l.stamps, l.storage = old.used, old.full, old.stamps, *old.rows
+		}
+		c, l.rows = &l.chunk, &l.storage
 	}
 	c.owner, *link = w.id, c
 	return c
@@ -109,11 +122,11 @@ func replace[T any](w *Writer, link **chunk[T]) *chunk[T] {
 // Edit returns the row in slot, which must exist, for writing.
 func (t *Table[T]) Edit(w *Writer, slot int) *T {
 	stamp := w.stamp()
-	c := own(w, &t.root)
+	c := own(w, &t.root, t.top)
 	for level := t.top; level > 0; level-- {
 		i := digit(slot, level)
 		c.stamps[i] = stamp
-		c = own(w, &c.children[i])
+		c = own(w, &c.children[i], level-1)
 	}
 	i := slot & (width - 1)
 	c.stamps[i] = stamp
@@ -128,7 +141,7 @@ func (t *Table[T]) Add(w *Writer) (slot int, row *T) {
 		t.top++
 	}
 	t.len++
-	return add(w, own(w, &t.root), t.top, w.stamp())
+	return add(w, own(w, &t.root, t.top), t.top, w.stamp())
 }
 
 func add[T any](w *Writer, c *chunk[T], level int, stamp uint64) (int, *T) {
@@ -139,7 +152,7 @@ func add[T any](w *Writer, c *chunk[T], level int, stamp uint64) (int, *T) {
 		c.full = c.used
 		return i, &c.rows[i]
 	}
-	child := own(w, &c.children[i])
+	child := own(w, &c.children[i], level-1)
 	slot, row := add(w, child, level-1, stamp)
 	if child.full == allBits {
 		c.full |= 1 << i
@@ -153,23 +166,24 @@ func (t *Table[T]) Remove(w *Writer, slot int) {
 		*t = Table[T]{}
 		return
 	}
-	remove(w, own(w, &t.root), t.top, slot, w.stamp())
+	remove(w, own(w, &t.root, t.top), t.top, slot, w.stamp())
 }
 
 func remove[T any](w *Writer, c *chunk[T], level, slot int, stamp uint64) {
 	i := digit(slot, level)
 	c.full &^= 1 << i
 	if level > 0 {
-		child := own(w, &c.children[i])
+		child := own(w, &c.children[i], level-1)
 		remove(w, child, level-1, slot, stamp)
 		if child.used != 0 {
 			c.stamps[i] = stamp
 			return
 		}
+	} else {
+		clear(c.rows[i : i+1])
 	}
-	var zero T
 	c.used &^= 1 << i
-	c.rows[i], c.children[i], c.stamps[i] = zero, nil, 0
+	c.children[i], c.stamps[i] = nil, 0
 }
 
 // All yields the rows in slot order, for reading.

@@ -1,0 +1,67 @@
+package table
+
+import (
+	"cmp"
+	"slices"
+)
+
+// IDs maps ids that mostly come in rising order to values. Unlike a hash map it
+// adds at the end of its memory, and gives memory back. The zero value is empty.
+type IDs[K ~uint64, V any] struct {
+	entries []idEntry[K, V] // by id; a nil value is a gap
+	gaps    int
+}
+
+type idEntry[K ~uint64, V any] struct {
+	id    K
+	value *V
+}
+
+func (m *IDs[K, V]) find(id K) (int, bool) {
+	n := len(m.entries)
+	if n == 0 || m.entries[n-1].id < id {
+		return n, false
+	}
+	// Ids that were given out together are consecutive.
+	if offset := id - m.entries[0].id; offset < K(n) && m.entries[offset].id == id {
+		return int(offset), true
+	}
+	return slices.BinarySearchFunc(m.entries, id, func(e idEntry[K, V], id K) int { return cmp.Compare(e.id, id) })
+}
+
+// Len returns the number of ids that have a value.
+func (m *IDs[K, V]) Len() int { return len(m.entries) - m.gaps }
+
+// Get returns the value of an id, or nil.
+func (m *IDs[K, V]) Get(id K) *V {
+	if i, ok := m.find(id); ok {
+		return m.entries[i].value
+	}
+	return nil
+}
+
+// Put gives a value to an id that has none.
+func (m *IDs[K, V]) Put(id K, value *V) {
+	i, ok := m.find(id)
+	if ok {
+		m.entries[i].value = value
+		m.gaps--
+		return
+	}
+	if len(m.entries) == cap(m.entries) {
+		m.entries = slices.Grow(m.entries, len(m.entries))
+	}
+	m.entries = slices.Insert(m.entries, i, idEntry[K, V]{id, value})
+}
+
+// Delete removes an id that has a value.
+func (m *IDs[K, V]) Delete(id K) {
+	i, _ := m.find(id)
+	m.entries[i].value = nil
+	if m.gaps++; 2*m.gaps > len(m.entries) {
+		m.entries, m.gaps = slices.DeleteFunc(m.entries, func(e idEntry[K, V]) bool { return e.value == nil }), 0
+		if cap(m.entries) > 64 && 8*len(m.entries) < cap(m.entries) {
+			m.entries = append([]idEntry[K, V](nil), m.entries...)
+		}
+	}
+}
