@@ -226,6 +226,17 @@ func TestARefusedMemberGoesBackToAPlaceholder(t *testing.T) {
 	f.start(n, members[0])
 }
 
+func TestAHoldThatWaitedForARefusedMemberEnds(t *testing.T) {
+	eachBottleneck(t, func(t *testing.T, b bottleneck) {
+		b.submit(placement.AppSpec{ID: "gang", Queue: "root.q", Tasks: []placement.TaskSpec{{ID: "m", Group: "g", Demand: vec("cpu=1")}},
+			Gang: &placement.GangSpec{Groups: []placement.GroupSpec{{Name: "g", Min: 1, Demand: vec("cpu=1")}}}})
+		refused := b.start(b.n, b.Task("gang", "m"))
+		later := b.reserve(b.job("later", "cpu=8", 0), b.n)
+		must(b.End(refused.ID(), placement.Outcome{Cause: placement.Refused, Retry: true}))
+		assert.Nil(t, b.View().Current(later), "it would overlap the placeholder, and a restart would drop it")
+	})
+}
+
 func TestAMembersOwnHoldKeepsToTheRequiredDomain(t *testing.T) {
 	f := newFixture(t)
 	_, members := f.gang("gang", placement.GangSpec{Require: "zone"}, 1, "cpu=1")

@@ -76,6 +76,7 @@ func TestL10ContradictoryFactsAreRefused(t *testing.T) {
 	f := newFixture(t)
 	n := f.node("n", "cpu=8")
 	f.start(n, f.task("running", "cpu=1"))
+	f.start(n, f.task("running too", "cpu=1"))
 	f.reserve(f.task("waiting", "cpu=1"), n)
 	f.gang("gang", placement.GangSpec{}, 1, "cpu=1")
 	require.NoError(t, f.PutForeign(placement.ForeignSpec{ID: "daemon", Node: "n"}))
@@ -85,7 +86,8 @@ func TestL10ContradictoryFactsAreRefused(t *testing.T) {
 	}{
 		"a node twice":        {func(f *placement.Facts) { f.Nodes = append(f.Nodes, f.Nodes...) }, placement.ErrDuplicate},
 		"an app twice":        {func(f *placement.Facts) { f.Apps = append(f.Apps, f.Apps...) }, placement.ErrDuplicate},
-		"a run twice":         {func(f *placement.Facts) { f.Runs = append(f.Runs, f.Runs...) }, placement.ErrDuplicate},
+		"two runs of one id":  {func(f *placement.Facts) { f.Runs[1].ID = f.Runs[0].ID }, placement.ErrDuplicate},
+		"two runs of a task":  {func(f *placement.Facts) { f.Runs[1].App, f.Runs[1].Task = "running", "running" }, placement.ErrInvalid},
 		"a hold twice":        {func(f *placement.Facts) { f.Holds = append(f.Holds, f.Holds...) }, placement.ErrDuplicate},
 		"a gang twice":        {func(f *placement.Facts) { f.Gangs = append(f.Gangs, f.Gangs...) }, placement.ErrDuplicate},
 		"a foreign run twice": {func(f *placement.Facts) { f.Foreign = append(f.Foreign, f.Foreign...) }, placement.ErrDuplicate},
@@ -146,4 +148,44 @@ func TestARunWithoutDemandOnAnUnknownNodeIsKept(t *testing.T) {
 	f.node("n", "cpu=1")
 	require.Len(t, f.View().Facts().Foreign, 1)
 	assert.NotNil(t, f.RemoveForeign("daemon"))
+}
+
+func TestL10AGroupWithMoreHoldsThanOpenPlaces(t *testing.T) {
+	// sought evicts a gang's only member, and holds its place again while it leaves.
+	sought := func(f *fixture, n *placement.Node, member *placement.Task) *placement.Run {
+		run := f.start(n, member)
+		f.update(evicting(run))
+		f.hold(placement.Placeholder, placement.Need{Group: member.Group()}, n)
+		return run
+	}
+	for name, history := range map[string]func(*fixture, *placement.Node, *placement.Task){
+		"the victim is spared": func(f *fixture, n *placement.Node, member *placement.Task) {
+			run := sought(f, n, member)
+			f.update(func(d *placement.Draft) error { return d.Spare(run) })
+		},
+		"the victim finishes": func(f *fixture, n *placement.Node, member *placement.Task) { f.end(sought(f, n, member)) },
+		"a member uses a hold of its own": func(f *fixture, n *placement.Node, member *placement.Task) {
+			f.hold(placement.Placeholder, placement.Need{Group: member.Group()}, n)
+			own := f.reserve(member, n)
+			f.update(func(d *placement.Draft) error { return d.Use(own, member, n) })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			_, members := f.gang("gang", placement.GangSpec{}, 1, "cpu=1")
+			history(f, f.node("n", "cpu=4"), members[0])
+			assert.Equal(t, describe(f.View()), describe(restart(t, rand.New(rand.NewPCG(0, 0)), f.View()).View()))
+		})
+	}
+}
+
+func TestL10ABrokenGangHasTheSameHoldsAfterARestart(t *testing.T) {
+	f := newFixture(t)
+	group, _ := f.gang("gang", placement.GangSpec{Timeout: time.Minute}, 1, "cpu=1")
+	f.reserve(must(f.AddTasks("gang", placement.TaskSpec{ID: "helper"}))[0], nil)
+	for _, clock := range []placement.Clock{{Deadline: epoch.Add(time.Minute)}, {Phase: placement.Broken}} {
+		f.update(func(d *placement.Draft) error { return d.SetClock(group.App(), clock) })
+		f.now = f.now.Add(time.Minute)
+	}
+	assert.Equal(t, describe(f.View()), describe(restart(t, rand.New(rand.NewPCG(0, 0)), f.View()).View()))
 }
