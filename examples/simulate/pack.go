@@ -104,7 +104,7 @@ func (c *console) pack(args []string) error {
 	}
 	result, err := c.runPack(pack, *policy, out.observers)
 	if err == nil && recorder != nil {
-		err = recorder.Write(out.report, filepath.Base(input.pods), result.setup.String(), result.PackSummary)
+		err = recorder.Write(out.report, filepath.Base(input.pods), result.String(), result.PackSummary)
 	}
 	if err = cmp.Or(err, out.close()); err != nil {
 		return err

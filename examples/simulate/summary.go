@@ -43,10 +43,13 @@ type count struct {
 
 func printSummary(w io.Writer, r runResult) {
 	rows := [][]string{
-		{"Ran", text.Span(r.EndSeconds) + " with " + r.setup.String()},
+		{"Ran", text.Span(r.EndSeconds) + " with " + r.String()},
 		{"Apps", counts(fmt.Sprintf("%d of %d finished", r.AppsFinished, r.Apps), count{r.AppsUnfinished, "unfinished"},
 			count{r.AppsFailed, "failed"}, count{r.AppsRejected, "rejected"}, count{r.AppsCancelled, "cancelled"})},
 		{"Tasks", counts(text.Count(r.Starts, "start"), count{r.TasksFinished, "finished"}, count{r.Evictions, "evicted"}, count{r.Refusals, "refused"})},
+	}
+	if r.Livelock {
+		rows = append(rows, []string{"Livelock", "the same tasks were being evicted again and again"})
 	}
 	if r.WorkLostSeconds > 0 {
 		rows = append(rows, []string{"Work lost", text.Span(r.WorkLostSeconds)})

@@ -74,7 +74,7 @@ func TestAccessorErrors(t *testing.T) {
 		use  func(value)
 		want string
 	}{
-		{"{nmae: 1}", func(v value) { v.Fields("count", "name") }, `unknown key "nmae": did you mean "name"?`},
+		{"{anme: 1}", func(v value) { v.Fields("count", "name") }, `unknown key "anme": did you mean "name"?`},
 		{"{colour: 1}", func(v value) { v.Fields("at", "name") }, `unknown key "colour": want one of at, name`},
 		{"{a: 1, a: 2}", func(v value) { v.Entries() }, "a: the key is repeated; it is also on line 2"},
 		{`{"a\nb": []}`, func(v value) { v.TextMap() }, `a\nb: want text, got a list`},

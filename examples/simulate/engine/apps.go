@@ -62,9 +62,6 @@ func (h *host) submit(index int) error {
 			g.arrive(h.now)
 		}
 	}
-	if a.Refuse {
-		h.lull.refusing[a.Name] = true
-	}
 	h.submitted++
 	a.sequence = h.submitted
 	if refusal := h.admit(a); refusal != nil {

@@ -1,9 +1,6 @@
 package engine_test
 
 import (
-	"errors"
-	"io/fs"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,19 +8,6 @@ import (
 	"github.com/berth-scheduler/berth/examples/simulate/engine"
 	"github.com/berth-scheduler/berth/examples/simulate/workload"
 )
-
-// sharedData is the folder of public traces beside the checkout.
-const sharedData = "../../../../shared/data"
-
-func loadTrace(tb testing.TB, name string) *workload.Scenario {
-	tb.Helper()
-	scenario, err := workload.Load(filepath.Join(sharedData, "swf", name))
-	if errors.Is(err, fs.ErrNotExist) {
-		tb.Skipf("%s is not in %s", name, sharedData)
-	}
-	require.NoError(tb, err)
-	return scenario
-}
 
 func benchmarkRun(b *testing.B, scenario *workload.Scenario) {
 	b.ReportAllocs()

@@ -25,7 +25,7 @@ type host struct {
 	queues    *queue.Tree
 	nodes     map[string]*workload.Node
 	apps      []*app          // by index in the scenario; nil unless the scheduler has it
-	indexOf   map[string]int  // of each app that an event cancels
+	indexOf   map[string]int  // of each app that an event cancels, or -1 until it arrives
 	cancelled map[string]bool // before their arrival
 	holds     map[placement.HoldID]hold
 	lastID    uint64
@@ -54,7 +54,6 @@ func newHost(s *workload.Scenario, options Options) *host {
 		cancelled: map[string]bool{},
 		holds:     map[placement.HoldID]hold{},
 		tally:     newTally(),
-		lull:      lull{refusing: map[string]bool{}},
 	}
 	for _, e := range s.Events {
 		if e.Kind == workload.Cancel {

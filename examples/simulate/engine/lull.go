@@ -19,9 +19,10 @@ type lull struct {
 	horizon  time.Duration // timers until then have their chance
 	awaited  map[chance]bool
 
-	// An app whose starts are refused can evict the same tasks for ever.
-	refusing map[string]bool
-	futile   map[*task]int // evictions for such apps, since the workload last advanced
+	// evictions are those since the workload last advanced. A claimant whose
+	// starts are refused, for one, can evict the same task for ever.
+	evictions map[*task]int
+	circles   bool // a task has had maxEvictions
 }
 
 // A chance is an app's gang deadline, or else the expiry of its reservation.
@@ -30,8 +31,8 @@ type chance struct {
 	gang bool
 }
 
-// maxFutile outlasts the growth of a refused task's back-off.
-const maxFutile = 20
+// maxEvictions of one task, with nothing else happening, show that it goes round in circles.
+const maxEvictions = 20
 
 // allowFor extends the patience to cover a tree.
 func (l *lull) allowFor(tree *queue.Tree, settings *workload.Settings) {
@@ -55,7 +56,7 @@ func (l *lull) allowFor(tree *queue.Tree, settings *workload.Settings) {
 
 // advance notes something that happens only once, such as an arrival or a task's finish.
 func (l *lull) advance(now time.Duration) {
-	l.since, l.awaited, l.futile = now, nil, nil
+	l.since, l.awaited, l.evictions, l.circles = now, nil, nil, false
 }
 
 // stir notes a start or an end, which is news unless the task is going round in circles.
@@ -65,15 +66,14 @@ func (l *lull) stir(t *task, now time.Duration) {
 	}
 }
 
-func (l *lull) circling(t *task) bool { return l.futile[t] >= maxFutile }
+func (l *lull) circling(t *task) bool { return l.evictions[t] >= maxEvictions }
 
-func (l *lull) evicted(t *task, claimant string, now time.Duration) {
-	if l.refusing[claimant] {
-		if l.futile == nil {
-			l.futile = map[*task]int{}
-		}
-		l.futile[t]++
+func (l *lull) evicted(t *task, now time.Duration) {
+	if l.evictions == nil {
+		l.evictions = map[*task]int{}
 	}
+	l.evictions[t]++
+	l.circles = l.circles || l.circling(t)
 	l.stir(t, now)
 }
 

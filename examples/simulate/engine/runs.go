@@ -31,7 +31,7 @@ func (h *host) evicted(run *placement.Run) {
 	t.group.app.totals.Evictions++
 	h.logRun(t, Event{Kind: Evict, For: eviction.For, Ground: eviction.Ground})
 	h.agenda.add(h.now+h.scenario.Settings.ExitTime, t, placement.Evicted)
-	h.lull.evicted(t, eviction.For, h.now)
+	h.lull.evicted(t, h.now)
 }
 
 // end reports an ending that is due.

@@ -14,6 +14,8 @@ type Summary struct {
 	// EndSeconds is when the last thing happened, apart from expiring
 	// reservations and refused starts, or when the run was cut short.
 	EndSeconds float64 `json:"end_seconds"`
+	// Livelock says that the run ended while the same tasks were evicted again and again.
+	Livelock bool `json:"livelock,omitempty"`
 
 	// Each of the Apps that arrived has ended in one of four ways, or is unfinished.
 	Apps           int `json:"apps"`
@@ -165,7 +167,7 @@ func summariseWaits(waits []float64) Waits {
 
 func (h *host) summarise() *Summary {
 	t, end := &h.tally, h.lull.since
-	t.EndSeconds = end.Seconds()
+	t.EndSeconds, t.Livelock = end.Seconds(), h.lull.circles
 	t.MeanBoundedSlowdown = t.slowdown / float64(max(t.AppsFinished, 1))
 
 	inUse, capacity := map[string]float64{}, map[string]float64{}

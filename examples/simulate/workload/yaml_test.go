@@ -146,7 +146,7 @@ func TestScenarioFaults(t *testing.T) {
 		{"", 1, "empty"},
 		{"- 1", 1, "want a mapping"},
 		{"nodes: []\naps: []", 2, `did you mean "apps"?`},
-		{"settings:\n  policy: spred", 2, `did you mean "spread"?`},
+		{"settings:\n  policy: sprad", 2, `did you mean "spread"?`},
 		{"settings:\n  until: 30", 2, "until: want a duration"},
 		{"settings:\n  until: 900000h", 2, "more than 100 years"},
 		{"queues:\n- name: a\n- name: b.c", 3, "invalid queue name"},
@@ -175,7 +175,7 @@ func TestScenarioFaults(t *testing.T) {
 		{"events:\n- {at: 1s}", 2, "an event needs"},
 		{"events:\n- {restart: true}", 2, "at: a value is required"},
 		{"events:\n- {at: 1s, cancel: a}", 2, `no app is named "a"`},
-		{"events:\n- {at: 2s, restart: true}\n- at: 1s\n  queues: [{nmae: a}]", 4, `did you mean "name"?`},
+		{"events:\n- {at: 2s, restart: true}\n- at: 1s\n  queues: [{nme: a}]", 4, `did you mean "name"?`},
 	})
 }
 

@@ -1,0 +1,52 @@
+package engine_test
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/berth-scheduler/berth/examples/simulate/engine"
+	"github.com/berth-scheduler/berth/examples/simulate/workload"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// sharedData is the folder of public traces beside the checkout.
+const sharedData = "../../../../shared/data"
+
+func loadTrace(tb testing.TB, name string) *workload.Scenario {
+	tb.Helper()
+	scenario, err := workload.Load(filepath.Join(sharedData, "swf", name))
+	if errors.Is(err, fs.ErrNotExist) {
+		tb.Skipf("%s is not in %s", name, sharedData)
+	}
+	require.NoError(tb, err)
+	return scenario
+}
+
+func TestBackfillOnTheLublinTrace(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the trace has 221,010 tasks")
+	}
+	summary, err := engine.Run(loadTrace(t, "lublin_256.swf"), engine.Options{})
+	require.NoError(t, err)
+	assert.Equal(t, 10_000, summary.AppsFinished)
+	assert.LessOrEqual(t, summary.MeanBoundedSlowdown, 650.0, "EASY backfill gives 590, and FIFO 66,502")
+}
+
+func TestFirstFitOnTheAlibabaTrace(t *testing.T) {
+	pack, err := workload.LoadPack(
+		filepath.Join(sharedData, "openb", "openb_node_list_gpu_node.csv"), filepath.Join(sharedData, "openb", "openb_pod_list_default.csv"))
+	if errors.Is(err, fs.ErrNotExist) {
+		t.Skipf("the trace is not in %s", sharedData)
+	}
+	require.NoError(t, err)
+	pack, err = pack.Shuffle(42).Inflate(1.3, 42)
+	require.NoError(t, err)
+	summary, err := engine.Pack(pack, engine.Options{Order: placement.FirstFit})
+	require.NoError(t, err)
+	assert.InDelta(t, 94.5, summary.GPUAllocatedPercent, 0.3)
+}
