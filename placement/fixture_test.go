@@ -83,10 +83,10 @@ func (f *fixture) task(id, demand string) *placement.Task {
 	return f.taskIn("default", placement.TaskSpec{ID: id, Demand: vec(demand)})
 }
 
-// gang submits a gang of one group, with as many members as its minimum.
-func (f *fixture) gang(id string, spec placement.GangSpec, minimum int, demand string) (*placement.Group, []*placement.Task) {
+// gang submits the app "gang", which has one group, with as many members as its minimum.
+func (f *fixture) gang(spec placement.GangSpec, minimum int, demand string) (*placement.Group, []*placement.Task) {
 	spec.Groups = []placement.GroupSpec{{Name: "g", Min: minimum, Demand: vec(demand)}}
-	app := placement.AppSpec{ID: id, Gang: &spec}
+	app := placement.AppSpec{ID: "gang", Gang: &spec}
 	for i := range minimum {
 		app.Tasks = append(app.Tasks, placement.TaskSpec{ID: fmt.Sprint("m", i), Group: "g", Demand: vec(demand)})
 	}
@@ -144,12 +144,12 @@ func holding(kind placement.HoldKind, need placement.Need, n *placement.Node) fu
 	}
 }
 
-func requireCause(t testing.TB, want placement.Cause, err error) *placement.Conflict {
+func requireCause(t testing.TB, want placement.Cause, err error) placement.Conflict {
 	t.Helper()
 	var conflict *placement.Conflict
 	require.ErrorAs(t, err, &conflict)
 	require.Equal(t, want.String(), conflict.Cause.String())
-	return conflict
+	return *conflict
 }
 
 // describe prints all that a view promises to keep across a restart.

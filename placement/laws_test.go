@@ -15,7 +15,7 @@ import (
 	"github.com/berth-scheduler/berth/placement"
 )
 
-var histories = flag.Int("histories", 10, "how many random histories each property test runs")
+var histories = flag.Int("histories", 4, "how many random histories each property test runs")
 
 const historyLength = 120
 

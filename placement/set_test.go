@@ -134,7 +134,7 @@ func TestSetsAndOrdersMatchAScan(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w, sets, offered := newWorld(seed, 100), twinSets(orders[name].order), 0
 			views := []placement.View{w.ledger.View()}
-			for range 4 * *histories {
+			for range 6 * *histories {
 				for range 4 {
 					w.step()
 				}

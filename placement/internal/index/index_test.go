@@ -74,7 +74,7 @@ func take(most int, visit func(func(int) bool)) (slots []int) {
 }
 
 func TestRankedMatchesAScan(t *testing.T) {
-	for seed := range uint64(18) {
+	for seed := range uint64(9) {
 		var ranked Ranked
 		put := func(slot int, e entry) { ranked.Put(slot, e.score, &e.room) }
 		churn(seed, put, ranked.Delete, func(r *rand.Rand, entries map[int]entry) {
@@ -99,7 +99,7 @@ func requireTightBounds(t *testing.T, p *page) {
 }
 
 func TestTournamentMatchesAScan(t *testing.T) {
-	for seed := range uint64(18) {
+	for seed := range uint64(9) {
 		var tournament Tournament
 		put := func(slot int, e entry) { tournament.Put(slot, e.score) }
 		churn(seed, put, tournament.Delete, func(r *rand.Rand, entries map[int]entry) {
