@@ -49,6 +49,8 @@ type taskMix struct {
 	devices   sampleDemand
 	others    []sampleDemand
 	selectors []sampleSelector
+	// selections is by [Node.Index].
+	selections []nodeSelection
 	// remainders is, for each size of piece, what is expected to be left when fractions have filled it.
 	remainders [wholeDevice]int64
 	// wider is, by rank in devices, the part of the demand that is in larger tasks, times the scarcity.
@@ -85,15 +87,27 @@ type sampleSelector struct {
 	contention int64
 }
 
-// selecting returns the tasks that select a node, and how dear they make each of its devices.
-func (m *taskMix) selecting(n *Node) (tasks sampleSet, contention int64) {
+// A nodeSelection is the tasks that select a node, and how dear they make each of its devices.
+type nodeSelection struct {
+	node       *Node
+	tasks      sampleSet
+	contention int64
+}
+
+// selection works out anew only a node that was put since the mix was learned.
+func (m *taskMix) selection(n *Node) nodeSelection {
+	if i := n.Index(); i < len(m.selections) && m.selections[i].node == n {
+		return m.selections[i]
+	}
+	sum := nodeSelection{node: n}
 	for i := range m.selectors {
 		if s := &m.selectors[i]; s.shape.Selects(n) {
-			tasks.join(&s.tasks)
-			contention += s.contention
+			sum.tasks.join(&s.tasks)
+			sum.contention += s.contention
 		}
 	}
-	return tasks, min(contention, mostContention) * m.scarcity / wholeDevice
+	sum.contention = min(sum.contention, mostContention) * m.scarcity / wholeDevice
+	return sum
 }
 
 // learnMix returns nil if no task asks for the resource.
@@ -122,6 +136,7 @@ func learnMix(v View, resource string) *taskMix {
 	}
 	m.learnSelectors(sample)
 	m.learnSupply(v)
+	m.learnSelections(v)
 	m.learnRemainders(asked)
 	m.learnWider(asked)
 	return m
@@ -214,6 +229,16 @@ func (m *taskMix) learnSupply(v View) {
 	m.scarcity = wholeDevice
 	for range 4 {
 		m.scarcity = m.scarcity * taken / max(all, 1)
+	}
+}
+
+func (m *taskMix) learnSelections(v View) {
+	for n := range v.Nodes() {
+		i, selection := n.Node().Index(), m.selection(n.Node())
+		for len(m.selections) <= i {
+			m.selections = append(m.selections, nodeSelection{})
+		}
+		m.selections[i] = selection
 	}
 }
 

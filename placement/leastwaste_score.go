@@ -14,6 +14,8 @@ const (
 	// wasteStep is the least difference that counts. Nodes that differ by less
 	// are taken in their fixed order, which leaves the last of them untouched.
 	wasteStep = 25
+	// contentionWeight turns the contention for a device into the waste of taking it.
+	contentionWeight = 2
 )
 
 // thousandths saturates, which at worst blurs the score of a node with petabytes.
@@ -50,8 +52,8 @@ func (m *taskMix) score(n NodeState, shape *Shape) int64 {
 	for i := range m.others {
 		room.others = append(room.others, thousandths(n.Free(m.others[i].resource)))
 	}
-	selecting, contention := m.selecting(n.Node())
-	before := m.waste(&room, &selecting)
+	selection := m.selection(n.Node())
+	before := m.waste(&room, &selection.tasks)
 
 	demand := shape.Demand()
 	amount := deviceAmount(demand.Get(m.resource))
@@ -59,7 +61,7 @@ func (m *taskMix) score(n NodeState, shape *Shape) int64 {
 	for i := range m.others {
 		room.others[i] -= thousandths(demand.Get(m.others[i].resource))
 	}
-	added := m.waste(&room, &selecting) - before + amount*contention/wholeDevice
+	added := m.waste(&room, &selection.tasks) - before + contentionWeight*amount*selection.contention/wholeDevice
 	return int64(math.Round(float64(added) / wasteStep))
 }
 
@@ -95,7 +97,7 @@ func (r wasteRoom) minus(amount int64) wasteRoom {
 // waste is how much of the room the mix is expected to leave unused. The first
 // term looks one task ahead, after Weng et al., "Beware of Fragmentation"
 // (USENIX ATC 2023); the others look at how the node will end up. The weights
-// are round numbers from a wide plateau, over traced and synthetic mixes.
+// are round numbers that serve traced and synthetic mixes, with and without tasks ending.
 func (m *taskMix) waste(r *wasteRoom, selecting *sampleSet) int64 {
 	free, remainder := r.untouched*wholeDevice, int64(0)
 	for _, piece := range r.pieces {
@@ -105,7 +107,7 @@ func (m *taskMix) waste(r *wasteRoom, selecting *sampleSet) int64 {
 		return 0
 	}
 	unusable, unfed := free-m.usable(r, selecting), free-m.fed(r, free)
-	return unusable*3/4 + remainder + unfed + m.scattered(r.untouched)/2
+	return remainder + unfed + (unusable+m.scattered(r.untouched))*3/4
 }
 
 // usable is the part of the room that the next task to select the node could use, on average.

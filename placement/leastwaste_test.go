@@ -139,6 +139,10 @@ func TestLeastWasteSparesNodesThatSelectorsCompeteFor(t *testing.T) {
 		w.start(w.node("b", "gpu=8", "model", "b"), w.waiting(6, "gpu=1")...)
 		w.waiting(10, "gpu=1", sought)
 		assert.Equal(t, spare, w.choice("gpu=1"))
+
+		w.node(sought, "gpu=8", "model", spare)
+		w.node(spare, "gpu=8", "model", sought)
+		assert.Equal(t, sought, w.choice("gpu=1"), "once the nodes have swapped labels")
 	}
 }
 
@@ -272,7 +276,8 @@ func TestLeastWasteIsDeterministic(t *testing.T) {
 		}
 		return names
 	}
-	assert.Equal(t, choices(), choices())
+	first, second := choices(), choices()
+	assert.Equal(t, first, second)
 }
 
 func TestLeastWasteServesConcurrentProposers(t *testing.T) {
@@ -289,7 +294,8 @@ func TestLeastWasteServesConcurrentProposers(t *testing.T) {
 				must(w.Submit(epoch, placement.AppSpec{ID: id, Tasks: []placement.TaskSpec{{ID: id, Demand: vec("cpu=1, gpu=500m")}}}))
 				for task, placed := w.Task(id, id), false; !placed; {
 					d := w.draft()
-					if !assert.NoError(t, d.Place(task, placement.First(w.set, d.View(), task.Shape()))) {
+					if err := d.Place(task, placement.First(w.set, d.View(), task.Shape())); err != nil {
+						t.Error(err)
 						return
 					}
 					placed = w.Commit(d.Proposal()) == nil
