@@ -164,17 +164,17 @@ func TestL5AStaleEvictionConflicts(t *testing.T) {
 			reload(f, queue.PreemptionConfig{MinRunTime: new(time.Minute)})
 		})},
 		{"placeholder protected", placement.VictimProtected, func(f *fixture, n *placement.Node) race {
-			group, _ := f.gang(placement.GangSpec{}, 1, "cpu=1")
+			group, _ := f.gang(placement.GangSpec{}, 1)
 			h := f.hold(placement.Placeholder, placement.Need{Group: group}, n)
 			return race{func(d *placement.Draft) error { return d.Release(h, placement.Evicted) }, func() { reload(f, disabled) }}
 		}},
 		{"gang with an earmark", placement.VictimProtected, func(f *fixture, n *placement.Node) race {
-			_, members := f.gang(placement.GangSpec{}, 1, "cpu=1")
+			_, members := f.gang(placement.GangSpec{}, 1)
 			extra := must(f.AddTasks("gang", placement.TaskSpec{ID: "extra", Demand: vec("cpu=1")}))[0]
 			return race{evicting(f.start(n, members...)), func() { f.hold(placement.Earmark, placement.Need{Task: extra}, n) }}
 		}},
 		{"no longer elastic", placement.GangSplit, func(f *fixture, n *placement.Node) race {
-			_, members := f.gang(placement.GangSpec{}, 2, "cpu=1")
+			_, members := f.gang(placement.GangSpec{}, 2)
 			extra := must(f.AddTasks("gang", placement.TaskSpec{ID: "extra", Group: "g", Demand: vec("cpu=1")}))[0]
 			first := f.start(n, members[0], members[1], extra)
 			return race{evicting(first), func() { f.update(evicting(f.View().RunOf(extra))) }}
@@ -195,7 +195,7 @@ func TestL5ProtectedTasksAndForeignRunsAreNeverVictims(t *testing.T) {
 func TestL4AStaleGangConflicts(t *testing.T) {
 	// placeholders gives a gang of two its places, the second on a node of its own.
 	placeholders := func(f *fixture, n *placement.Node) (first, second *placement.Hold, member *placement.Task) {
-		group, members := f.gang(placement.GangSpec{}, 2, "cpu=1")
+		group, members := f.gang(placement.GangSpec{}, 2)
 		need := placement.Need{Group: group}
 		return f.hold(placement.Placeholder, need, n), f.hold(placement.Placeholder, need, f.node("m", "cpu=1")), members[0]
 	}
@@ -212,17 +212,17 @@ func TestL4AStaleGangConflicts(t *testing.T) {
 			return race{func(d *placement.Draft) error { return d.Use(first, member, n) }, func() { overfill(f, "m") }}
 		}},
 		{"a hold is no longer ready", placement.HoldNotReady, func(f *fixture, n *placement.Node) race {
-			group, _ := f.gang(placement.GangSpec{}, 1, "cpu=1")
+			group, _ := f.gang(placement.GangSpec{}, 1)
 			h := f.hold(placement.Reservation, placement.Need{Group: group}, n)
 			return race{func(d *placement.Draft) error { return d.Promote(h) }, func() { overfill(f, "n") }}
 		}},
 		{"the place was found", placement.NotPending, func(f *fixture, n *placement.Node) race {
-			group, _ := f.gang(placement.GangSpec{}, 1, "cpu=1")
+			group, _ := f.gang(placement.GangSpec{}, 1)
 			find := holding(placement.Placeholder, placement.Need{Group: group}, n)
 			return race{find, func() { f.update(find) }}
 		}},
 		{"it settled elsewhere", placement.WrongDomain, func(f *fixture, n *placement.Node) race {
-			group, _ := f.gang(placement.GangSpec{Require: "zone"}, 2, "cpu=1")
+			group, _ := f.gang(placement.GangSpec{Require: "zone"}, 2)
 			need, far := placement.Need{Group: group}, f.node("m", roomy, "zone", "b")
 			return race{holding(placement.Placeholder, need, n), func() { f.hold(placement.Placeholder, need, far) }}
 		}},
@@ -232,7 +232,7 @@ func TestL4AStaleGangConflicts(t *testing.T) {
 func TestL4NoAuthorStartsPartOfAGang(t *testing.T) {
 	f := newFixture(t)
 	n := f.node("n", roomy)
-	group, members := f.gang(placement.GangSpec{}, 2, "cpu=1")
+	group, members := f.gang(placement.GangSpec{}, 2)
 	d := f.draft()
 	require.NoError(t, d.Place(members[0], n))
 	requireCause(t, placement.GangIncomplete, f.Commit(d.Proposal()))
@@ -244,7 +244,7 @@ func TestL4NoAuthorStartsPartOfAGang(t *testing.T) {
 func TestADeadlineCannotBeBroughtForward(t *testing.T) {
 	for _, timeout := range []time.Duration{0, time.Hour} {
 		f := newFixture(t)
-		group, _ := f.gang(placement.GangSpec{Soft: true, Timeout: timeout}, 2, "cpu=1")
+		group, _ := f.gang(placement.GangSpec{Soft: true, Timeout: timeout}, 2)
 		requireCause(t, placement.Malformed, f.draft().SetClock(group.App(), placement.Clock{Deadline: f.now}))
 		requireCause(t, placement.GangIncomplete, f.draft().SetClock(group.App(), placement.Clock{Phase: placement.Lapsed}))
 	}
@@ -262,7 +262,7 @@ func TestTwoProposalsForOneNodeBothPassWhileBothFit(t *testing.T) {
 func TestAStaleProposalMayUseWhatItMade(t *testing.T) {
 	f := newFixture(t)
 	n := f.node("n", roomy)
-	group, members := f.gang(placement.GangSpec{}, 1, "cpu=1")
+	group, members := f.gang(placement.GangSpec{}, 1)
 	victim := f.task("victim", "cpu=1")
 	require.NoError(t, race{func(d *placement.Draft) error {
 		h := must(d.Hold(placement.HoldSpec{Kind: placement.Earmark, Need: placement.Need{Group: group}, Node: n}))

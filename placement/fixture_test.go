@@ -83,12 +83,12 @@ func (f *fixture) task(id, demand string) *placement.Task {
 	return f.taskIn("default", placement.TaskSpec{ID: id, Demand: vec(demand)})
 }
 
-// gang submits the app "gang", which has one group, with as many members as its minimum.
-func (f *fixture) gang(spec placement.GangSpec, minimum int, demand string) (*placement.Group, []*placement.Task) {
-	spec.Groups = []placement.GroupSpec{{Name: "g", Min: minimum, Demand: vec(demand)}}
+// gang submits the app "gang", which has one group, with as many members of one cpu as its minimum.
+func (f *fixture) gang(spec placement.GangSpec, minimum int) (*placement.Group, []*placement.Task) {
+	spec.Groups = []placement.GroupSpec{{Name: "g", Min: minimum, Demand: vec("cpu=1")}}
 	app := placement.AppSpec{ID: "gang", Gang: &spec}
 	for i := range minimum {
-		app.Tasks = append(app.Tasks, placement.TaskSpec{ID: fmt.Sprint("m", i), Group: "g", Demand: vec(demand)})
+		app.Tasks = append(app.Tasks, placement.TaskSpec{ID: fmt.Sprint("m", i), Group: "g", Demand: vec("cpu=1")})
 	}
 	members := slices.Collect(f.View().Tasks(f.submit(app)))
 	return members[0].Group(), members

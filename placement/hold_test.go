@@ -217,7 +217,7 @@ func TestAHoldEnds(t *testing.T) {
 func TestARefusedMemberGoesBackToAPlaceholder(t *testing.T) {
 	f := newFixture(t)
 	n := f.node("n", "cpu=2")
-	_, members := f.gang(placement.GangSpec{}, 2, "cpu=1")
+	_, members := f.gang(placement.GangSpec{}, 2)
 	refused := f.start(n, members...)
 	later := f.reserve(f.task("later", "cpu=1"), n)
 	must(f.End(refused.ID(), placement.Outcome{Cause: placement.Refused, Retry: true}))
@@ -239,7 +239,7 @@ func TestAHoldThatWaitedForARefusedMemberEnds(t *testing.T) {
 
 func TestAMembersOwnHoldKeepsToTheRequiredDomain(t *testing.T) {
 	f := newFixture(t)
-	_, members := f.gang(placement.GangSpec{Require: "zone"}, 1, "cpu=1")
+	_, members := f.gang(placement.GangSpec{Require: "zone"}, 1)
 	f.start(f.node("near", "cpu=1", "zone", "a"), members...)
 	extra := must(f.AddTasks("gang", placement.TaskSpec{ID: "extra", Group: "g", Demand: vec("cpu=1")}))[0]
 	far := f.node("far", "cpu=1", "zone", "b")

@@ -169,7 +169,7 @@ func TestL12ADraftRefusesNilAndAlienHandles(t *testing.T) {
 	}
 	fill := func(f *fixture) handles {
 		n := f.node("n", "cpu=8")
-		group, _ := f.gang(placement.GangSpec{}, 2, "cpu=1")
+		group, _ := f.gang(placement.GangSpec{}, 2)
 		return handles{n, f.task("t", "cpu=1"), f.start(n, f.task("r", "cpu=1")), f.hold(placement.Earmark, placement.Need{Group: group}, n), group, group.App()}
 	}
 	f, other := newFixture(t), newFixture(t)
@@ -201,7 +201,7 @@ func TestL12NilArguments(t *testing.T) {
 	f := newFixture(t, queue.Config{Name: "limited", Max: resources.MustParseLimit("cpu=1")})
 	app, v := f.taskIn("limited", placement.TaskSpec{ID: "t"}).App(), f.View()
 	n, _ := v.State(f.node("n", "cpu=1"))
-	group, _ := f.gang(placement.GangSpec{}, 1, "cpu=1")
+	group, _ := f.gang(placement.GangSpec{}, 1)
 	gang, _ := v.Gang(group.App())
 	noGang, isGang := v.Gang(nil)
 	for i, empty := range []any{
@@ -234,7 +234,7 @@ func TestL12NilPlugInsAreReportedAndOfferNothing(t *testing.T) {
 
 func TestL12AHugeFinishedCountDoesNotWrap(t *testing.T) {
 	f := newFixture(t)
-	group, members := f.gang(placement.GangSpec{}, 4, "cpu=1")
+	group, members := f.gang(placement.GangSpec{}, 4)
 	f.start(f.node("n", "cpu=4"), members...)
 	facts := f.View().Facts()
 	facts.Gangs[0].Finished, facts.Gangs[0].Waived = map[string]int{"g": math.MaxInt}, map[string]int{"g": math.MaxInt}

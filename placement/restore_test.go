@@ -78,7 +78,7 @@ func TestL10ContradictoryFactsAreRefused(t *testing.T) {
 	f.start(n, f.task("running", "cpu=1"))
 	f.start(n, f.task("running too", "cpu=1"))
 	f.reserve(f.task("waiting", "cpu=1"), n)
-	f.gang(placement.GangSpec{}, 1, "cpu=1")
+	f.gang(placement.GangSpec{}, 1)
 	require.NoError(t, f.PutForeign(placement.ForeignSpec{ID: "daemon", Node: "n"}))
 	for name, c := range map[string]struct {
 		spoil func(*placement.Facts)
@@ -172,7 +172,7 @@ func TestL10AGroupWithMoreHoldsThanOpenPlaces(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
-			_, members := f.gang(placement.GangSpec{}, 1, "cpu=1")
+			_, members := f.gang(placement.GangSpec{}, 1)
 			history(f, f.node("n", "cpu=4"), members[0])
 			assert.Equal(t, describe(f.View()), describe(restart(t, rand.New(rand.NewPCG(0, 0)), f.View()).View()))
 		})
@@ -181,7 +181,7 @@ func TestL10AGroupWithMoreHoldsThanOpenPlaces(t *testing.T) {
 
 func TestL10ABrokenGangHasTheSameHoldsAfterARestart(t *testing.T) {
 	f := newFixture(t)
-	group, _ := f.gang(placement.GangSpec{Timeout: time.Minute}, 1, "cpu=1")
+	group, _ := f.gang(placement.GangSpec{Timeout: time.Minute}, 1)
 	f.reserve(must(f.AddTasks("gang", placement.TaskSpec{ID: "helper"}))[0], nil)
 	for _, clock := range []placement.Clock{{Deadline: epoch.Add(time.Minute)}, {Phase: placement.Broken}} {
 		f.update(func(d *placement.Draft) error { return d.SetClock(group.App(), clock) })
