@@ -1,0 +1,71 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/host"
+)
+
+type options struct {
+	host.Config
+	kubeconfig, listen string
+	leaderElect        bool
+	leaseNamespace     string
+	leaseDuration      time.Duration
+}
+
+// parseFlags explains any error on output.
+func parseFlags(args []string, output io.Writer) (o options, _ error) {
+	flags := flag.NewFlagSet("berth-scheduler", flag.ContinueOnError)
+	flags.SetOutput(output)
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: the pod's service account)")
+	flags.StringVar(&o.SchedulerName, "scheduler-name", "berth", "schedule the pods with this spec.schedulerName")
+	flags.StringVar(&o.QueueFile, "queues", "", "queues.yaml `file`, reloaded when it changes (default: a queue for each namespace)")
+	flags.Func("queues-configmap", "watch the key queues.yaml of the ConfigMap `namespace/name`", func(text string) error {
+		namespace, name, _ := strings.Cut(text, "/")
+		if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return errors.New("want namespace/name")
+		}
+		o.QueueConfigMap = types.NamespacedName{Namespace: namespace, Name: name}
+		return nil
+	})
+	flags.StringVar(&o.listen, "listen", "127.0.0.1:9080", "`address` for health, metrics and the read-only API")
+	flags.BoolVar(&o.leaderElect, "leader-elect", false, "schedule only while holding the Lease that has the scheduler's name")
+	flags.StringVar(&o.leaseNamespace, "lease-namespace", "berth", "`namespace` of the Lease")
+	flags.DurationVar(&o.leaseDuration, "lease-duration", 15*time.Second, "how long a standby waits for a silent leader")
+	flags.StringVar(&o.PlaceholderImage, "placeholder-image", "registry.k8s.io/pause:3.10", "`image` of placeholder pods")
+	flags.DurationVar(&o.PreemptionDelay, "preemption-delay", 30*time.Second, "how long a pod waits before it evicts, in queues that do not say")
+	flags.DurationVar(&o.ReserveAfter, "reserve-after", 5*time.Minute, "how long a queue's first blocked app waits before it reserves room")
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	err := o.check(flags.Args())
+	if err != nil {
+		fmt.Fprintln(output, err)
+	}
+	return o, err
+}
+
+func (o *options) check(rest []string) error {
+	switch {
+	case len(rest) > 0:
+		return fmt.Errorf("unexpected argument %q", rest[0])
+	case len(validation.IsDNS1123Subdomain(o.SchedulerName))+len(validation.IsQualifiedName(o.SchedulerName)) > 0:
+		return fmt.Errorf("-scheduler-name %q is not a DNS name of up to 63 characters", o.SchedulerName)
+	case o.QueueFile != "" && o.QueueConfigMap.Name != "":
+		return errors.New("give -queues or -queues-configmap, not both")
+	case o.leaseDuration < time.Second:
+		return errors.New("-lease-duration must be at least 1s")
+	case o.PreemptionDelay < 0 || o.ReserveAfter < 0:
+		return errors.New("-preemption-delay and -reserve-after must not be negative")
+	}
+	return nil
+}

@@ -1,0 +1,228 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
+)
+
+func TestKilledWhileGathering(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 3)
+	w.start()
+	w.create("driver", 1, w.driver(3, 2, ""))
+	w.create("first", 2, member("executor"))
+	w.waiting("first", unschedulable, "needs 3 places")
+	asking := w.placeholders(0, 2)
+	deadline := w.app("job").Deadline
+	require.False(t, deadline.IsZero())
+
+	w.scheduler.Kill()
+	w.addNode("b", 2)
+	w.start()
+	w.waiting("driver", unschedulable, "there is room for 2")
+	w.waiting("first", unschedulable, "there is room for 2")
+	assert.Equal(t, deadline, w.app("job").Deadline)
+	assert.Equal(t, asking, w.placeholders(0, 2))
+
+	// The gang is complete, and only one of its placeholders is bound.
+	binding := w.proxy.swallow("POST .*/" + asking[1] + "/binding")
+	w.addNode("c", 2)
+	w.running(asking[0])
+	w.crashAt(binding, 1)
+	assert.Empty(t, w.get("driver").Spec.NodeName)
+	w.create("rival", 2, w.priority(100))
+	w.start()
+	w.running("driver")
+	w.running("first")
+	w.waiting("rival", unschedulable, "")
+	assert.Equal(t, asking, w.placeholders(2, 0))
+	assert.Equal(t, asking, w.placeholdersEver())
+	assert.Equal(t, deadline, w.app("job").Deadline)
+}
+
+func TestGangBecomesIncompleteDuringAnOutage(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 3, 2)
+	w.start()
+	binding := w.proxy.swallow("POST .*/driver/binding")
+	w.create("driver", 1, w.driver(2, 2, ""))
+	w.crashAt(binding, 1)
+	w.patchNode("b", `{"spec": {"unschedulable": true}}`)
+	w.start()
+	w.placeholders(0, 2)
+	w.waiting("driver", unschedulable, "needs 2 places")
+}
+
+func TestDeadlinePassesDuringAnOutage(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 3)
+	w.start()
+	// The deadline is saved before the first placeholder is made.
+	creating := w.proxy.swallow("POST .*/pods$")
+	w.create("driver", 1, w.driver(2, 2, "gangSchedulingStyle=Hard placeholderTimeoutInSeconds=8"))
+	w.awaitFault(creating, 1)
+	deadline := w.app("job").Deadline
+	w.crashAt(creating, 1)
+	w.await("the deadline has passed", func() bool { return time.Now().After(deadline) })
+	w.addNode("b", 2)
+	w.start()
+	w.awaitPod("driver", "has failed", func(pod *v1.Pod) bool { return pod.Status.Phase == v1.PodFailed })
+	assert.Empty(t, w.placeholdersEver())
+}
+
+func TestKilledInMidSwap(t *testing.T) {
+	t.Parallel()
+	for name, request := range map[string]string{"before the deletion": "DELETE .*/tg-", "before the binding": "POST .*/first/binding"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, 3, 2)
+			w.start()
+			w.run("driver", 1, w.driver(2, 2, ""))
+			names, deadline := w.placeholders(2, 0), w.app("job").Deadline
+			w.create("rival", 2, w.priority(100))
+			swapping := w.proxy.swallow(request)
+			w.create("first", 2, member("executor"))
+			w.crashAt(swapping, 1)
+
+			w.start()
+			w.running("first")
+			assert.Subset(t, names, w.placeholders(1, 0))
+			assert.Equal(t, deadline, w.app("job").Deadline)
+			w.run("second", 2, member("executor"))
+			w.waiting("rival", unschedulable, "")
+			assert.Equal(t, names, w.placeholdersEver())
+		})
+	}
+}
+
+func TestKilledBetweenTheBindingsOfAGang(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 2, 2)
+	worker := w.podGroup("training", 2)
+	w.start()
+	binding := w.proxy.swallow("POST .*/w1/binding")
+	w.create("w0", 2, worker)
+	w.create("w1", 2, worker)
+	w.running("w0")
+	w.crashAt(binding, 1)
+	w.create("rival", 2, w.priority(100))
+	w.start()
+	w.running("w1")
+	w.waiting("rival", unschedulable, "")
+}
+
+func TestKilledInMidEviction(t *testing.T) {
+	t.Parallel()
+	for name, request := range map[string]string{"while marking": "PATCH .*/w1/status", "while deleting": "DELETE .*/w1"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := borrowingGang(t, slowToStop)
+			evicting := w.proxy.swallow(request)
+			w.create("claimant", 2, inQueue("owner", "o"))
+			w.awaitFault(evicting, 1)
+			earmarks := w.app("o").Holds
+			require.Len(t, earmarks, 1)
+			w.crashAt(evicting, 1)
+			assert.Nil(t, w.get("w1").DeletionTimestamp)
+
+			w.create("rival", 4, inQueue("borrower", "b"), w.priority(100))
+			w.start()
+			w.terminating("w0")
+			w.terminating("w1")
+			assert.Equal(t, earmarks, w.app("o").Holds)
+			w.remove("w0")
+			w.remove("w1")
+			assert.Equal(t, earmarks[0].Node, w.node(w.running("claimant")))
+		})
+	}
+}
+
+func TestRestartIgnoresWhatItCannotTrust(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 8)
+	w.start()
+	w.run("driver", 1, w.driver(1, 2, ""))
+	w.placeholders(1, 0)
+	w.run("edited", 1, label("applicationId", "edited"))
+	w.run("innocent", 1, label("applicationId", "innocent"))
+	w.scheduler.Kill()
+
+	w.remove("driver")
+	annotate := func(name, key, format string) {
+		w.patch(name, fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, key, fmt.Sprintf(format, w.get(name).UID)))
+	}
+	annotate("edited", recordKey, `{"v": 1, "pod": %q, "queue": "no..queue", "holds": [{"id": "0", "kind": "earmark"}]}`)
+	annotate("innocent", "berth-scheduler.github.io/eviction", `{"v": 1, "pod": %q, "for": "x"}`)
+	w.create("future", 1, label("applicationId", "future"), annotation(recordKey, `{"v": 99}`))
+	w.start()
+	w.running("future")
+	w.awaitEvent(w.name, "future", "UnreadableRecord", "version 99")
+	w.placeholders(0, 0)
+	w.untouched("innocent", "edited")
+	assert.Equal(t, "cpu=1, pods=1", w.app("edited").Used.String())
+}
+
+func TestFailover(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 3, 2)
+	w.schedulerName, w.args = "berth", []string{"-leader-elect", "-lease-duration=9s"}
+	leader := w.start()
+	w.run("driver", 1, w.driver(2, 2, ""))
+	names, before := w.placeholders(2, 0), w.app("job")
+	standby := w.start()
+	status, _ := standby.get("/api/apps")
+	assert.Equal(t, http.StatusServiceUnavailable, status)
+
+	leader.Kill()
+	assert.Equal(t, before, w.app("job"))
+	assert.Equal(t, names, w.placeholders(2, 0))
+	w.run("first", 2, member("executor"))
+
+	// A leader that cannot renew its Lease stops.
+	renewing := w.proxy.answer("/leases/", http.StatusServiceUnavailable, false)
+	w.await("the leader has exited", standby.Exited)
+	assert.Equal(t, 1, standby.ExitCode())
+	renewing.lift()
+	w.start("-leader-elect=false")
+	w.run("second", 2, member("executor"))
+	assert.Equal(t, names, w.placeholdersEver())
+}
+
+// It is not parallel, since all tests share the server.
+func TestServerRestart(t *testing.T) {
+	w := newWorld(t, 3, 2, 1)
+	w.expectDenials = true
+	w.start()
+	w.run("driver", 1, w.driver(2, 2, ""))
+	names := w.placeholders(2, 0)
+	w.run("leaver", 1)
+	binding := w.proxy.stall("POST .*/first/binding")
+	w.create("first", 2, member("executor"))
+	w.awaitFault(binding, 1)
+
+	shared.KillServer()
+	binding.lift()
+	w.await("the binding has failed", func() bool { return w.proxy.failures.Load() > 0 })
+	// The scheduler stays cut off while things change, and until the kubelets can check its writes in order again.
+	away := w.proxy.answer("", http.StatusBadGateway, false)
+	require.NoError(t, shared.StartServer(w.ctx))
+	w.remove("leaver")
+	w.create("leaver", 1)
+	w.create("second", 2, member("executor"))
+	w.syncKubelets()
+	away.lift()
+
+	w.running("first")
+	w.running("second")
+	w.running("leaver")
+	w.create("rival", 1)
+	w.waiting("rival", unschedulable, "lack cpu")
+	assert.Equal(t, names, w.placeholdersEver())
+	assert.False(t, w.scheduler.Exited())
+}

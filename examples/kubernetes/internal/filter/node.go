@@ -1,0 +1,79 @@
+package filter
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	corev1 "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// The names of the constraints that look at the node's object alone.
+const (
+	cordonName         = "cordon"
+	taintsName         = "taints"
+	nodeAffinityName   = "node selector or affinity"
+	volumeAffinityName = "volume affinity"
+)
+
+var cordonTaint = v1.Taint{Key: v1.TaintNodeUnschedulable, Effect: v1.TaintEffectNoSchedule}
+
+// Suits reports whether a node's labels, taints and cordon still admit a shape.
+// The ledger does not ask constraints again about a hold that it has made.
+func Suits(n placement.NodeState, shape *placement.Shape) bool {
+	for _, c := range shape.Constraints() {
+		switch c.Name {
+		case cordonName, taintsName, nodeAffinityName, volumeAffinityName:
+			if !c.Allows(n) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func onNode(name, key string, allows func(*v1.Node) bool) placement.Constraint {
+	return placement.Constraint{Name: name, Key: key, Allows: func(n placement.NodeState) bool {
+		node, ok := n.Node().Value().(*v1.Node)
+		return ok && allows(node)
+	}}
+}
+
+// nodeConstraints treats a cordon as a constraint, since a pod may tolerate it.
+func nodeConstraints(pod *v1.Pod) (all []placement.Constraint) {
+	if !corev1.TolerationsTolerateTaint(klog.Background(), pod.Spec.Tolerations, &cordonTaint, false) {
+		all = append(all, onNode(cordonName, "", func(n *v1.Node) bool { return !n.Spec.Unschedulable }))
+	}
+	all = append(all, onNode(taintsName, digest(pod.Spec.Tolerations), tolerated(pod)))
+	if required := requiredNodes(pod); required != nil || len(pod.Spec.NodeSelector) > 0 {
+		all = append(all, onNode(nodeAffinityName, digest(pod.Spec.NodeSelector, required), selected(pod)))
+	}
+	return all
+}
+
+func tolerated(pod *v1.Pod) func(*v1.Node) bool {
+	tolerations := pod.Spec.Tolerations
+	return func(n *v1.Node) bool {
+		return !slices.ContainsFunc(n.Spec.Taints, func(t v1.Taint) bool {
+			return t.Effect != v1.TaintEffectPreferNoSchedule && !corev1.TolerationsTolerateTaint(klog.Background(), tolerations, &t, false)
+		})
+	}
+}
+
+func requiredNodes(pod *v1.Pod) *v1.NodeSelector {
+	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil {
+		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	return nil
+}
+
+func selected(pod *v1.Pod) func(*v1.Node) bool {
+	required := nodeaffinity.GetRequiredNodeAffinity(pod)
+	return func(n *v1.Node) bool {
+		ok, _ := required.Match(n) // a term that does not parse matches nothing
+		return ok
+	}
+}

@@ -1,0 +1,128 @@
+package host
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1 "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/podinfo"
+)
+
+// admit submits an app if that is due, and makes tasks of its pods. A pod that
+// cannot be one is kept out with a reason, and is tried again when something changes.
+func (h *Host) admit(a *app) {
+	if len(a.outside) == 0 {
+		return
+	}
+	pods := a.outside.oldestFirst()
+	var refusal error
+	if a.handle == nil {
+		refusal = h.submit(a, pods)
+	}
+	for _, p := range pods {
+		err := refusal
+		if err == nil {
+			err = h.addTask(p)
+		}
+		if p.keptOut = err; err == nil {
+			delete(a.outside, p.object.UID)
+		}
+	}
+	h.reporting.ask(a)
+}
+
+// submit fixes an app's queue, user and gang by its first pod.
+func (h *Host) submit(a *app, pods []*pod) error {
+	recalled := h.restoring.recall(a, pods)
+	first := pods[max(slices.IndexFunc(pods, definesGang), 0)]
+	definition, gang, err := h.defineGang(first, pods, recalled)
+	if err != nil {
+		return err
+	}
+	spec := berth.AppSpec{ID: a.id, Submitted: pods[0].object.CreationTimestamp.Time}
+	spec.User, spec.Groups = podinfo.User(first.object)
+	if recalled != nil {
+		spec.Submitted = cmp.Or(recalled.Submitted, spec.Submitted)
+	}
+	if recalled != nil && a.begun { // facts beat policy
+		spec.Queue = recalled.Queue
+	} else if leaf, err := h.queues.policy.Admit(first.object, h.objects.Namespace(first.object.Namespace)); err == nil {
+		spec.Queue = leaf.Path()
+	} else if spec.Queue = recoveryQueue; h.restoring == nil || !a.begun {
+		return err
+	}
+	h.limitQueue(spec.Queue, first.object.Namespace)
+	if gang != nil {
+		spec.Gang, err = h.gangSpec(a, gang, first.object)
+	}
+	if err == nil {
+		err = h.scheduler.Submit(h.now, spec)
+	}
+	if err != nil {
+		for _, template := range a.templates {
+			h.filters.Remove(template)
+		}
+		a.templates = nil
+		return err
+	}
+	a.handle, a.first, a.gang, a.definition = h.view().App(a.id), first, gang, definition
+	h.warnOfParameters(a)
+	return nil
+}
+
+// recoveryQueue counts pods that were found running, and that no rule places.
+const recoveryQueue = "root.@recovery@"
+
+func (h *Host) addTask(p *pod) error {
+	object, a := p.object, p.app
+	size, err := podinfo.Size(object)
+	if err != nil {
+		return err
+	}
+	owner := metav1.GetControllerOfNoCopy(object)
+	spec := berth.TaskSpec{
+		ID:            p.id(),
+		Demand:        size,
+		Priority:      corev1.PodPriority(object),
+		Leader:        a.gang != nil && p == a.first || h.optsOut(object),
+		Protected:     owner != nil && owner.Kind == "DaemonSet",
+		NeverPreempts: object.Spec.PreemptionPolicy != nil && *object.Spec.PreemptionPolicy == v1.PreemptNever,
+		Since:         object.CreationTimestamp.Time,
+		Value:         p.seen,
+	}
+	spec.Group, err = h.groupOf(p)
+	if p.stage != bound { // one that is bound counts, whatever is wrong with it
+		h.filters.Update(p.seen, object, "")
+		var unfit error
+		spec.Constraints, unfit = h.filters.Constraints(object, p.seen)
+		if err = cmp.Or(unfit, err); err != nil {
+			return err
+		}
+	}
+	if err := h.scheduler.AddTasks(h.now, a.id, spec); err != nil {
+		return err
+	}
+	if p.stage == bound {
+		if p.run, err = h.scheduler.Adopt(h.now, a.id, spec.ID, p.node); err != nil {
+			return errors.Join(fmt.Errorf("counting it in its queue: %w", err), h.scheduler.RemoveTask(h.now, a.id, spec.ID))
+		}
+		h.scheduler.RemoveForeign(p.id())
+	}
+	p.task, p.foreign, p.group, p.charged = true, false, spec.Group, size
+	return nil
+}
+
+// optsOut reports whether a pod asks to be evicted last.
+func (h *Host) optsOut(object *v1.Pod) bool {
+	allow := object.Annotations[podinfo.AllowPreemptionKey]
+	if class := h.objects.classes.get("", object.Spec.PriorityClassName); class != nil && allow != "true" && allow != "false" {
+		allow = class.Annotations[podinfo.AllowPreemptionKey]
+	}
+	return allow == "false"
+}

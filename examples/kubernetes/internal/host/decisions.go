@@ -1,0 +1,60 @@
+package host
+
+import (
+	"fmt"
+	"log/slog"
+
+	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/preempt"
+)
+
+// decide notes the decisions of a pass. It starts no request: a later decision may undo an earlier one.
+func (h *Host) decide(decisions []berth.Decision) {
+	claims := map[*preempt.Plan]*claim{}
+	for _, d := range decisions {
+		a := h.apps[d.App.ID()]
+		if a == nil || a.handle != d.App { // it was removed
+			continue
+		}
+		h.touch(a)
+		if d.Hold != nil && d.Kind != berth.Ready || d.Gang != nil || d.Kind == berth.Start && d.Run.Task().Group() != nil {
+			a.revision++
+		}
+		switch d.Kind {
+		case berth.Start:
+			p := h.podOf(d.Run)
+			p.run, p.stage, p.node, p.revision = d.Run, starting, d.Run.Node().Name(), 0
+			if a.starting[p.object.UID] = p; a.gang != nil {
+				p.revision = a.revision
+			}
+		case berth.Evict:
+			if claims[d.Plan] == nil {
+				claims[d.Plan] = h.addClaim(d.Run)
+			}
+			claims[d.Plan].add(h.podOf(d.Run), d.Run)
+		case berth.Overdue: // the kubelet kills at the pod's own deadline
+			slog.Debug("a victim is still there", "app", a.id, "node", d.Run.Node().Name())
+		case berth.TimedOut:
+			h.timedOut(a, d.Why)
+		case berth.Failed:
+			a.failure = fmt.Sprintf("the gang was incomplete after %v: %v", a.gang.Timeout, d.Why)
+			a.revision++
+		case berth.Released:
+			h.reporting.ask(a)
+			if d.Cause == placement.Evicted && d.Hold.Kind() == placement.Placeholder && a.firstPod() != nil {
+				h.warn(a.first.object, "PlaceholderPreempted", "a placeholder of its gang on "+d.Hold.Node().Name()+" was preempted")
+			}
+		default:
+			h.reporting.ask(a)
+		}
+	}
+}
+
+func (h *Host) timedOut(a *app, why *berth.Explanation) {
+	slog.Info("a gang timed out", "app", a.id, "hard", a.gang.Hard, "why", why.String())
+	h.reporting.ask(a)
+	if first := a.firstPod(); first != nil && !a.gang.Hard {
+		h.warn(first.object, "GangTimedOut", fmt.Sprintf("the gang was incomplete after %v, and goes on pod by pod: %v", a.gang.Timeout, why))
+	}
+}

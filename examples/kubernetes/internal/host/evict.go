@@ -1,0 +1,213 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/kube"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/record"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// A claim is the victims that make room for one task or gang. They are evicted once its earmarks are saved.
+type claim struct {
+	// claimant is nil for a claim that a restart has interrupted.
+	claimant *app
+	// revision is that of the claimant's record which has the earmarks, or zero until that is known.
+	revision uint64
+	units    []*unit
+}
+
+// A unit is victims that go together: one pod, or the members of a gang that stays together.
+type unit struct {
+	gang    *app
+	victims []*victim
+	// begun is set once a member may have been evicted. The rest then follow, whatever their budget says.
+	begun bool
+}
+
+type victim struct {
+	pod *pod
+	run *placement.Run
+	// object and budget are as they were when the eviction began. Only the request sets evicted.
+	object  *v1.Pod
+	budget  *budget
+	evicted bool
+}
+
+func (h *Host) addClaim(victim *placement.Run) *claim {
+	eviction, _ := victim.Eviction()
+	c := &claim{claimant: h.apps[eviction.For]}
+	h.claims = append(h.claims, c)
+	return c
+}
+
+func (c *claim) add(p *pod, run *placement.Run) {
+	p.victim = true
+	u := &unit{}
+	if gang := p.app.gang; gang != nil && gang.StaysTogether {
+		u.gang, u.begun = p.app, c.claimant == nil
+	}
+	if i := slices.IndexFunc(c.units, func(other *unit) bool { return u.gang != nil && other.gang == u.gang }); i >= 0 {
+		u = c.units[i]
+	} else {
+		c.units = append(c.units, u)
+	}
+	u.victims = append(u.victims, &victim{pod: p, run: run})
+}
+
+func (h *Host) evictForClaims() {
+	h.claims = slices.DeleteFunc(h.claims, func(c *claim) bool {
+		if a := c.claimant; a != nil {
+			if c.revision == 0 {
+				c.revision = a.revision
+			}
+			if a.saved < c.revision {
+				return false
+			}
+		}
+		h.evict(c)
+		return true
+	})
+}
+
+// evict checks the budgets for the whole claim before it touches a pod.
+func (h *Host) evict(c *claim) {
+	var refused *unit
+	for _, u := range c.units {
+		u.victims = slices.DeleteFunc(u.victims, func(v *victim) bool { return !h.isVictim(v) })
+		for _, v := range u.victims {
+			v.object = v.pod.object
+			if v.budget = h.budgets.of(v.object); v.budget != nil {
+				if v.budget.allowed--; v.budget.allowed < 0 && !u.begun {
+					refused = u
+				}
+			}
+		}
+		// Those that can be refused go first, while nothing is lost by it.
+		slices.SortStableFunc(u.victims, func(a, b *victim) int { return b.risk() - a.risk() })
+	}
+	c.units = slices.DeleteFunc(c.units, func(u *unit) bool { return len(u.victims) == 0 })
+	slices.SortStableFunc(c.units, func(a, b *unit) int { return b.victims[0].risk() - a.victims[0].risk() })
+	// What a restart interrupted may be marked already, which only the request can take back.
+	if c.claimant != nil && (refused != nil || c.claimant.handle == nil) {
+		h.settleClaim(c, refused)
+		return
+	}
+	h.do(&h.effects.actions, "evict", func(ctx context.Context) (err error) {
+		refused, err = evictUnits(ctx, h.client, c.units)
+		return err
+	}, func(err error) {
+		if err != nil {
+			slog.Warn("an eviction was refused", "error", err)
+		}
+		h.settleClaim(c, refused)
+	})
+}
+
+func (v *victim) risk() int {
+	if v.budget != nil {
+		return 1
+	}
+	return 0
+}
+
+func (h *Host) isVictim(v *victim) bool {
+	return h.current(v.pod) && v.pod.run != nil && v.pod.run.ID() == v.run.ID()
+}
+
+// requeueUnboundVictims takes back the starts of victims that were never bound. They need not be deleted.
+func (h *Host) requeueUnboundVictims() {
+	for _, c := range h.claims {
+		for _, u := range c.units {
+			for _, v := range u.victims {
+				if h.isVictim(v) && v.pod.stage == starting {
+					check(h.scheduler.End(h.now, v.run.ID(), berth.Outcome{Cause: placement.Evicted, Retry: true}))
+					h.unstart(v.pod)
+				}
+			}
+		}
+	}
+}
+
+// evictUnits runs outside the loop. It marks every victim before it evicts one, so
+// that a restart can finish what was begun. It stops at the first unit that is refused.
+func evictUnits(ctx context.Context, client *kube.Client, units []*unit) (refused *unit, err error) {
+	var marked []*victim
+	defer func() {
+		for _, v := range marked {
+			if !v.evicted {
+				err = errors.Join(err, client.UnmarkVictim(ctx, v.object, record.EvictionKey))
+			}
+		}
+	}()
+	for _, u := range units {
+		for _, v := range u.victims {
+			eviction, _ := v.run.Eviction()
+			r := record.Eviction{For: eviction.For, Ground: string(eviction.Ground), Deadline: eviction.Deadline.UTC()}
+			err := client.MarkVictim(ctx, v.object, record.EvictionKey, r.Encode(v.object.UID), v.message())
+			if err != nil && !errors.Is(err, kube.ErrGone) && !u.begun {
+				return u, err
+			}
+			marked = append(marked, v)
+		}
+	}
+	for _, u := range units {
+		for _, v := range u.victims {
+			var err error
+			if v.budget != nil {
+				err = client.Evict(ctx, v.object)
+			}
+			if v.budget == nil || err != nil && u.begun {
+				err = client.Delete(ctx, v.object)
+			}
+			if err != nil {
+				return u, err
+			}
+			v.evicted, u.begun = true, true
+		}
+	}
+	return nil, nil
+}
+
+func (v *victim) message() string {
+	eviction, _ := v.run.Eviction()
+	return fmt.Sprintf("Preempted on node %s for app %q, on the ground of %s", v.run.Node().Name(), eviction.For, eviction.Ground)
+}
+
+// settleClaim tells the scheduler of the victims that stay. Only those of the refused unit are passed over for a while.
+func (h *Host) settleClaim(c *claim, refused *unit) {
+	draft := h.scheduler.Snapshot().Draft(h.now)
+	var passedOver []*victim
+	for _, u := range c.units {
+		for _, v := range u.victims {
+			if v.evicted {
+				h.report(kube.Event{About: kube.About(v.object), Reason: "Preempted", Message: v.message()})
+				continue
+			}
+			if v.budget != nil {
+				v.budget.allowed++
+			}
+			if !h.isVictim(v) {
+				continue
+			}
+			v.pod.victim = false
+			h.touch(v.pod.app)
+			if u == refused {
+				passedOver = append(passedOver, v)
+			} else {
+				check(draft.Spare(v.run))
+			}
+		}
+	}
+	check(h.scheduler.Commit(draft.Proposal()))
+	for _, v := range passedOver {
+		h.scheduler.RefuseEviction(h.now, v.run.ID())
+	}
+}

@@ -1,0 +1,165 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/gangs"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/kube"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/podinfo"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/record"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+var errAwaitsGang = errors.New("it waits for its app's gang")
+
+func definesGang(p *pod) bool {
+	_, ok := p.object.Annotations[podinfo.TaskGroupsKey]
+	return ok
+}
+
+// defineGang returns the gang of an app that is to be submitted, or nil if it is none.
+func (h *Host) defineGang(first *pod, pods []*pod, recalled *record.App) (definition record.Gang, _ *gangs.Gang, err error) {
+	annotations := first.object.Annotations
+	switch {
+	case recalled != nil && recalled.Gang != nil:
+		definition = record.Gang{TaskGroups: recalled.Gang.TaskGroups, Parameters: recalled.Gang.Parameters, MinMember: recalled.Gang.MinMember}
+	case definesGang(first):
+		definition = record.Gang{TaskGroups: annotations[podinfo.TaskGroupsKey], Parameters: annotations[podinfo.ParametersKey]}
+	case podinfo.PodGroup(first.object) != "":
+		if definition.MinMember, err = h.minMember(first.object, len(pods)); err != nil {
+			return definition, nil, err
+		}
+	case !first.app.begun && !slices.ContainsFunc(pods, func(p *pod) bool { return p.object.Annotations[podinfo.TaskGroupNameKey] == "" }):
+		return definition, nil, errors.New("it names a task group, and waits for a pod of its app that has the task-groups annotation")
+	default:
+		return definition, nil, nil
+	}
+	if definition.MinMember > 0 {
+		gang, err := gangs.OfPodGroup(definition.MinMember, pods[len(pods)-1].object)
+		return definition, gang, err
+	}
+	gang := new(gangs.Gang)
+	gang.Policy, _ = gangs.ParsePolicy(definition.Parameters)
+	gang.Groups, err = gangs.ParseGroups(definition.TaskGroups)
+	return definition, gang, err
+}
+
+// minMember returns the size of a pod's PodGroup once that many pods exist. Before that, their sizes are not known.
+func (h *Host) minMember(object *v1.Pod, present int) (int32, error) {
+	name := podinfo.PodGroup(object)
+	podGroup := h.objects.podGroups.get(object.Namespace, name)
+	if podGroup == nil {
+		return 0, fmt.Errorf("PodGroup %q does not exist", name)
+	}
+	count, err := gangs.MinMember(podGroup)
+	if err == nil && present < int(count) {
+		err = fmt.Errorf("PodGroup %q waits until %d pods exist", name, count)
+	}
+	return count, err
+}
+
+func (h *Host) warnOfParameters(a *app) {
+	if _, ignored := gangs.ParsePolicy(a.definition.Parameters); len(ignored) > 0 && h.restoring == nil {
+		h.warn(a.first.object, "IgnoredGangParameters", fmt.Sprintf("these schedulingPolicyParameters have no effect: %q", ignored))
+	}
+}
+
+// gangSpec gives each group the constraints of its placeholder pod.
+func (h *Host) gangSpec(a *app, gang *gangs.Gang, first *v1.Pod) (*berth.GangSpec, error) {
+	spec := &berth.GangSpec{Timeout: gang.Timeout, Soft: !gang.Hard, StartOnly: !gang.StaysTogether}
+	var templates []*v1.Pod
+	for i := range gang.Groups { // all are seen first, since one's anti-affinity may be about another
+		templates = append(templates, gang.Groups[i].Placeholder(first, "", ""))
+		a.templates = append(a.templates, h.see(templates[i]))
+	}
+	for i, group := range gang.Groups {
+		constraints, err := h.filters.Constraints(templates[i], a.templates[i])
+		if err != nil {
+			return nil, fmt.Errorf("%w: group %q: %w", gangs.ErrMalformed, group.Name, err)
+		}
+		spec.Groups = append(spec.Groups, berth.GroupSpec{
+			Name: group.Name, Min: int(group.MinMember), Demand: group.Size, Constraints: constraints, Value: a.templates[i],
+		})
+	}
+	return spec, nil
+}
+
+// groupOf returns the group of which a pod is a member, if any. An error says why it must not start as things are.
+func (h *Host) groupOf(p *pod) (string, error) {
+	a, name := p.app, p.object.Annotations[podinfo.TaskGroupNameKey]
+	if text, ok := p.object.Annotations[podinfo.TaskGroupsKey]; ok && (a.gang == nil || text != a.definition.TaskGroups) {
+		if _, err := gangs.ParseGroups(text); err != nil {
+			return "", err
+		}
+	}
+	switch {
+	case a.gang == nil && (name != "" || definesGang(p)):
+		return "", fmt.Errorf("it belongs to a gang, but app %q began without one; give the gang an app id of its own", a.id)
+	case a.gang == nil:
+		return "", nil
+	case a.gang.StaysTogether:
+		return gangs.Members, nil
+	case a.gang.Group(name) != nil:
+		return name, nil
+	case !underWay(h.view(), a): // as in YuniKorn, the app's other pods wait too
+		return "", errAwaitsGang
+	}
+	return "", nil
+}
+
+// underWay reports whether a gang no longer holds back the pods that are not its members.
+func underWay(view placement.View, a *app) bool {
+	state, _ := view.Gang(a.handle)
+	phase := state.Clock().Phase
+	return phase != placement.Broken && (phase != "" || state.Started() || state.Secured())
+}
+
+// followGang lets in the pods that waited for a gang, or fails them with it.
+func (h *Host) followGang(view placement.View, a *app) {
+	if a.gang == nil {
+		return
+	}
+	for _, p := range a.outside {
+		if errors.Is(p.keptOut, errAwaitsGang) && underWay(view, a) {
+			h.touch(a)
+			break
+		}
+	}
+	if a.failure == "" || a.saved < a.revision {
+		return
+	}
+	for _, p := range a.unbound {
+		// The first pod goes last, since it carries the record of the failure.
+		if p.stage == pending && (p != a.first || len(a.unbound) == 1) {
+			h.fail(p)
+		}
+	}
+}
+
+// timeoutReason is the one that YuniKorn gives.
+const timeoutReason = "ResourceReservationTimeout"
+
+func (h *Host) fail(p *pod) {
+	object, message := p.object, p.app.failure
+	if p.written == object.ResourceVersion { // the next version will be heard of
+		return
+	}
+	told := p.status.Reason == timeoutReason
+	p.written, p.status = object.ResourceVersion, kube.Status{Reason: timeoutReason, Message: message}
+	h.do(&h.effects.actions, "fail", func(ctx context.Context) error {
+		if !told { // first, or a restart in between would leave a failed pod without it
+			err := h.client.Report(ctx, kube.Event{About: kube.About(object), Warning: true, Reason: timeoutReason, Message: message})
+			h.metrics.request("event", err)
+		}
+		return h.client.Fail(ctx, object, timeoutReason, message)
+	}, h.retryIfRefused(object, func() {
+		p.written = ""
+		h.touch(p.app)
+	}))
+}

@@ -1,0 +1,133 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/kube"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/record"
+	"github.com/berth-scheduler/berth/queue"
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// ErrNotScheduling is the answer of a standby, and of a leader that has yet to restore its state.
+var ErrNotScheduling = errors.New("this instance is not scheduling")
+
+// Queues describes the tree.
+type Queues struct {
+	// Error says why the latest queue file was refused.
+	Error    string   `json:"error,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	Queues   []Queue  `json:"queues"`
+}
+
+// A Queue describes one queue.
+type Queue struct {
+	Path        string           `json:"path"`
+	Guaranteed  resources.Limit  `json:"guaranteed"`
+	Max         resources.Limit  `json:"max"`
+	Used        resources.Vector `json:"used"`
+	Held        resources.Vector `json:"held"`
+	RunningApps int              `json:"runningApps"`
+	Draining    bool             `json:"draining,omitempty"`
+}
+
+// An App describes one app. It has no queue until it is admitted.
+type App struct {
+	ID       string           `json:"id"`
+	Queue    string           `json:"queue,omitempty"`
+	User     string           `json:"user,omitempty"`
+	Pods     int              `json:"pods"`
+	Unbound  int              `json:"unbound"`
+	Used     resources.Vector `json:"used"`
+	Held     resources.Vector `json:"held"`
+	Gang     bool             `json:"gang,omitempty"`
+	Phase    string           `json:"phase,omitempty"`
+	Deadline time.Time        `json:"deadline,omitzero"`
+	Holds    []record.Hold    `json:"holds,omitempty"`
+}
+
+// A Reason says why one pod waits.
+type Reason struct {
+	App string `json:"app"`
+	Pod string `json:"pod"`
+	kube.Status
+}
+
+// ask has the loop answer a question.
+func ask[T any](ctx context.Context, h *Host, question func() T) (answer T, _ error) {
+	if !h.Ready() {
+		return answer, ErrNotScheduling
+	}
+	answered := make(chan T, 1)
+	h.inbox.post(func() { answered <- question() })
+	select {
+	case answer = <-answered:
+		return answer, nil
+	case <-ctx.Done():
+		return answer, ctx.Err()
+	}
+}
+
+// Ping returns once the loop has taken a step.
+func (h *Host) Ping(ctx context.Context) error {
+	_, err := ask(ctx, h, func() bool { return true })
+	return err
+}
+
+// Queues lists the queues by path.
+func (h *Host) Queues(ctx context.Context) (Queues, error) {
+	return ask(ctx, h, func() Queues {
+		all, view := Queues{Warnings: h.queues.policy.Warnings}, h.view()
+		if h.queues.refusal != nil {
+			all.Error = h.queues.refusal.Error()
+		}
+		for pool := range view.Pools() {
+			if q, usage := pool.Queue(), view.Usage(pool); pool.Quota().Kind == queue.QueueQuota {
+				all.Queues = append(all.Queues, Queue{q.Path(), q.Guarantee(), q.Max(), usage.Used, usage.Held, view.RunningApps(pool), q.Draining()})
+			}
+		}
+		slices.SortFunc(all.Queues, func(a, b Queue) int { return cmp.Compare(a.Path, b.Path) })
+		return all
+	})
+}
+
+// Apps lists the apps by id.
+func (h *Host) Apps(ctx context.Context) ([]App, error) {
+	return ask(ctx, h, func() []App {
+		all, view := []App{}, h.view()
+		for _, id := range slices.Sorted(maps.Keys(h.apps)) {
+			a := h.apps[id]
+			info := App{ID: id, Pods: len(a.pods), Unbound: len(a.unbound), Gang: a.gang != nil}
+			if a.handle != nil {
+				usage := view.AppUsage(a.handle)
+				info.Queue, info.User, info.Used, info.Held = a.handle.Queue(), a.handle.Spec().User, usage.Used, usage.Held
+				info.Holds = holdsOf(view, a)
+				if gang := recordOf(view, a).Gang; gang != nil {
+					info.Phase, info.Deadline = gang.Phase, gang.Deadline
+				}
+			}
+			all = append(all, info)
+		}
+		return all
+	})
+}
+
+// Reasons lists the pods that wait, by app.
+func (h *Host) Reasons(ctx context.Context) ([]Reason, error) {
+	return ask(ctx, h, func() []Reason {
+		all := []Reason{}
+		for _, id := range slices.Sorted(maps.Keys(h.apps)) {
+			for _, p := range h.apps[id].unbound.oldestFirst() {
+				if p.stage == pending && p.status.Reason != "" {
+					all = append(all, Reason{App: id, Pod: nameOf(p.object).String(), Status: p.status})
+				}
+			}
+		}
+		return all
+	})
+}

@@ -1,0 +1,101 @@
+package host
+
+import (
+	"maps"
+
+	v1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/kube"
+)
+
+// objects has what pods refer to.
+type objects struct {
+	namespaces byName[*v1.Namespace]
+	claims     byName[*v1.PersistentVolumeClaim]
+	volumes    byName[*v1.PersistentVolume]
+	classes    byName[*schedulingv1.PriorityClass]
+	podGroups  byName[*unstructured.Unstructured]
+}
+
+type byName[T metav1.Object] map[types.NamespacedName]T
+
+func newObjects() objects {
+	return objects{byName[*v1.Namespace]{}, byName[*v1.PersistentVolumeClaim]{}, byName[*v1.PersistentVolume]{},
+		byName[*schedulingv1.PriorityClass]{}, byName[*unstructured.Unstructured]{}}
+}
+
+func nameOf(object metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+func (m byName[T]) get(namespace, name string) T {
+	return m[types.NamespacedName{Namespace: namespace, Name: name}]
+}
+
+func (m byName[T]) put(object T, gone bool) {
+	if gone {
+		delete(m, nameOf(object))
+	} else {
+		m[nameOf(object)] = object
+	}
+}
+
+func (o *objects) Namespace(name string) *v1.Namespace { return o.namespaces.get("", name) }
+
+func (o *objects) Volume(name string) *v1.PersistentVolume { return o.volumes.get("", name) }
+
+func (o *objects) Claim(namespace, name string) *v1.PersistentVolumeClaim {
+	return o.claims.get(namespace, name)
+}
+
+func (h *Host) handlers() kube.Handlers {
+	return kube.Handlers{
+		Pod:           into(h, h.putPod),
+		Node:          into(h, h.putNode),
+		Namespace:     into(h, h.putNamespace),
+		Budget:        into(h, h.putBudget),
+		Claim:         into(h, h.putClaim),
+		Volume:        keep(h, h.objects.volumes),
+		PriorityClass: keep(h, h.objects.classes),
+		PodGroup:      keep(h, h.objects.podGroups),
+	}
+}
+
+// keep returns a handler for objects that a pod may be waiting for.
+func keep[T metav1.Object](h *Host, objects byName[T]) kube.Handler[T] {
+	return into(h, func(object T, gone bool) {
+		objects.put(object, gone)
+		h.readmit = true
+	})
+}
+
+func (h *Host) putClaim(claim *v1.PersistentVolumeClaim, gone bool) {
+	old := h.objects.Claim(claim.Namespace, claim.Name)
+	h.objects.claims.put(claim, gone)
+	h.readmit = true
+	if old != nil && old.Status.Phase == v1.ClaimBound && (gone || claim.DeletionTimestamp != nil || claim.Status.Phase != v1.ClaimBound) {
+		h.reshape(func(p *pod) bool { return p.object.Namespace == claim.Namespace && p.seen.Claims(claim.Name) })
+	}
+}
+
+func (h *Host) putNamespace(namespace *v1.Namespace, gone bool) {
+	old := h.objects.Namespace(namespace.Name)
+	h.objects.namespaces.put(namespace, gone)
+	if h.readmit = true; gone || h.restoring != nil {
+		return
+	}
+	if old == nil || !maps.Equal(old.Labels, namespace.Labels) {
+		h.filters.Recount()
+		h.reshape(func(p *pod) bool { return p.object.Namespace == namespace.Name })
+		h.retry = true
+	}
+	for path, q := range h.queues.onDemand {
+		if q.namespace == namespace.Name {
+			h.limitQueue(path, namespace.Name)
+		}
+	}
+}

@@ -1,0 +1,75 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/kube"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/record"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// retryRefused is how long to wait before repeating a request that the server refused.
+const retryRefused = 5 * time.Second
+
+// save writes an app's record on its first pod. Changes that come during a write go into the next.
+func (h *Host) save(view placement.View, a *app) {
+	if a.saving || a.saved >= a.revision {
+		return
+	}
+	if a.firstPod() == nil { // all its pods are going
+		a.saved = a.revision
+		return
+	}
+	r := recordOf(view, a)
+	r.Holds = holdsOf(view, a)
+	r.AllHolds, r.Holds = len(r.Holds) <= record.MaxHolds, r.Holds[:min(len(r.Holds), record.MaxHolds)]
+	object := a.first.object
+	a.saving = true
+	h.do(&h.effects.actions, "save", func(ctx context.Context) error {
+		return h.client.Annotate(ctx, object, record.AppKey, r.Encode(object.UID))
+	}, func(err error) {
+		// A refusal must not stop the app, nor keep its placeholders on their nodes for ever.
+		a.saving, a.saved = false, max(a.saved, r.Revision)
+		h.touch(a)
+		if err != nil && !errors.Is(err, kube.ErrGone) {
+			h.warn(object, "FailedToSave", "its app's holds and deadline would not survive a restart of the scheduler: "+err.Error())
+			h.after(6*retryRefused, func() {
+				if a.revision == r.Revision {
+					a.revision++
+					h.touch(a)
+				}
+			})
+		}
+	})
+}
+
+// recordOf returns an app's record without holds.
+func recordOf(view placement.View, a *app) record.App {
+	r := record.App{Revision: a.revision, Queue: a.handle.Queue()}
+	if state, ok := view.Gang(a.handle); ok {
+		gang, progress := a.definition, state.Record()
+		gang.Since, gang.Deadline, gang.Phase = progress.Since.UTC(), progress.Deadline.UTC(), string(progress.Phase)
+		gang.Finished, gang.Waived, gang.Failure = progress.Finished, progress.Waived, a.failure
+		r.Submitted, r.Gang = a.handle.Submitted().UTC(), &gang
+	}
+	return r
+}
+
+// holdsOf counts a member that is not yet bound as a placeholder, so that
+// a restart in mid-swap, or between the bindings of a gang, keeps its place.
+func holdsOf(view placement.View, a *app) (holds []record.Hold) {
+	if a.gang != nil {
+		for _, p := range a.unbound {
+			if p.run != nil && p.group != "" {
+				holds = append(holds, record.Hold{ID: uint64(p.run.ID()), Kind: placement.Placeholder.String(),
+					Group: p.group, Node: p.node, Demand: p.charged.String(), Pod: p.object.UID, Starting: true})
+			}
+		}
+	}
+	for _, hold := range view.Holds(a.handle) {
+		holds = append(holds, record.HoldOf(hold.Record()))
+	}
+	return holds
+}

@@ -1,0 +1,213 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/kube"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+const (
+	// skippedReason is YuniKorn's for a pod that more nodes would not help. Autoscalers react only to Unschedulable.
+	skippedReason = "SchedulingSkipped"
+
+	// An explanation looks at every node. So they are made in rounds, which take a bounded part of the loop's time.
+	roundGap, roundLength = 250 * time.Millisecond, 50 * time.Millisecond
+	// Every waiting app is explained again after staleGap if nodes or queues have changed, and otherwise after sweepGap.
+	staleGap, sweepGap = 2 * time.Second, time.Minute
+)
+
+// reporting schedules the explanations.
+type reporting struct {
+	due              []*app
+	lastRound, swept time.Time
+	stale            bool
+}
+
+// ask has an app explained soon.
+func (r *reporting) ask(a *app) {
+	if !a.due {
+		a.due, r.due = true, append(r.due, a)
+	}
+}
+
+func (r *reporting) nextSweep() time.Time {
+	if r.stale {
+		return r.swept.Add(staleGap)
+	}
+	return r.swept.Add(sweepGap)
+}
+
+func (r *reporting) nextWake() time.Time {
+	if len(r.due) > 0 {
+		return r.lastRound.Add(roundGap)
+	}
+	return r.nextSweep()
+}
+
+// explain runs a round if one is due.
+func (h *Host) explain() {
+	r := &h.reporting
+	if !h.now.Before(r.nextSweep()) {
+		r.swept, r.stale = h.now, false
+		for _, a := range h.apps {
+			r.ask(a)
+		}
+		h.forgetUnusedQueues()
+	}
+	if len(r.due) == 0 || h.now.Before(r.nextWake()) {
+		return
+	}
+	round := round{Host: h, view: h.view()}
+	for start := time.Now(); len(r.due) > 0 && time.Since(start) < roundLength; {
+		a := r.due[0]
+		r.due[0], r.due, a.due = nil, r.due[1:], false
+		if h.apps[a.id] == a && a.failure == "" {
+			round.explainApp(a)
+		}
+	}
+	r.lastRound = time.Now().Round(0)
+}
+
+type round struct {
+	*Host
+	view placement.View
+	// unmet has the gangs that more nodes would start, once one has asked.
+	unmet map[*placement.App]bool
+}
+
+// alike is equal for tasks of one app that wait for the same reasons.
+type alike struct {
+	shape    *placement.Shape
+	group    *placement.Group
+	priority int32
+	hold     *placement.Hold
+}
+
+func (r *round) explainApp(a *app) {
+	if a.gang != nil {
+		r.explainGang(a)
+	}
+	for _, p := range a.outside {
+		if errors.Is(p.keptOut, errAwaitsGang) && a.explanation != "" {
+			r.tell(p, kube.Status{Reason: skippedReason, Message: p.keptOut.Error() + ": " + a.explanation})
+		} else if p.keptOut != nil {
+			r.tell(p, kube.Status{Reason: skippedReason, Message: p.keptOut.Error()})
+		}
+	}
+	if a.handle == nil || len(a.unbound) == 0 {
+		return
+	}
+	statuses, earmarked := map[alike]kube.Status{}, r.earmarks(a)
+	for t := range r.view.Tasks(a.handle) {
+		if !r.view.Pending(t) {
+			continue
+		}
+		key := alike{t.Shape(), t.Group(), t.Priority(), r.view.HoldOf(t)}
+		status, ok := statuses[key]
+		if !ok {
+			why, err := r.scheduler.ExplainTask(r.now, a.id, t.ID())
+			check(err)
+			status = r.statusFor(a, t, why)
+			statuses[key] = status
+		}
+		if nodes := earmarked[t.Group()]; len(nodes) > 0 {
+			status.Nominated, earmarked[t.Group()] = nodes[0], nodes[1:]
+		} else if key.hold != nil && key.hold.Kind() == placement.Earmark {
+			status.Nominated = key.hold.Node().Name()
+		}
+		if status.Reason != "" {
+			r.tell(a.pods[uidOf(t)], status)
+		}
+	}
+}
+
+// statusFor returns the zero Status for a task that only awaits its turn.
+func (r *round) statusFor(a *app, t *placement.Task, why berth.Explanation) kube.Status {
+	switch {
+	case len(why.Reasons) == 0 || why.Reasons[0].Kind == berth.NotOffered:
+		return kube.Status{}
+	case why.NodesWouldHelp() && (t.Group() == nil || a.wantsNodes || underWay(r.view, a)):
+		return kube.Status{Reason: v1.PodReasonUnschedulable, Message: why.String()}
+	}
+	return kube.Status{Reason: skippedReason, Message: why.String()}
+}
+
+// earmarks returns the nodes that victims are vacating for a gang, by group.
+func (r *round) earmarks(a *app) map[*placement.Group][]string {
+	if a.gang == nil {
+		return nil
+	}
+	nodes := map[*placement.Group][]string{}
+	for _, hold := range r.view.Holds(a.handle) {
+		if hold.Group() != nil && hold.Kind() == placement.Earmark {
+			nodes[hold.Group()] = append(nodes[hold.Group()], hold.Node().Name())
+		}
+	}
+	return nodes
+}
+
+// explainGang decides whether a gang asks for nodes. Unmet knows when its quota will go to earlier apps.
+func (r *round) explainGang(a *app) {
+	wanted := a.wantsNodes
+	a.wantsNodes, a.explanation = false, ""
+	if state, _ := r.view.Gang(a.handle); !state.Secured() {
+		if r.unmet == nil {
+			r.unmet = map[*placement.App]bool{}
+			for _, demand := range r.scheduler.Unmet() {
+				if demand.Group != nil && demand.Count > 0 {
+					r.unmet[demand.Group.App()] = true
+				}
+			}
+		}
+		why, err := r.scheduler.Explain(r.now, a.id)
+		check(err)
+		a.wantsNodes, a.explanation = r.unmet[a.handle] && why.NodesWouldHelp(), why.String()
+	}
+	if a.wantsNodes != wanted {
+		r.touch(a)
+	}
+}
+
+func (h *Host) tell(p *pod, status kube.Status) {
+	p.status = status
+	h.writeStatus(p)
+}
+
+// writeStatus writes at most once for each version of a pod. Success and conflict both bring a new version, and so another look.
+func (h *Host) writeStatus(p *pod) {
+	object, status, told := p.object, p.status, kube.StatusOf(p.object)
+	if p.stage != pending || status.Reason == "" || status == told || p.written == object.ResourceVersion || p.app.failure != "" {
+		return
+	}
+	p.written = object.ResourceVersion
+	retry := h.retryIfRefused(object, func() {
+		if p.written = ""; h.current(p) {
+			h.writeStatus(p)
+		}
+	})
+	h.do(&h.effects.statuses, "status", func(ctx context.Context) error {
+		return h.client.SetStatus(ctx, object, status)
+	}, func(err error) {
+		if retry(err); err == nil && status.Message != told.Message {
+			h.warn(object, "FailedScheduling", status.Message)
+		}
+	})
+}
+
+// retryIfRefused follows a write to a pod's status.
+func (h *Host) retryIfRefused(object *v1.Pod, retry func()) func(error) {
+	return func(err error) {
+		if err != nil && !apierrors.IsConflict(err) && !errors.Is(err, kube.ErrGone) {
+			slog.Warn("cannot write a pod's status", "pod", nameOf(object), "error", err)
+			h.after(retryRefused, retry)
+		}
+	}
+}

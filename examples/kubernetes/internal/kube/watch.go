@@ -1,0 +1,137 @@
+package kube
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/gangs"
+)
+
+// podGroupPoll is how often to look whether the PodGroup kind has been installed.
+const podGroupPoll = 5 * time.Second
+
+// A Handler hears of the objects of one kind, in order. It must not change them.
+type Handler[T any] func(object T, gone bool)
+
+// Handlers hear of all that the scheduler watches, each on a goroutine of its own.
+type Handlers struct {
+	Pod           Handler[*v1.Pod]
+	Node          Handler[*v1.Node]
+	Namespace     Handler[*v1.Namespace]
+	Claim         Handler[*v1.PersistentVolumeClaim]
+	Volume        Handler[*v1.PersistentVolume]
+	Budget        Handler[*policyv1.PodDisruptionBudget]
+	PriorityClass Handler[*schedulingv1.PriorityClass]
+	PodGroup      Handler[*unstructured.Unstructured]
+}
+
+// Watch returns once the handlers have heard of all that exists, and goes on until the context ends.
+func (c *Client) Watch(ctx context.Context, h Handlers) error {
+	all := func(client cache.Getter, resource string) *cache.ListWatch {
+		return cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
+	}
+	core := c.CoreV1().RESTClient()
+	return await(ctx,
+		inform(ctx, all(core, "pods"), h.Pod),
+		inform(ctx, all(core, "nodes"), h.Node),
+		inform(ctx, all(core, "namespaces"), h.Namespace),
+		inform(ctx, all(core, "persistentvolumeclaims"), h.Claim),
+		inform(ctx, all(core, "persistentvolumes"), h.Volume),
+		inform(ctx, all(c.PolicyV1().RESTClient(), "poddisruptionbudgets"), h.Budget),
+		inform(ctx, all(c.SchedulingV1().RESTClient(), "priorityclasses"), h.PriorityClass),
+		c.watchPodGroups(ctx, h.PodGroup),
+	)
+}
+
+// WatchConfigMap is [Client.Watch] for one ConfigMap.
+func (c *Client) WatchConfigMap(ctx context.Context, namespace, name string, handler Handler[*v1.ConfigMap]) error {
+	source := cache.NewListWatchFromClient(c.CoreV1().RESTClient(), "configmaps", namespace, fields.OneTermEqualSelector("metadata.name", name))
+	return await(ctx, inform(ctx, source, handler))
+}
+
+// watchPodGroups counts as synced while the kind is not installed.
+func (c *Client) watchPodGroups(ctx context.Context, handler Handler[*unstructured.Unstructured]) cache.InformerSynced {
+	resource := c.dynamic.Resource(gangs.PodGroups)
+	settled, settle := context.WithCancel(ctx)
+	go func() {
+		defer settle()
+		err := wait.PollUntilContextCancel(ctx, podGroupPoll, true, func(ctx context.Context) (bool, error) {
+			_, err := resource.List(ctx, metav1.ListOptions{Limit: 1})
+			if apierrors.IsNotFound(err) {
+				settle()
+			} else if err != nil {
+				slog.Warn("cannot list PodGroups", "error", err)
+			}
+			return err == nil, nil
+		})
+		if err == nil {
+			_ = await(ctx, inform(ctx, &cache.ListWatch{ // Watch reports the end of the context
+				ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+					return resource.List(ctx, o)
+				},
+				WatchFuncWithContext: resource.Watch,
+			}, handler))
+		}
+	}()
+	return func() bool { return settled.Err() != nil }
+}
+
+func await(ctx context.Context, synced ...cache.InformerSynced) error {
+	cache.WaitForCacheSync(ctx.Done(), synced...)
+	return ctx.Err()
+}
+
+func inform[T any, P interface {
+	*T
+	runtime.Object
+	metav1.Object
+}](ctx context.Context, source *cache.ListWatch, handle Handler[P]) cache.InformerSynced {
+	list := source.ListWithContextFunc
+	source.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		if options.ResourceVersion == "0" { // a stale cache could hide the last leader's bindings
+			options.ResourceVersion = ""
+		}
+		return list(ctx, options)
+	}
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: source,
+		ObjectType:    P(new(T)),
+		Transform: func(object any) (any, error) {
+			if o, ok := object.(P); ok {
+				o.SetManagedFields(nil)
+			}
+			return object, nil
+		},
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc: func(object any) { handle(object.(P), false) },
+			UpdateFunc: func(old, object any) {
+				if old.(P).GetUID() != object.(P).GetUID() { // the watch missed a deletion
+					handle(old.(P), true)
+				}
+				handle(object.(P), false)
+			},
+			DeleteFunc: func(object any) {
+				if unseen, ok := object.(cache.DeletedFinalStateUnknown); ok {
+					object = unseen.Obj
+				}
+				if o, ok := object.(P); ok {
+					handle(o, true)
+				}
+			},
+		},
+	})
+	go informer.RunWithContext(ctx)
+	return informer.HasSynced
+}

@@ -1,0 +1,96 @@
+package podinfo
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// YuniKorn's labels and annotations.
+const (
+	AppKey             = "yunikorn.apache.org/app-id"
+	QueueKey           = "yunikorn.apache.org/queue"
+	UserInfoKey        = "yunikorn.apache.org/user.info"
+	UserNameKey        = "yunikorn.apache.org/username"
+	AllowPreemptionKey = "yunikorn.apache.org/allow-preemption"
+	TaskGroupsKey      = "yunikorn.apache.org/task-groups"
+	TaskGroupNameKey   = "yunikorn.apache.org/task-group-name"
+	ParametersKey      = "yunikorn.apache.org/schedulingPolicyParameters"
+	PlaceholderKey     = "internal.yunikorn.apache.org/placeholder"
+)
+
+// PodGroupKey is the label that names a pod's scheduler-plugins PodGroup.
+const PodGroupKey = "scheduling.x-k8s.io/pod-group"
+
+// Nobody is the user of a pod that names none.
+const Nobody = "nobody"
+
+// App returns the id of a pod's app. It begins with the namespace, so that no pod can join another tenant's app.
+func App(pod *v1.Pod) string { return pod.Namespace + "/" + AppName(pod) }
+
+// AppName returns the name of a pod's app within its namespace.
+func AppName(pod *v1.Pod) string {
+	if group := PodGroup(pod); group != "" {
+		return "podgroup/" + group
+	}
+	name := cmp.Or(pod.Labels[AppKey], pod.Annotations[AppKey], pod.Labels["applicationId"], pod.Labels["spark-app-selector"])
+	if prefix, ok := strings.CutSuffix(name, "-uniqueautogen"); ok {
+		return prefix + "-" + string(pod.UID)
+	}
+	if name != "" {
+		return name
+	}
+	// A gang cannot share the app of all the namespace's other pods.
+	if groups, ok := pod.Annotations[TaskGroupsKey]; ok {
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+			return "gang-" + string(owner.UID)
+		}
+		return fmt.Sprintf("gang-%.8x", sha256.Sum256([]byte(groups)))
+	}
+	return "yunikorn-" + pod.Namespace + "-autogen"
+}
+
+// PodGroup returns the name of a pod's PodGroup, if it has one. YuniKorn's gang annotations take precedence.
+func PodGroup(pod *v1.Pod) string {
+	if _, defines := pod.Annotations[TaskGroupsKey]; defines || pod.Annotations[TaskGroupNameKey] != "" {
+		return ""
+	}
+	return pod.Labels[PodGroupKey]
+}
+
+// Queue returns the queue that a pod asks for, if any.
+func Queue(pod *v1.Pod) string {
+	return cmp.Or(pod.Labels[QueueKey], pod.Annotations[QueueKey], pod.Labels["queue"])
+}
+
+// User returns whose a pod says that it is. Only an admission policy can make that true.
+func User(pod *v1.Pod) (name string, groups []string) {
+	text := pod.Annotations[UserInfoKey]
+	if text == "" {
+		return cmp.Or(pod.Labels[UserNameKey], Nobody), nil
+	}
+	var info struct {
+		User   string
+		Groups []string
+	}
+	if json.Unmarshal([]byte(text), &info) != nil || info.User == "" {
+		return Nobody, nil
+	}
+	return info.User, info.Groups
+}
+
+// IsPlaceholder reports whether a pod only stands in for a member of a gang.
+func IsPlaceholder(pod *v1.Pod) bool { return pod.Annotations[PlaceholderKey] == "true" }
+
+// Older orders pods by creation, and then by name.
+func Older(a, b *v1.Pod) int {
+	if c := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); c != 0 {
+		return c
+	}
+	return cmp.Compare(a.Name, b.Name)
+}

@@ -1,0 +1,79 @@
+// Package podinfo reads what a scheduler needs from a pod: its size, and whose it is.
+// Its functions are pure.
+package podinfo
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// Size returns what the kubelet will count for a pod, and one of the node's pods.
+func Size(pod *v1.Pod) (resources.Vector, error) {
+	bound := pod.Spec.NodeName != ""
+	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
+		UseStatusResources: bound,
+		InPlacePodLevelResourcesVerticalScalingEnabled: bound,
+	})
+	requests[v1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
+	return Vector(requests)
+}
+
+// Vector converts quantities, rounding up as Kubernetes does.
+func Vector(list v1.ResourceList) (resources.Vector, error) {
+	amounts := make([]resources.Amount, 0, len(list))
+	for key, quantity := range list {
+		name := string(key)
+		switch {
+		case quantity.Sign() < 0:
+			return resources.Vector{}, &resources.Error{Resource: name, Err: resources.ErrNegative}
+		case quantity.AsApproximateFloat64() >= largest(name): // Value would wrap or clamp
+			return resources.Vector{}, &resources.Error{Resource: name, Err: resources.ErrOverflow}
+		case key == v1.ResourceCPU:
+			amounts = append(amounts, resources.Milli(name, quantity.MilliValue()))
+		default:
+			amounts = append(amounts, resources.Whole(name, quantity.Value()))
+		}
+	}
+	vector, err := resources.New(amounts...)
+	if err != nil {
+		return vector, fmt.Errorf("reading quantities: %w", err)
+	}
+	return vector, nil
+}
+
+func largest(name string) float64 {
+	if resources.Fractional(name) {
+		return math.MaxInt64 / 1000
+	}
+	return math.MaxInt64
+}
+
+// Ended reports whether a pod's containers will never run again. A pod that is only terminating still counts.
+func Ended(pod *v1.Pod) bool {
+	return pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
+}
+
+// Condition returns one of a pod's conditions, or the zero value.
+func Condition(pod *v1.Pod, kind v1.PodConditionType) v1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return v1.PodCondition{}
+}
+
+// ParseQuantity reads a quantity from an annotation. It refuses a huge exponent, on which Kubernetes' parser would spend minutes.
+func ParseQuantity(text string) (resource.Quantity, error) {
+	if i := strings.IndexAny(text, "eE"); len(text) > 64 || i >= 0 && len(text)-i > len("e-99") {
+		return resource.Quantity{}, resource.ErrFormatWrong
+	}
+	return resource.ParseQuantity(text)
+}
