@@ -1,6 +1,8 @@
 package berth
 
 import (
+	"time"
+
 	"github.com/berth-scheduler/berth/internal/turn"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/preempt"
@@ -16,6 +18,9 @@ type app struct {
 	queue  *queueTurn
 	asks   []*ask
 	gang   *gangTurn // nil unless it is one
+
+	// cooledAt is when it may reserve again, after a reservation came to nothing.
+	cooledAt time.Time
 
 	touched   bool
 	removed   bool

@@ -37,8 +37,9 @@ type ask struct {
 	timer timers.Timer
 	// claims holds back a claimant whose eviction was refused.
 	claims backoff
-	// reserveAt is when it may reserve, once it is blocked. It is not before cooledAt.
-	reserveAt, cooledAt time.Time
+	// reserveAt is when it may reserve, once it is blocked.
+	reserveAt time.Time
+	expires   expiry
 	// hopelessIn and possibleIn are one more than the version of the cluster in
 	// which it was found that it could not, or could, fit if that were empty.
 	hopelessIn, possibleIn uint64
@@ -216,8 +217,10 @@ type backoff struct {
 	until time.Time
 }
 
+const maxBackoff = time.Minute
+
 func (b backoff) again(now time.Time) backoff {
-	delay := min(max(2*b.delay, time.Second), time.Minute)
+	delay := min(max(2*b.delay, time.Second), maxBackoff)
 	return backoff{delay, now.Add(delay)}
 }
 

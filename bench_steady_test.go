@@ -59,6 +59,11 @@ func churn(b *testing.B, now time.Time) {
 		}
 	}
 	pass()
+	before := s.Stats()
+	defer func() {
+		b.ReportMetric(float64(s.Stats().Attempts-before.Attempts)/float64(b.N), "attempts/op")
+		b.ReportMetric(float64(s.Stats().Evictions-before.Evictions)/float64(b.N), "evictions/op")
+	}()
 	for b.Loop() {
 		i, last := random.IntN(len(runs)), len(runs)-1
 		if err := s.End(now, runs[i], berth.Outcome{Retry: true}); err != nil {

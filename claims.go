@@ -21,7 +21,11 @@ func (s *Scheduler) claimAt(a *ask, since time.Time) (_ time.Time, ok bool) {
 	if a.claims.delay > 0 && a.claims.until.After(at) {
 		at = a.claims.until
 	}
-	return at, a.app.queue.canClaim && !a.key.neverPreempts && delay != Never
+	// Others must not be evicted for ever for a task that the host never starts.
+	neverStarts := len(s.backoffs) > 0 && slices.ContainsFunc(s.needsOf(a), func(n placement.Need) bool {
+		return s.backoffs[n.Task].delay == maxBackoff
+	})
+	return at, a.app.queue.canClaim && !a.key.neverPreempts && !neverStarts && delay != Never
 }
 
 // claim evicts for an ask, or returns the gate, if any, behind which to wait for another chance.
@@ -38,9 +42,16 @@ func (s *Scheduler) claim(a *ask, needs []placement.Need, since time.Time, own *
 	if own != nil || a.app.gang != nil || s.observeOnly || len(a.app.pools) > a.queue().Depth()+1 {
 		key = gateKey{kind: noVictims, owner: a} // its own hold, gang or user's limit makes it unlike others
 	}
-	if g := s.gates.byKey[key]; g != nil && !g.IsOpen() && key.owner == nil {
-		n.wait.miss = preempt.NoVictims
-		return key, false
+	settled := key
+	settled.kind = noProspects
+	for _, known := range [...]gateKey{key, settled} {
+		if g := s.gates.byKey[known]; g != nil && !g.IsOpen() && (key.owner == nil || known == settled && !s.observeOnly) {
+			n.wait.miss = preempt.NoVictims
+			return known, false
+		}
+	}
+	if own != nil && len(s.gates.onProspect) > 0 {
+		s.claims.Prospects(s.view) // while the ask's own reservation is still there to be seen
 	}
 	before := len(s.decisions)
 	plan, miss := s.plan(a, needs, !s.observeOnly)
@@ -63,7 +74,9 @@ func (s *Scheduler) claim(a *ask, needs []placement.Need, since time.Time, own *
 	case preempt.AboveGuarantee:
 		return gateKey{kind: noGround, pool: miss.Queue, shape: key.shape, owner: key.owner}, false
 	default:
-		s.stats.Searches++
+		if s.stats.Searches++; miss.Settled {
+			return settled, false
+		}
 		return key, false
 	}
 }

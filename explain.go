@@ -147,7 +147,9 @@ func (s *Scheduler) reasons(a *ask) (reasons []Reason) {
 
 func (s *Scheduler) whyNotPreempt(a *ask, needs []placement.Need, since time.Time) []Reason {
 	at, ok := s.claimAt(a, since)
-	if !ok {
+	if !ok && a.key.neverPreempts && a.app.queue.canClaim {
+		return []Reason{{Kind: NoGround}}
+	} else if !ok {
 		return nil
 	}
 	s.claims.NewRound()

@@ -113,7 +113,8 @@ func (s *Scheduler) RemoveApp(id string) error {
 
 // End reports that a run has ended. A start that the host could not carry out
 // ends as Refused; if it is to be retried, the task first backs off for 1 s,
-// doubling to 1 min. A repeated or unknown report changes nothing, and is no error.
+// doubling to 1 min, from when on it no longer evicts. A repeated or unknown
+// report changes nothing, and is no error.
 func (s *Scheduler) End(now time.Time, id placement.RunID, outcome Outcome) error {
 	s.begin(now)
 	defer s.finish()

@@ -150,7 +150,8 @@ func (s *Scheduler) visitGang(a *ask) {
 	}
 	// A reservation was made without regard to what the gang prefers.
 	inPlace := own != nil && (own.Kind() == placement.Earmark || len(handle.Gang().Prefer) == 0)
-	if inPlace && s.promote(handle) || s.gather(handle, needs) || own != nil && !inPlace && s.promote(handle) {
+	ready := own != nil && s.announcedReady(a)
+	if ready && inPlace && s.promote(handle) || s.gather(handle, needs) || ready && !inPlace && s.promote(handle) {
 		return
 	}
 	state, _ := s.view.Gang(handle)

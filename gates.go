@@ -30,6 +30,7 @@ const (
 	noTotal                         // the cluster lacks room for count of the shape together
 	noGround                        // the shape would take the pool above its guarantee
 	noVictims                       // no eviction makes room for the shape
+	noProspects                     // likewise, until there is more to take
 	notThisPass                     // the shape fits, but not in the pass's set
 	// Asks behind the rest share no verdict.
 	anyRoom   // until something is freed
@@ -58,10 +59,13 @@ type gates struct {
 	onRule      []*gate // a node that changed, or one in its constraint's scope, fits
 	onRoom      []*gate
 	onChange    []*gate
+	onProspect  []*gate
+	prospects   uint64 // when those were last opened
 	onCluster   []*gate
 	onPassEnd   []*gate
 	onPoolDrop  map[*placement.Pool]*[]*gate
-	changedOnce bool // since onChange was last opened
+	hoping      []*gate // the noNode gates that offer has opened
+	changedOnce bool    // since onChange was last opened
 }
 
 func (gs *gates) init(order *turn.Order[*ask]) {
@@ -93,6 +97,8 @@ func (gs *gates) listFor(key gateKey) *[]*gate {
 		return gs.onPoolDrop[key.pool]
 	case noVictims, anyChange:
 		return &gs.onChange
+	case noProspects:
+		return &gs.onProspect
 	case anyGrowth:
 		return &gs.onCluster
 	case notThisPass:
@@ -128,12 +134,20 @@ func (gs *gates) openAll(list *[]*gate) {
 
 // openIfChanged opens the gates that any change may affect. That is left to the
 // start and the end of a pass, or each start would have every claimant search again.
-func (gs *gates) openIfChanged() bool {
-	changed := gs.changedOnce
-	if gs.changedOnce = false; changed {
-		gs.openAll(&gs.onChange)
+func (s *Scheduler) openIfChanged() bool {
+	gs := &s.gates
+	if !gs.changedOnce {
+		return false
 	}
-	return changed
+	gs.changedOnce = false
+	gs.openAll(&gs.onChange)
+	if len(gs.onProspect) > 0 {
+		if prospects := s.claims.Prospects(s.view); prospects != gs.prospects {
+			gs.prospects = prospects
+			gs.openAll(&gs.onProspect)
+		}
+	}
+	return true
 }
 
 func (gs *gates) forgetVerdicts() {
@@ -159,7 +173,20 @@ func (gs *gates) offer(g *gate, v placement.View, n *placement.Node) {
 	if g.hopeful = append(g.hopeful, n); len(g.hopeful) > maxHopeful {
 		g.unsure = true
 	}
+	if len(g.hopeful) == 1 && len(g.key.shape.Constraints()) == 0 {
+		gs.hoping = append(gs.hoping, g)
+	}
 	gs.order.Open(&g.Gate)
+}
+
+// closeHopeless closes the gates whose hopeful nodes others have taken. That is far cheaper than a turn for each.
+func (gs *gates) closeHopeless(v placement.View) {
+	gs.hoping = slices.DeleteFunc(gs.hoping, func(g *gate) bool {
+		if g.IsOpen() && !g.prune(v) {
+			gs.order.Close(&g.Gate)
+		}
+		return !g.IsOpen() || g.unsure
+	})
 }
 
 // offerScope is offer for a shape with constraints, to which a change on one node can open others.

@@ -109,6 +109,22 @@ func (s *Scheduler) ownHolds(a *ask) []*placement.Hold {
 	})
 }
 
+// announcedReady reports whether each of an ask's holds has been ready. A loan may have taken one since.
+func (s *Scheduler) announcedReady(a *ask) bool {
+	if !a.isGang() {
+		return !s.unready[s.ownHold(a).ID()]
+	}
+	state, _ := s.view.Gang(a.app.handle)
+	for group := range a.app.handle.Groups() {
+		for _, h := range slices.Backward(state.Holds(group)) {
+			if s.unready[h.ID()] {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 func (s *Scheduler) releaseOwn(d *placement.Draft, a *ask, cause placement.EndCause) {
 	for _, h := range s.ownHolds(a) {
 		_ = d.Release(h, cause) // the hold is there, and no claimant is taking it
@@ -133,6 +149,12 @@ func (s *Scheduler) stuck(a *ask) bool {
 	})
 }
 
+// An expiry is when to look at a reservation again.
+type expiry struct {
+	hold placement.HoldID
+	at   time.Time
+}
+
 // dropIfStale gives up what an ask holds if that has no more purpose, and
 // reports whether it did. Otherwise it returns when to look again, if ever.
 func (s *Scheduler) dropIfStale(a *ask, h *placement.Hold) (dropped bool, again time.Time) {
@@ -140,10 +162,13 @@ func (s *Scheduler) dropIfStale(a *ask, h *placement.Hold) (dropped bool, again 
 	case h.Kind() == placement.Earmark && s.stuck(a):
 		s.giveUp(a, placement.Lost)
 	case h.Kind() == placement.Reservation:
-		if again = s.reserver.Expiry(s.view, h, s.now); again.After(s.now) {
-			return false, again
+		if a.expires.hold != h.ID() || !a.expires.at.After(s.now) {
+			a.expires = expiry{h.ID(), s.reserver.Expiry(s.view, h, s.now)}
 		}
-		a.cooledAt = s.now.Add(s.reserveAfter)
+		if a.expires.at.After(s.now) {
+			return false, a.expires.at
+		}
+		a.app.cooledAt = s.now.Add(s.reserveAfter)
 		s.giveUp(a, placement.TimedOut)
 	default:
 		return false, again

@@ -31,6 +31,10 @@ func (s *Scheduler) touch(a *app) *app {
 
 // observe turns each change of the ledger into a decision, and notes what it may affect.
 func (s *Scheduler) observe(c placement.Change) {
+	if s.ledger == nil { // Restore could not keep a hold
+		s.decide(Decision{Kind: Released, App: c.App, Hold: c.Hold, Cause: c.Cause})
+		return
+	}
 	a := s.touch(s.backlog.app(c.App))
 	s.gates.changedOnce = true
 	switch c.Kind {
@@ -173,6 +177,9 @@ func (s *Scheduler) settle() {
 	c.apps = emptied(c.apps)
 	if c.room || len(c.filled)+len(c.holds) > 0 {
 		s.settleNodes()
+	}
+	if len(s.gates.hoping) > 0 {
+		s.gates.closeHopeless(s.view)
 	}
 	for _, q := range c.queues {
 		s.elect(q)

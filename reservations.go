@@ -18,15 +18,13 @@ func (s *Scheduler) reserve(a *ask, needs []placement.Need, since time.Time, own
 	case own != nil && own.Node() != nil:
 		return key, false
 	case own != nil: // it has reserved quota, and goes on to nodes once that is ready
-		holds := s.ownHolds(a)
-		ready := !slices.ContainsFunc(holds, func(h *placement.Hold) bool { return s.unready[h.ID()] })
-		return gateKey{kind: anyRoom}, ready && s.try(func(d *placement.Draft) bool { return s.reserver.Nodes(d, needs) })
+		return gateKey{kind: anyRoom}, s.announcedReady(a) && s.try(func(d *placement.Draft) bool { return s.reserver.Nodes(d, needs) })
 	case s.reserveAfter == Never:
 		return key, false
 	case a.hopelessIn == s.changes.cluster+1:
 		return gateKey{kind: anyGrowth}, false
-	case s.now.Before(a.cooledAt):
-		n.atMostUntil(a.cooledAt)
+	case s.now.Before(a.app.cooledAt):
+		n.atMostUntil(a.app.cooledAt)
 		return key, false
 	}
 	limit := s.view.AdmitsAll(a.app.handle, needs)
@@ -34,7 +32,7 @@ func (s *Scheduler) reserve(a *ask, needs []placement.Need, since time.Time, own
 		return key, false // only its own user or group, or the cap on apps, is in the way
 	}
 	// What can never fit must not keep those behind it from reserving, even while it is too young to.
-	if a.possibleIn != s.changes.cluster+1 || slices.ContainsFunc(needs, constrained) {
+	if a.possibleIn != s.changes.cluster+1 || fickle(a, needs) {
 		if !s.reserver.Possible(s.view, needs) {
 			return s.hopeless(a, needs), false
 		}
@@ -70,13 +68,18 @@ func (s *Scheduler) makeReservation(d *placement.Draft, a *ask, needs []placemen
 	return s.reserver.Quota(d, needs)
 }
 
-// hopeless passes an ask over until the cluster changes. What a constraint rules out may change sooner.
+// hopeless passes an ask over until the cluster changes.
 func (s *Scheduler) hopeless(a *ask, needs []placement.Need) gateKey {
-	if slices.ContainsFunc(needs, constrained) {
+	if fickle(a, needs) {
 		return gateKey{}
 	}
 	a.hopelessIn = s.changes.cluster + 1
 	return gateKey{kind: anyGrowth}
+}
+
+// fickle reports whether more than the cluster decides if the needs could ever fit: a constraint, or where the rest of a gang is.
+func fickle(a *ask, needs []placement.Need) bool {
+	return a.key.group != nil && a.app.handle.Gang().Require != "" || slices.ContainsFunc(needs, constrained)
 }
 
 func constrained(n placement.Need) bool { return len(n.Shape().Constraints()) > 0 }

@@ -12,7 +12,9 @@ import (
 
 // Restore returns a Scheduler that goes on from a host's facts, which may be in
 // any order. Facts beat policy, as [placement.Restore] describes. Deadlines that
-// passed in the meantime take effect in the first pass. Back-offs begin again.
+// passed in the meantime take effect in the first pass, which also releases the
+// holds that could not be kept. Back-offs, and the pause after an expired
+// reservation, are forgotten. Nodes count as having joined in the order of their names.
 func Restore(now time.Time, config Config, facts Facts) (*Scheduler, error) {
 	settings, err := config.settings()
 	if err != nil {

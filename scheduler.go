@@ -68,10 +68,10 @@ func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
 		due.ring(s)
 		s.settle()
 	}
-	s.gates.openIfChanged()
+	s.openIfChanged()
 	for attempts := 0; ; attempts++ {
 		next := s.backlog.order.Next()
-		if next == nil && s.gates.openIfChanged() {
+		if next == nil && s.openIfChanged() {
 			next = s.backlog.order.Next()
 		}
 		if s.unfinished = next != nil; next == nil || options.Budget > 0 && attempts >= options.Budget {

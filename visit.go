@@ -160,7 +160,7 @@ func (s *Scheduler) useOwn(a *ask, t *placement.Task, h *placement.Hold) (done b
 		}
 	}
 	a.claims = a.claims.again(s.now)
-	a.cooledAt = a.claims.until
+	a.app.cooledAt = a.claims.until
 	s.giveUp(a, placement.Lost)
 	return true
 }
@@ -286,7 +286,7 @@ func (s *Scheduler) escalate(a *ask, needs []placement.Need, since time.Time, ow
 	for _, key := range keys {
 		if key.kind != 0 && key != verdict {
 			g := s.gates.get(key)
-			if n.behind(g); key.kind == noVictims && n.searched {
+			if n.behind(g); (key.kind == noVictims || key.kind == noProspects) && n.searched {
 				s.timers.Set(&g.timer, n.retryAt, g)
 			}
 		}

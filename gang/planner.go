@@ -19,7 +19,8 @@ type Planner struct{ counter seat.Counter }
 // reservations, and starts its clock. Otherwise it changes nothing and returns false.
 //
 // If the members are all there and have run limits, they may borrow from
-// reservations. If one is too large, its place gets a placeholder of the group's size.
+// reservations. If one is too large, its place gets a placeholder of the
+// group's size, unless victims are leaving to make room for it.
 func (p *Planner) Gather(d *placement.Draft, needs []placement.Need, set placement.Set) bool {
 	if len(needs) == 0 || set == nil {
 		return false
@@ -28,7 +29,8 @@ func (p *Planner) Gather(d *placement.Draft, needs []placement.Need, set placeme
 		return true
 	}
 	state, ok := d.View().Gang(needs[0].App())
-	if !ok || state.Clock().Phase == placement.Dormant || !slices.ContainsFunc(needs, unlikeItsGroup) {
+	if !ok || state.Clock().Phase == placement.Dormant || d.View().HoldCount(needs[0].App(), placement.Earmark) > 0 ||
+		!slices.ContainsFunc(needs, unlikeItsGroup) {
 		return false
 	}
 	plain := slices.Clone(needs)
@@ -128,7 +130,10 @@ func Replace(d *placement.Draft, member *placement.Task, set placement.Set) bool
 		return false
 	}
 	put := func(_ placement.Need, n *placement.Node) error { return d.Use(placeholders[0], member, n) }
-	return seat.One(d, 0, placement.Need{Task: member}, seat.Near(d.View(), member, set), put)
+	if state, _ = d.View().Gang(member.App()); state.Started() || d.View().HoldCount(member.App(), placement.Placeholder) > 1 { // its only place ties it to no domain
+		set = seat.Near(d.View(), member, set)
+	}
+	return seat.One(d, 0, placement.Need{Task: member}, set, put)
 }
 
 // ReplaceAll calls [Replace] for the pending members of a gang that is under

@@ -74,6 +74,10 @@ func Expire(d *placement.Draft, app *placement.App) (timedOut bool) {
 		release(d, app, placement.TimedOut, everyHold)
 		if next.Phase = placement.Broken; app.Gang().Soft {
 			next.Phase = placement.Lapsed
+		} else {
+			for _, h := range v.Holds(app) { // those of single tasks, which will never start either
+				_ = d.Release(h, placement.TimedOut)
+			}
 		}
 	} else {
 		release(d, app, placement.Unused, everyHold)

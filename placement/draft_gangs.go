@@ -18,7 +18,8 @@ func (d *Draft) SetClock(app *App, next Clock) error {
 		return malformed("the deadline is earlier than the gang's timeout allows")
 	case old.Phase == Lapsed || old.Phase == Broken,
 		next.Phase != "" && next.Phase != old.Phase && !timedOut,
-		next.Phase == Lapsed && !spec.Soft:
+		next.Phase == Lapsed && !spec.Soft,
+		next.Phase == Broken && row.holdCount() > 0:
 		return conflict(Misfit{Cause: GangIncomplete, Detail: "its clock cannot be set so"}, app, nil, nil)
 	}
 	d.s.editApp(app).clock = next

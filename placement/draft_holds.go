@@ -145,7 +145,7 @@ func (d *Draft) Promote(h *Hold) error {
 }
 
 // Release ends a hold. The cause Evicted is for a claimant that takes it, and is
-// refused where that would be for a run.
+// refused for an earmark and for a protected placeholder.
 func (d *Draft) Release(h *Hold, cause EndCause) error {
 	if h = d.s.currentHold(h); h == nil {
 		return conflict(Misfit{Cause: HoldGone}, nil, nil, nil)
@@ -153,7 +153,7 @@ func (d *Draft) Release(h *Hold, cause EndCause) error {
 	if cause == 0 || cause == Used || cause > Unused {
 		return malformed("no cause for a release")
 	}
-	if cause == Evicted && h.kind != Reservation && d.s.shields(d.s.appRow(h.app)) {
+	if cause == Evicted && (h.kind == Earmark || h.kind == Placeholder && d.s.shields(d.s.appRow(h.app))) {
 		return conflict(Misfit{Cause: VictimProtected}, h.app, h.task, h.node)
 	}
 	d.release(h, cause)

@@ -88,6 +88,9 @@ func (l *Ledger) backToPlaceholder(r *Run) {
 		l.countHold(h, 1)
 		l.countMade(h, 1)
 		l.live.journal = append(l.live.journal, Change{Kind: HoldMade, App: h.app, Hold: h})
+		if l.quota(l.appRow(h.app), h.shape.terms, RunsEnded, nil).cause != 0 { // holds may now overlap each other
+			l.dropHoldsAboveLimits(&l.live)
+		}
 	}
 }
 

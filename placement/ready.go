@@ -160,8 +160,19 @@ func (n NodeState) Outlook(shape *Shape) Outlook {
 	if shape == nil {
 		return Outlook{}
 	}
-	_, outlook := n.row.drainFor(shape)
-	return outlook
+	return n.row.outlook(func(r *nodeRow, a Assumption) verdict { return r.lacks(shape, a, nil) })
+}
+
+// outlook is drain without the copy, which it spares where one run is all that can end.
+func (r *nodeRow) outlook(enough func(*nodeRow, Assumption) verdict) (o Outlook) {
+	switch {
+	case enough(r, 0).cause == 0:
+	case len(r.runs) == 1 && enough(r, RunsEnded).cause == 0:
+		o.add(r.runs[0])
+	default:
+		_, o = r.drain(func(r *nodeRow) verdict { return enough(r, 0) })
+	}
+	return o
 }
 
 // Outlook returns what must end before all the app's holds of one kind are ready.
@@ -177,8 +188,7 @@ func (v View) Outlook(app *App, kind HoldKind) Outlook {
 			continue
 		}
 		if h.node != nil {
-			_, wait := v.s.nodeRow(h.node).drain(func(r *nodeRow) verdict { return r.awaits(h, 0) })
-			outlook.merge(wait)
+			outlook.merge(v.s.nodeRow(h.node).outlook(func(r *nodeRow, a Assumption) verdict { return r.awaits(h, a) }))
 		}
 		if len(row.account.bounded) > 0 && (last[h.shape] == nil || servedBefore(last[h.shape], h)) {
 			last[h.shape] = h

@@ -75,9 +75,9 @@ func sorted[T any](list []T, order func(a, b T) int) []T {
 
 // Restore builds a ledger from a host's facts. Facts beat policy: a run counts
 // even above a lowered limit, on a node not yet known, or in a queue that no
-// longer exists. Holds and gang records whose owner has gone are ignored.
-// So are holds that can never be ready, and holds on unknown nodes.
-// Config.Observe is told only of what happens afterwards.
+// longer exists. Holds and gang records whose owner has gone are ignored. Other
+// holds that cannot stand, such as on an unknown node, end as Lost:
+// Config.Observe is told of those before Restore returns, and of nothing else.
 func Restore(now time.Time, config Config, facts Facts) (*Ledger, error) {
 	if config.Queues != nil && config.Queues.Root() == nil {
 		return nil, refuse("queue", "root", invalid("there is no tree"))
@@ -95,9 +95,9 @@ func Restore(now time.Time, config Config, facts Facts) (*Ledger, error) {
 	if err := l.restore(now, &facts); err != nil {
 		return nil, err
 	}
-	l.begin(now)
-	l.finish() // forgets the holds that were dropped
 	l.observe = config.Observe
+	l.begin(now)
+	l.finish()
 	return l, nil
 }
 
@@ -248,9 +248,10 @@ func (l *Ledger) restoreHold(record HoldRecord) error {
 	}
 	h := &Hold{id: record.ID, turn: cmp.Or(record.Turn, record.ID), kind: record.Kind, app: app,
 		group: app.group(record.Group), task: app.tasks[record.Task], deadline: record.Deadline}
-	if h.group == nil && h.task == nil || l.holdCause(h, nil, nil) != 0 || l.appRow(app).clock.Phase == Broken {
+	if h.group == nil && h.task == nil {
 		return nil
 	}
+	stands := l.holdCause(h, nil, nil) == 0 && l.appRow(app).clock.Phase != Broken
 	shape := Need{h.group, h.task}.Shape()
 	demand := cmp.Or(record.Demand, &shape.demand)
 	if member := app.tasks[record.Member]; member != nil && h.group != nil && member.group == h.group {
@@ -260,19 +261,20 @@ func (l *Ledger) restoreHold(record HoldRecord) error {
 	if h.shape, err = l.recordedShape(shape, demand); err != nil {
 		return err
 	}
+	l.holdsByID.Put(h.id, h)
 	if record.Node != "" {
-		row := l.nodeNamed(record.Node)
-		if row != nil {
+		h.node = &Node{spec: NodeSpec{Name: record.Node}, absent: true, hardware: new(hardware)}
+		if row := l.nodeNamed(record.Node); row != nil {
 			h.node, h.devices = row.node, row.adoptDevices(h.shape, record.Devices)
 		}
-		if row == nil || row.node.absent || row.node.spec.Cordoned || !row.node.hasDevices(h.shape, h.devices) {
-			l.dropShape(h.shape)
-			return nil
-		}
+		stands = stands && !h.node.absent && !h.node.spec.Cordoned && h.node.hasDevices(h.shape, h.devices)
+	}
+	if !stands {
+		l.live.journal = append(l.live.journal, Change{Kind: HoldEnded, App: app, Hold: h, Cause: Lost})
+		return nil
 	}
 	l.countHold(h, 1)
 	l.countMade(h, 1)
-	l.holdsByID.Put(h.id, h)
 	if h.node != nil {
 		l.reviewNode(h.node)
 	}

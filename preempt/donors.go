@@ -20,6 +20,7 @@ type donor struct {
 	// excess is how far the queue is above its ideal share, as a part of the cluster.
 	excess   resources.Share
 	position int
+	reach    int // see reachOf
 }
 
 // donors ranks queues by who pays first.
@@ -49,7 +50,7 @@ func (s *search) rankDonors() {
 			return d.offers.Len() == 0
 		})
 		ds.capacity, ds.fresh, ds.charged = v.Capacity(), true, nil
-		if len(ds.list) > 1 {
+		if ds.needsIdeals() {
 			s.findIdeals(v)
 		}
 		slices.SortFunc(ds.list, payOrder)
@@ -66,6 +67,17 @@ func (s *search) rankDonors() {
 			ds.swap(d.position)
 		}
 	}
+}
+
+// needsIdeals reports whether there is a choice of who pays. Until there is, the order is left as it is.
+func (ds *donors) needsIdeals() bool {
+	lenders := 0
+	for _, d := range ds.list {
+		if d.lends() {
+			lenders++
+		}
+	}
+	return lenders > 1
 }
 
 func (ds *donors) swap(i int) {

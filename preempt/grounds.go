@@ -21,6 +21,7 @@ type grounds struct {
 	// The claimant may reclaim from a queue with which the nearest shared
 	// ancestor is between these depths. Neither bound is met if lowest < highest.
 	lowest, highest int
+	bounded         bool // a guarantee keeps it from reaching higher
 }
 
 // CanClaim reports whether an app's queue could ever give it a ground to evict.
@@ -54,7 +55,7 @@ func newGrounds(v placement.View, needs []placement.Need) (grounds, *Miss) {
 		g.root = g.root.Parent()
 	}
 	miss := g.climb(v.Assume(settled), needs)
-	if g.has(placement.Reclaim) || g.has(placement.HigherPriority) {
+	if g.bounded = miss != nil; g.has(placement.Reclaim) || g.has(placement.HigherPriority) {
 		return g, nil
 	}
 	if miss == nil {

@@ -63,7 +63,7 @@ func (x *victimIndex) advance(v placement.View, root *placement.Pool) (anew bool
 	}, func(index int) {
 		if index < len(x.nodes) {
 			x.replace(index, nil)
-			x.nodes[index] = indexedNode{}
+			x.nodes[index], x.log = indexedNode{}, append(x.log, index)
 		}
 	})
 	if keep := len(x.nodes) + 64; len(x.log) > 2*keep {
@@ -79,7 +79,9 @@ func (x *victimIndex) contents(n placement.NodeState) uint64 {
 		sum += maphash.Comparable(x.seed, r)
 	}
 	for h := range n.Holds() {
-		sum += maphash.Comparable(x.seed, h)
+		if h.Kind() != placement.Reservation { // claimants set their own aside for each try
+			sum += maphash.Comparable(x.seed, h)
+		}
 	}
 	return sum
 }
@@ -129,7 +131,7 @@ func (x *victimIndex) replace(index int, offers []offer) (changed bool) {
 func (x *victimIndex) donor(queue *placement.Pool) *donor {
 	d := x.queues[queue]
 	if d == nil {
-		d = &donor{queue: queue, offers: btree.NewG(8, offerBefore)}
+		d = &donor{queue: queue, offers: btree.NewG(8, offerBefore), reach: queue.Queue().Depth()}
 		x.queues[queue], x.added = d, append(x.added, d)
 	}
 	return d

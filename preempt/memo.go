@@ -8,7 +8,7 @@ import (
 )
 
 // maxMemos bounds what is remembered. Beyond it, all is forgotten.
-const maxMemos = 1024
+const maxMemos = 8192
 
 // A memoKey is what makes claims fare alike on a node.
 type memoKey struct {
@@ -20,8 +20,8 @@ type memoKey struct {
 }
 
 // A memo lists the nodes on which no eviction makes room for one kind of
-// claim. That stays so until the node changes, or a queue whose guarantee
-// stood in the way uses more than it did.
+// claim. That stays so until the node changes, another queue begins to borrow,
+// or one whose guarantee stood in the way uses more than it did.
 type memo struct {
 	hopeless map[int]bool // by node index
 	guards   []guard
@@ -29,6 +29,7 @@ type memo struct {
 	// exhausted says that every other node is hopeless but those in changed.
 	exhausted bool
 	changed   []int
+	widened   int
 	protected *placement.Pool
 }
 
@@ -46,8 +47,8 @@ func (s *search) memoFor(shape *placement.Shape) *memo {
 	end := x.forgotten + len(x.log)
 	key := memoKey{g.leaf, shape, s.ground, g.priority, g.lowest, g.highest}
 	m := s.memos[key]
-	if m == nil || m.logged < x.forgotten || m.outgrown(s.d.View().Assume(settled)) {
-		m = &memo{hopeless: map[int]bool{}, logged: end}
+	if m == nil || m.logged < x.forgotten || m.widened != s.prospects.widened || m.outgrown(s.d.View().Assume(settled)) {
+		m = &memo{hopeless: map[int]bool{}, logged: end, widened: s.prospects.widened}
 		if s.memos == nil || len(s.memos) >= maxMemos {
 			s.memos = map[memoKey]*memo{}
 		}

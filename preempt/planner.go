@@ -69,6 +69,9 @@ type Miss struct {
 	Queue *placement.Pool
 	// Excess is how far above the guarantee the claim would go.
 	Excess resources.Amount
+	// Settled says that, apart from RetryAt and [Claim.Spare], only a change in
+	// [Planner.Prospects] can turn a NoVictims. Otherwise any change may.
+	Settled bool
 	// RetryAt is when a run that was passed over has had its minimum run time, or the zero time.
 	RetryAt time.Time
 }
@@ -80,12 +83,13 @@ type Planner struct {
 	// take it into account. Without it, only the present claim counts.
 	Pending func(queue *placement.Pool) resources.Vector
 
-	index   victimIndex
-	donors  donors
-	memos   map[memoKey]*memo
-	counter seat.Counter
-	nodes   placement.Set
-	scratch []unit
+	index     victimIndex
+	donors    donors
+	prospects prospects
+	memos     map[memoKey]*memo
+	counter   seat.Counter
+	nodes     placement.Set
+	scratch   []unit
 }
 
 // NewRound has ideal shares worked out afresh for the next claim that needs
@@ -120,7 +124,11 @@ func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
 			d.Undo(mark)
 		}
 	}
-	return Plan{}, &Miss{Kind: NoVictims, Queue: s.protected, RetryAt: s.retryAt}
+	// A gang, a constraint, and a claimant's own guarantees and limits also depend on room that is freed elsewhere.
+	need := claim.Needs[0]
+	alone := len(claim.Needs) == 1 && need.App().Gang() == nil && len(need.Shape().Constraints()) == 0
+	return Plan{}, &Miss{Kind: NoVictims, Queue: s.protected, RetryAt: s.retryAt,
+		Settled: alone && !g.bounded && s.soon.Admits(g.app, need.Shape()).OK()}
 }
 
 func (s *search) report(since placement.Mark) (plan Plan) {

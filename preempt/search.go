@@ -64,21 +64,15 @@ func (s *search) earmark(need placement.Need, n *placement.Node) error {
 	return err
 }
 
-func (s *search) refreshIndex() {
-	if s.index.advance(s.d.View(), s.grounds.root) {
-		s.donors, s.memos = donors{}, nil
-	}
-}
-
 // makeRoom evicts on the node where that does the least harm, and returns it.
 func (s *search) makeRoom(shape *placement.Shape) *placement.Node {
-	s.refreshIndex()
+	s.follow(s.d.View(), s.grounds.root)
 	c := choice{search: s, shape: shape, memo: s.memoFor(shape)}
+	s.rankDonors()
 	if c.stillExhausted() {
 		s.protected = c.memo.protected
 		return nil
 	}
-	s.rankDonors()
 	c.tryReservedNodes()
 	for i := 0; i < len(s.donors.list) && (c.best == nil || c.bestCost.runs > 0 && c.choices == 0); i++ {
 		c.tryDonor(s.donors.list[i])
@@ -170,10 +164,10 @@ func (c *choice) tryReservedNodes() {
 
 // tryDonor looks at a queue's nodes, the one with its best victim first.
 func (c *choice) tryDonor(d *donor) {
-	ok, within := c.grounds.against(c.soon.Assume(settled), c.ground, d.queue)
-	if within != nil {
-		c.memo.guard(c.soon.Assume(settled), within)
+	if !c.mayPay(d) {
+		return
 	}
+	ok, _ := c.grounds.against(c.soon.Assume(settled), c.ground, d.queue)
 	if ok && d.queue.Queue().Protected() && c.protected == nil {
 		c.protected = d.queue
 	}

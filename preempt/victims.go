@@ -2,6 +2,7 @@ package preempt
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/berth-scheduler/berth/internal/units"
@@ -11,7 +12,7 @@ import (
 // clear returns the fewest units, as far as it can tell, whose eviction lets the shape fit a node. It leaves the draft as it was.
 func (s *search) clear(n *placement.Node, shape *placement.Shape) ([]unit, bool) {
 	state, ok := s.soon.State(n)
-	if !ok || !shape.Selects(n) || n.Cordoned() || !shape.Demand().Fits(n.Capacity()) {
+	if !ok || !s.worthATry(state) || !shape.Selects(n) || n.Cordoned() || !shape.Demand().Fits(n.Capacity()) {
 		return nil, false
 	}
 	candidates := s.inPayOrder(state)
@@ -32,16 +33,41 @@ func (s *search) clear(n *placement.Node, shape *placement.Shape) ([]unit, bool)
 	return taken, taken != nil
 }
 
-// inPayOrder lists a node's units: reservations, and then by queue and rank.
+// worthATry reports whether anyone on a node might have to give way.
+func (s *search) worthATry(n placement.NodeState) bool {
+	for _, o := range s.index.nodes[n.Node().Index()].offers {
+		if s.mayPay(o.donor) {
+			return true
+		}
+	}
+	for h := range n.Holds() {
+		if h.Kind() == placement.Reservation {
+			if s.volatile = true; yields(s.soon, h.App()) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (s *search) mayPay(d *donor) bool {
+	if s.ground == placement.HigherPriority {
+		return d.queue == s.grounds.leaf
+	}
+	return d.lends() && d.queue != s.grounds.leaf
+}
+
+// inPayOrder lists those of a node's units that may have to go: reservations, and then by queue and rank.
 func (s *search) inPayOrder(n placement.NodeState) []unit {
 	list := slices.AppendSeq(s.scratch[:0], unitsOn(n))
+	const exempt = math.MaxInt
 	var last *placement.App
 	position := 0
 	for i := range list {
 		u := &list[i]
 		if u.app != last {
-			last, position = u.app, len(s.donors.list)
-			if d := s.index.queues[s.soon.PoolsOf(u.app)[0]]; d != nil {
+			last, position = u.app, exempt
+			if d := s.index.queues[s.soon.PoolsOf(u.app)[0]]; d != nil && s.mayPay(d) {
 				position = d.position
 			}
 		}
@@ -49,6 +75,7 @@ func (s *search) inPayOrder(n placement.NodeState) []unit {
 			u.position = -1
 		}
 	}
+	list = slices.DeleteFunc(list, func(u unit) bool { return u.position == exempt })
 	slices.SortFunc(list, func(a, b unit) int {
 		if a.position != b.position {
 			return a.position - b.position
@@ -167,7 +194,7 @@ func (s *search) makeQuota(shape *placement.Shape) bool {
 		if misfit.Cause != placement.OverLimit {
 			return misfit.OK()
 		}
-		s.refreshIndex()
+		s.follow(s.d.View(), s.grounds.root)
 		s.rankDonors()
 		if !s.takeBeneath(misfit.Pool, misfit.Short.Name()) {
 			return false

@@ -177,8 +177,8 @@ func (t *Tree) Leaf(path string) (*Queue, error) {
 //     still exists, even if that is now a leaf.
 //
 // Draining queues keep the settings of old and its ancestors. If old is nil
-// they have only what they inherit. A malformed path gives a draining child of
-// the root whose Path is that string.
+// they have only what they inherit, and the leaf is protected, since it may have
+// been. A malformed path gives a draining child of the root whose Path is that string.
 func (t *Tree) Retain(path string, old *Queue) *Queue {
 	if path == "" {
 		path = defaultPath
@@ -198,7 +198,7 @@ func (t *Tree) Retain(path string, old *Queue) *Queue {
 		q = q.child(name)
 		q.draining = true
 	}
-	q.leaf = true
+	q.leaf, q.protected = true, true
 	for kept := q; kept.draining && old != nil; kept, old = kept.parent, old.parent {
 		kept.settings = old.settings
 	}

@@ -112,5 +112,10 @@ func (b *bracket[T]) best(i int, want mask, sofar *Node[T], rule *Rule) *Node[T]
 	case m.winner.mask.meets(want):
 		return m.winner
 	}
-	return b.best(2*i+1, want, b.best(2*i, want, sofar, rule), rule)
+	// The winner's side is the likelier, and what it yields may rule the other out.
+	first := 2 * i
+	if b.matches[first].winner != b.matches[i].winner {
+		first++
+	}
+	return b.best(first^1, want, b.best(first, want, sofar, rule), rule)
 }

@@ -1,0 +1,74 @@
+package berth_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/queue"
+)
+
+func ownedBy(app berth.AppSpec, user string, groups ...string) berth.AppSpec {
+	app.User, app.Groups = user, groups
+	return app
+}
+
+func (r *rig) queuePaths() (paths []string) {
+	for pool := range r.view().Pools() {
+		paths = append(paths, pool.Queue().Path())
+	}
+	return paths
+}
+
+func TestARemovedQueueDrains(t *testing.T) {
+	r := treeRig(t, "cpu=1", queue.Config{Name: "old"}).submit(jobOf("a", "old", 2, "cpu=1")).expect("start a/0 n1")
+	r.ok(r.SetQueues(treeOf(t, queue.Config{Name: "new"})))
+	require.Error(t, r.Submit(r.now, jobOf("b", "old", 1, "cpu=1")))
+	r.finish("a/0").expect("start a/1 n1").charged("root.old", "cpu=1", "")
+	r.ok(r.RemoveApp("a"))
+	require.ElementsMatch(t, []string{"root", "root.new"}, r.queuePaths())
+}
+
+func TestAReloadMovesLimitsAndKeepsRuns(t *testing.T) {
+	limited := func(limit string) queue.Config { return queue.Config{Name: "q", Max: atMost(limit)} }
+	r := treeRig(t, "cpu=9", limited("cpu=1")).submit(jobOf("a", "q", 3, "cpu=1")).expect("start a/0 n1")
+	r.ok(r.SetQueues(treeOf(t, limited("cpu=2"))))
+	r.expect("start a/1 n1").ok(r.SetQueues(treeOf(t, limited("cpu=1"))))
+	r.expect("").finish("a/0").expect("").finish("a/1").expect("start a/2 n1")
+}
+
+func TestQueuesOnDemandComeAndGo(t *testing.T) {
+	r := treeRig(t, "cpu=9", queue.Config{Name: "users", Template: &queue.Config{Max: atMost("cpu=1")}})
+	r.submit(jobOf("a", "users.ann", 2, "cpu=1"), jobOf("b", "users.bob", 2, "cpu=1")).expect("start a/0 n1, start b/0 n1")
+	r.restart().expect("").ok(r.RemoveApp("a"))
+	require.ElementsMatch(t, []string{"root", "root.users", "root.users.bob"}, r.queuePaths())
+}
+
+func TestACapCountsAppsAndNotTasks(t *testing.T) {
+	r := treeRig(t, "cpu=9", queue.Config{Name: "p", MaxApps: 1, Children: []queue.Config{{Name: "x"}, {Name: "y"}}})
+	second := jobOf("b", "p.y", 2, "cpu=1")
+	second.Tasks[1].Demand = vec("cpu=2")
+	r.submit(jobOf("a", "p.x", 2, "cpu=1"), second, gangJob("g", "p.y", 1, 1, "cpu=1")).expect("start a/0 n1, start a/1 n1")
+	r.finish("a/0").expect("").finish("a/1").expect("start b/0 n1, start b/1 n1")
+	r.finish("b/0", "b/1").expect("start g/0 n1")
+}
+
+func TestUserAndGroupLimits(t *testing.T) {
+	for name, c := range map[string]struct {
+		limit       queue.Limit
+		first, then string
+	}{
+		"one user":         {queue.Limit{Users: []string{"ann"}, Max: atMost("cpu=1")}, "start a/0 n1, start c/0 n1, start d/0 n1", "start b/0 n1"},
+		"each user":        {queue.Limit{Users: []string{"*"}, Max: atMost("cpu=1")}, "start a/0 n1, start c/0 n1", "start b/0 n1"},
+		"each user's apps": {queue.Limit{Users: []string{"*"}, MaxApps: 1}, "start a/0 n1, start c/0 n1", "start b/0 n1"},
+		"a group together": {queue.Limit{Groups: []string{"dev"}, Max: atMost("cpu=2")}, "start a/0 n1, start b/0 n1, start d/0 n1", "start c/0 n1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := treeRig(t, "cpu=9", queue.Config{Name: "q", Limits: []queue.Limit{c.limit}})
+			job := func(id string) berth.AppSpec { return jobOf(id, "q", 1, "cpu=1") }
+			r.submit(ownedBy(job("a"), "ann", "dev"), ownedBy(job("b"), "ann", "dev"), ownedBy(job("c"), "bob", "dev"), ownedBy(job("d"), "bob"))
+			r.expect(c.first).finish("a/0").expect(c.then)
+		})
+	}
+}

@@ -1,0 +1,138 @@
+package berth_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/queue"
+)
+
+func TestRunIDsAreNotReusedAfterARestart(t *testing.T) {
+	for name, c := range map[string]struct {
+		restartAt int
+		keep      func(*berth.Facts)
+	}{
+		"the clock has stepped back": {50, func(*berth.Facts) {}},
+		"the host kept no last id":   {101, func(f *berth.Facts) { f.LastID = 0 }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, berth.Config{}, "cpu=1").at(100).running(jobOf("a", "", 1, "cpu=1"))
+			first := r.runs["a/0"]
+			r.leave("a/0").at(c.restartAt).restart(c.keep).expect("start a/0 n1")
+			require.Greater(t, r.runs["a/0"], first)
+		})
+	}
+}
+
+func TestLateRepeatedAndUnknownReportsChangeNothing(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=1").running(jobOf("a", "", 1, "cpu=1"))
+	first := r.runs["a/0"]
+	r.leave("a/0").expect("start a/0 n1")
+	before := r.Facts()
+	r.ok(r.End(r.now, first, berth.Outcome{}))
+	r.ok(r.End(r.now, 0, berth.Outcome{}))
+	r.ok(r.Resize(first, vec("cpu=9")))
+	r.RefuseEviction(r.now, r.runs["a/0"])
+	r.LoseHold(7)
+	r.RemoveForeign("nobody")
+	require.Empty(t, r.Schedule(r.now, berth.Options{}))
+	require.Equal(t, before, r.Facts())
+	require.EqualValues(t, 4, r.Stats().StaleReports)
+}
+
+func TestARefusedStartBacksOffFromASecondToAMinute(t *testing.T) {
+	r, now := newRig(t, berth.Config{}, "cpu=1").running(jobOf("a", "", 1, "cpu=1")), 0
+	for _, delay := range []int{1, 2, 4, 8, 16, 32, 60, 60} {
+		r.refuse("a/0").charged("n1", "", "").expect("").wakesAt(now + delay)
+		now += delay
+		r.at(now - 1).expect("").at(now).expect("start a/0 n1")
+	}
+	require.EqualValues(t, 8, r.Stats().Refusals)
+
+	// A run that did start ends the series.
+	r.leave("a/0").expect("start a/0 n1").refuse("a/0").expect("").wakesAt(now + 1)
+}
+
+func TestABackOffHoldsBackNoOtherTask(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=1").submit(jobOf("a", "", 2, "cpu=1")).expect("start a/0 n1")
+	r.refuse("a/0").expect("start a/1 n1")
+}
+
+func TestRemovalsEndRuns(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=2", "cpu=2").running(jobOf("a", "", 2, "cpu=1"))
+	r.ok(r.RemoveNode(r.now, "n1"))
+	require.Len(t, r.Flush(), 2)
+	r.expect("start a/0 n2, start a/1 n2")
+	r.ok(r.RemoveTask(r.now, "a", "0"))
+	r.expect("ended a/0 n2 (cancelled)").charged("root", "cpu=1", "")
+	r.ok(r.RemoveApp("a"))
+	r.expect("ended a/1 n2 (cancelled)").charged("root", "", "").charged("n2", "", "")
+	require.Equal(t, berth.Stats{Passes: 4, Attempts: 4, Starts: 4, Ends: 4}, r.Stats())
+}
+
+func TestForeignRunsCountOnTheirNodeAndAreNeverVictims(t *testing.T) {
+	r := newRig(t, berth.Config{Queues: treeOf(t, guaranteed("q", "cpu=2"))})
+	r.ok(r.PutForeign(placement.ForeignSpec{ID: "daemon", Node: "n1", Demand: vec("cpu=2")}))
+	r.node("n1", "cpu=2")
+	r.submit(jobOf("a", "q", 2, "cpu=1")).at(60).expect("").charged("n1", "cpu=2", "").charged("root", "", "")
+	r.ok(r.PutForeign(placement.ForeignSpec{ID: "daemon", Node: "n1", Demand: vec("cpu=1")}))
+	r.expect("start a/0 n1").RemoveForeign("daemon")
+	r.expect("start a/1 n1")
+}
+
+func TestResizeOfRunsAndNodes(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=4").submit(jobOf("a", "", 4, "cpu=2")).expect("start a/0 n1, start a/1 n1")
+	r.ok(r.Resize(r.runs["a/0"], vec("cpu=3")))
+	r.expect("").charged("n1", "cpu=5", "").restart().finish("a/1").expect("")
+	r.ok(r.Resize(r.runs["a/0"], vec("cpu=1")))
+	r.expect("start a/2 n1")
+	require.Equal(t, "cpu=1", r.decided(berth.Updated)[0].Run.Record().Resized.String())
+	r.node("n1", "cpu=1")
+	r.expect("").charged("n1", "cpu=3", "").node("n1", "cpu=5")
+	r.expect("start a/3 n1")
+}
+
+func TestRelabellingAndUncordoningOpenANode(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=2").submit(jobOf("a", "", 1, "cpu=1", onNodesWith("disk", "ssd"))).expect("")
+	r.node("n1", "cpu=2", "disk", "ssd")
+	r.expect("start a/0 n1").cordon("n1", true)
+	r.submit(jobOf("b", "", 1, "cpu=1")).expect("").cordon("n1", false)
+	r.expect("start b/0 n1")
+}
+
+func TestACordonMovesHolds(t *testing.T) {
+	t.Run("placeholder", func(t *testing.T) {
+		r := newRig(t, berth.Config{}, "cpu=1", "cpu=1").submit(gangJob("g", "", 1, 0, "cpu=1")).expect("placeholder g n1")
+		r.at(10).cordon("n1", true)
+		r.expect("released g n1 (lost), placeholder g n2").wakesAt(60)
+	})
+	t.Run("reservation", func(t *testing.T) {
+		r := newRig(t, berth.Config{}, "cpu=1", "cpu=1").running(jobOf("a", "", 2, "cpu=1"))
+		r.submit(jobOf("b", "", 1, "cpu=1")).at(300).expect("reservation b n1").cordon("n1", true)
+		r.expect("released b n1 (lost), reservation b n2")
+	})
+}
+
+func TestAdoptCountsARunThatDoesNotFit(t *testing.T) {
+	r := treeRig(t, "cpu=1", queue.Config{Name: "q", Max: atMost("cpu=1")}).submit(jobOf("a", "q", 1, "cpu=2")).expect("")
+	run, err := r.Adopt(r.now, "a", "0", "n1")
+	r.ok(err)
+	r.expect("").charged("root.q", "cpu=2", "")
+	require.Equal(t, run.Record(), r.decided(berth.Updated)[0].Run.Record())
+	require.Zero(t, r.Stats().Pending)
+	_, err = r.Adopt(r.now, "a", "0", "n1")
+	require.Error(t, err)
+	r.ok(r.End(r.now, run.ID(), berth.Outcome{}))
+	r.charged("n1", "", "")
+}
+
+func TestFactsBeatPolicyAtARestart(t *testing.T) {
+	r := treeRig(t, "cpu=4", queue.Config{Name: "x"}, queue.Config{Name: "y"}).running(jobOf("a", "x", 2, "cpu=1"), jobOf("b", "y", 1, "cpu=1"))
+	r.config.Queues = treeOf(t, queue.Config{Name: "x", Max: atMost("cpu=1")})
+	r.restart(func(f *berth.Facts) { f.Nodes = nil }).expect("").charged("root.x", "cpu=2", "").charged("root", "cpu=3", "")
+	r.node("n1", "cpu=4")
+	r.charged("n1", "cpu=3", "").finish("a/0", "a/1", "b/0").charged("root", "", "")
+}
