@@ -151,10 +151,19 @@ apps:
 	assert.Contains(t, summary.Pending[0].Reason, "cpu")
 }
 
-func TestEveryAppOfALongBacklogHasAReason(t *testing.T) {
-	summary, _ := play(t, read(t, oneNode+"apps: [{name: a, count: 1500, tasks: [{resources: {cpu: 3}}]}]\nsettings: {until: 1h}"))
-	require.Len(t, summary.Pending, 1500)
-	assert.Equal(t, engine.AppReason{App: "a-1499", Queue: "root.default", Tasks: 1, Reason: summary.Pending[0].Reason}, summary.Pending[1499])
+func TestEveryAppOfALongBacklogHasItsOwnReason(t *testing.T) {
+	summary, _ := play(t, read(t, oneNode+twoQueues+`
+settings: {until: 20s}
+apps:
+  - {name: borrower, tasks: [{resources: {cpu: 2}}]}
+  - {name: a, count: 200, tasks: [{resources: {cpu: 3}}]}
+  - {name: b, tasks: [{resources: {gpu: 1}}]}
+  - {name: c, count: 2, at: 5s, every: 5s, queue: root.owner, tasks: [{resources: {cpu: 1}}]}`))
+	require.Len(t, summary.Pending, 203)
+	assert.Equal(t, engine.AppReason{App: "a-199", Queue: "root.default", Tasks: 1, Reason: summary.Pending[0].Reason}, summary.Pending[199])
+	assert.Contains(t, summary.Pending[200].Reason, "gpu")
+	assert.Contains(t, summary.Pending[201].Reason, "15s")
+	assert.Contains(t, summary.Pending[202].Reason, "20s")
 }
 
 func TestErrors(t *testing.T) {

@@ -101,9 +101,16 @@ events: [{at: %ds, removeNode: n-3}]
 apps:
 `, pick("0s", "15s"), pick("0s", "1m"), 1+random.IntN(300))
 	for i := range 8 {
-		fmt.Fprintf(&text, "  - {name: app%d, queue: root.%s, at: %ds, priority: %d, %s tasks: [{count: %d, resources: {cpu: %d, gpu: %s}, %s %s runs: %ds}]}\n",
-			i, pick("a", "b"), random.IntN(120), random.IntN(3), pick("", "", "gang: {},", "gang: {timeout: 50s},", "gang: {timeout: 50s, style: soft},"),
-			1+random.IntN(4), 1+random.IntN(3), pick("0", "0.5", "1"), pick("", "", "at: 100s,"), pick("", "limit: 3m,"), 10+random.IntN(300))
+		// Only hard gangs have several tasks. Others may take turns within their app in another order after a restart.
+		count := 1 + random.IntN(4)
+		gang, apps, tasks := pick("", "gang: {},", "gang: {timeout: 50s},"), 1, count
+		if gang == "" {
+			apps, tasks = count, 1
+		}
+		fmt.Fprintf(&text, "  - {name: app%d, count: %d, queue: root.%s, at: %ds, priority: %d, %s\n",
+			i, apps, pick("a", "b"), random.IntN(120), random.IntN(3), gang)
+		fmt.Fprintf(&text, "     tasks: [{count: %d, resources: {cpu: %d, gpu: %s}, %s %s runs: %ds}]}\n",
+			tasks, 1+random.IntN(3), pick("0", "0.5", "1"), pick("", "", "at: 100s,"), pick("", "limit: 3m,"), 10+random.IntN(300))
 	}
 	return text.String()
 }

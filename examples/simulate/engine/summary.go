@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/berth-scheduler/berth/examples/simulate/workload"
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -203,40 +202,4 @@ func (h *host) summarise() *Summary {
 	}
 	t.Waits = summariseWaits(waits)
 	return new(t.Summary)
-}
-
-// explainWaits asks why each app that still has pending tasks waits.
-func (h *host) explainWaits() error {
-	// An explanation looks at every node. In a long backlog, copies of one app
-	// that have done nothing but wait, and for long enough, share theirs.
-	const explainedSingly = 1000
-	type kind struct {
-		tasks *workload.TaskGroup
-		queue string
-	}
-	shared, holding := map[kind]string{}, map[*app]bool{}
-	for _, held := range h.holds {
-		holding[held.app] = true
-	}
-	for a := range h.liveApps {
-		if a.waiting == 0 {
-			continue
-		}
-		key := kind{&a.Tasks[0], a.queue}
-		alike := len(h.tally.Pending) >= explainedSingly && !a.started && !a.Refuse && !holding[a] &&
-			a.waiting == a.unfinished && h.now-a.At >= h.scenario.Settings.PreemptionDelay
-		reason, known := shared[key]
-		if !alike || !known {
-			explanation, err := h.scheduler.Explain(h.clock(), a.Name)
-			if err != nil {
-				return err
-			}
-			if reason = explanation.String(); alike {
-				shared[key] = reason
-			}
-		}
-		h.tally.Pending = append(h.tally.Pending, AppReason{a.Name, a.queue, a.waiting, reason})
-		h.logApp(Pending, a, reason)
-	}
-	return nil
 }
