@@ -34,7 +34,7 @@ func TestTurnOrder(t *testing.T) {
 		{"priority goes before share", queues{{Name: "q", Order: queue.Fair}}, apps{one("a", "q", 0), jobOf("b", "q", 2, "cpu=1", withPriority(1))}, "bba"},
 		{"an app's priority adds to its tasks'", queues{{Name: "q"}}, apps{one("a", "q", 5), raised}, "ba"},
 		{"an app has the priority of its highest pending task", queues{{Name: "q"}}, apps{mixed, one("b", "q", 5)}, "aba"},
-		{"ignored priority leaves FIFO alone", queues{{Name: "q", IgnorePriority: queue.On}}, apps{one("a", "q", 0), one("b", "q", 9)}, "ab"},
+		{"ignored priority leaves FIFO alone", queues{{Name: "q", IgnorePriority: queue.On}}, apps{one("a", "q", 9), earlier}, "ba"},
 		{"ignored priority still breaks ties", queues{{Name: "q", Order: queue.Fair, IgnorePriority: queue.On}}, apps{jobOf("a", "q", 2, "cpu=1"), jobOf("b", "q", 2, "cpu=1", withPriority(9))}, "baba"},
 		{"what does not fit is passed over", queues{{Name: "q"}}, apps{jobOf("a", "q", 1, "cpu=101", withPriority(9)), one("b", "q", 0)}, "b"},
 		{"queues tie by submission", xy, apps{jobOf("a", "y", 2, "cpu=1"), jobOf("b", "x", 2, "cpu=1")}, "abab"},

@@ -2,6 +2,7 @@ package berth
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -101,8 +102,9 @@ func (s *Scheduler) takeDecisions() []Decision {
 }
 
 func (s *Scheduler) decide(d Decision) {
-	if len(s.decisions) == cap(s.decisions) { // append would grow a long list by only a quarter
-		s.decisions = append(make([]Decision, 0, max(2*len(s.decisions), 2)), s.decisions...)
+	if n := len(s.decisions); n == cap(s.decisions) {
+		// A long pass tends to go on while tasks wait, and append would copy its list many times.
+		s.decisions = slices.Grow(s.decisions, max(n, min(7*n, s.backlog.waiting), 2))
 	}
 	s.decisions = append(s.decisions, d)
 }

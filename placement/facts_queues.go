@@ -18,6 +18,7 @@ func (l *Ledger) SetQueues(tree *queue.Tree) error {
 	}
 	old := l.pools
 	l.openQueues(tree)
+	l.holds.Clear(false)
 	var apps []*App
 	for _, row := range l.apps.All() {
 		apps = append(apps, row.app)
@@ -25,6 +26,11 @@ func (l *Ledger) SetQueues(tree *queue.Tree) error {
 	for _, app := range apps {
 		row := l.editApp(app)
 		row.account = l.openAccount(tree.Retain(app.spec.Queue, row.account.pools[0].queue), &app.spec)
+		if len(row.account.bounded) > 0 {
+			for h := range row.allHolds {
+				l.holds.ReplaceOrInsert(h)
+			}
+		}
 		for _, p := range row.account.pools {
 			pool := l.editPool(p)
 			for column := range row.loads {

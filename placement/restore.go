@@ -51,16 +51,18 @@ func (v View) Facts() Facts {
 			}
 		}
 		facts.Apps = append(facts.Apps, spec)
+		for _, h := range v.Holds(app) {
+			facts.Holds = append(facts.Holds, h.Record())
+		}
 		if gang, ok := v.Gang(app); ok {
 			facts.Gangs = append(facts.Gangs, gang.Record())
 		}
 	}
-	v.s.holds.Ascend(func(h *Hold) bool {
-		facts.Holds = append(facts.Holds, h.Record())
-		return true
-	})
+	slices.SortFunc(facts.Holds, holdOrder)
 	return facts
 }
+
+func holdOrder(a, b HoldRecord) int { return cmp.Compare(a.ID, b.ID) }
 
 func foreignOrder(a, b ForeignSpec) int {
 	return cmp.Or(namedFirst(a.Devices, b.Devices), cmp.Compare(a.ID, b.ID))
@@ -218,7 +220,7 @@ func (l *Ledger) recordedShape(shape *Shape, demand *resources.Vector) (*Shape, 
 }
 
 func (l *Ledger) restoreHolds(records []HoldRecord) error {
-	records = sorted(records, func(a, b HoldRecord) int { return cmp.Compare(a.ID, b.ID) })
+	records = sorted(records, holdOrder)
 	for i, record := range records {
 		err := ErrDuplicate
 		if i == 0 || records[i-1].ID != record.ID {

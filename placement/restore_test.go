@@ -179,13 +179,20 @@ func TestL10AGroupWithMoreHoldsThanOpenPlaces(t *testing.T) {
 	}
 }
 
-func TestL10ABrokenGangHasTheSameHoldsAfterARestart(t *testing.T) {
+func TestL10ABrokenGangHasNoHoldsToRestore(t *testing.T) {
 	f := newFixture(t)
 	group, _ := f.gang(placement.GangSpec{Timeout: time.Minute}, 1)
 	f.reserve(must(f.AddTasks("gang", placement.TaskSpec{ID: "helper"}))[0], nil)
-	for _, clock := range []placement.Clock{{Deadline: epoch.Add(time.Minute)}, {Phase: placement.Broken}} {
-		f.update(func(d *placement.Draft) error { return d.SetClock(group.App(), clock) })
-		f.now = f.now.Add(time.Minute)
+	f.update(func(d *placement.Draft) error {
+		return d.SetClock(group.App(), placement.Clock{Deadline: epoch.Add(time.Minute)})
+	})
+	f.now = f.now.Add(time.Minute)
+	breakGang := func(d *placement.Draft) error {
+		return d.SetClock(group.App(), placement.Clock{Phase: placement.Broken})
 	}
+	assert.Error(t, f.Update(f.now, breakGang), "a task still has a hold")
+
+	f.update(func(d *placement.Draft) error { return d.Release(f.View().Holds(group.App())[0], placement.TimedOut) })
+	f.update(breakGang)
 	assert.Equal(t, describe(f.View()), describe(restart(t, rand.New(rand.NewPCG(0, 0)), f.View()).View()))
 }

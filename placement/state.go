@@ -22,7 +22,7 @@ type state struct {
 	apps  table.Table[appRow]
 	tasks table.Table[taskRow]
 	pools table.Table[poolRow]
-	holds *btree.BTreeG[*Hold] // in the order of servedBefore
+	holds *btree.BTreeG[*Hold] // those under a limit, in the order of servedBefore
 	// reserving lists the apps that have a reservation. It is replaced, never changed.
 	reserving []*App
 	lastID    uint64
@@ -210,11 +210,6 @@ func (s *state) countRun(r *Run, sign int64) {
 func (s *state) countHold(h *Hold, sign int64) {
 	unit := h.unit()
 	s.loosened++
-	if sign > 0 {
-		s.holds.ReplaceOrInsert(h)
-	} else {
-		s.holds.Delete(h)
-	}
 	if h.node != nil {
 		node := s.editNode(h.node)
 		node.charge(&unit, h.shape, h.devices, sign)
@@ -225,6 +220,13 @@ func (s *state) countHold(h *Hold, sign int64) {
 	}
 	app := s.editApp(h.app)
 	wasActive := app.active()
+	switch {
+	case len(app.account.bounded) == 0:
+	case sign > 0:
+		s.holds.ReplaceOrInsert(h)
+	default:
+		s.holds.Delete(h)
+	}
 	list := app.holdList(h)
 	*list = editHolds(*list, h, sign)
 	app.holds[h.kind] += int(sign)

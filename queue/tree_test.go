@@ -228,7 +228,7 @@ func TestRetain(t *testing.T) {
 	assert.Equal(t, q, after.Retain(q.Path(), q), "a second reload")
 	assert.Same(t, old, before.Retain(q.Path(), q), "restored")
 	assert.Same(t, find(t, before, "root.a"), before.Retain("root.a", find(t, after, "root.a")), "now a parent")
-	assert.False(t, after.Retain(old.Path(), nil).Protected())
+	assert.True(t, after.Retain(old.Path(), nil).Protected(), "what it was is not known")
 	assert.True(t, onDemandTree(t).Retain("root.users.x", nil).OnDemand())
 }
 

@@ -62,16 +62,22 @@ type placed struct {
 
 // Put adds a node or moves it.
 func (r *Ranked) Put(slot int, score int64, room *Room) {
-	r.Delete(slot)
-	for len(r.scores) <= slot {
-		r.scores = append(r.scores, placed{})
-	}
-	r.scores[slot] = placed{score, true}
 	for i := r.lanes; i < Lanes; i++ {
 		if room[i] != 0 {
 			r.lanes = i + 1
 		}
 	}
+	if slot < len(r.scores) && r.scores[slot].present {
+		kept, _ := r.change(r.root, key{r.scores[slot].score, slot}, &entry{key{score, slot}, room})
+		if r.collapse(); kept {
+			r.scores[slot].score = score
+			return
+		}
+	}
+	for len(r.scores) <= slot {
+		r.scores = append(r.scores, placed{})
+	}
+	r.scores[slot] = placed{score, true}
 	if r.root == nil {
 		r.root = r.newPage(true)
 	}
@@ -108,34 +114,52 @@ func (r *Ranked) Delete(slot int) {
 		return
 	}
 	r.scores[slot].present = false
-	r.delete(r.root, key{r.scores[slot].score, slot})
+	r.change(r.root, key{r.scores[slot].score, slot}, nil)
+	r.collapse()
+}
+
+func (r *Ranked) collapse() {
 	for !r.root.leaf && r.root.len == 1 {
 		r.root = r.root.children[0]
 	}
 }
 
-// delete reports whether the most room beneath p may have changed. Pages are
-// dropped when empty rather than merged: nodes move often, and pages refill.
-func (r *Ranked) delete(p *page, k key) bool {
+type entry struct {
+	key  key
+	room *Room
+}
+
+// change removes the entry at k. If next is not nil, has no more room and can
+// stand in the same place, it is kept there instead: a node that is being filled
+// mostly can. The most room beneath p may have shrunk only if that is reported.
+// Pages are dropped when empty rather than merged: nodes move often, and pages refill.
+func (r *Ranked) change(p *page, k key, next *entry) (kept, shrunk bool) {
 	if p.leaf {
 		i := 0
 		for p.keys[i].slot != k.slot {
 			i++
 		}
-		p.close(i)
-		return true
+		kept = next != nil && p.rooms[i].covers(next.room, r.lanes) && (next.key == k ||
+			next.key.before(k) && i > 0 && p.keys[i-1].before(next.key) ||
+			k.before(next.key) && i+1 < p.len && next.key.before(p.keys[i+1]))
+		if kept {
+			p.keys[i], p.rooms[i] = next.key, *next.room
+		} else {
+			p.close(i)
+		}
+		return kept, true
 	}
 	i := p.childFor(k)
 	child := p.children[i]
-	if !r.delete(child, k) {
-		return false
+	if kept, shrunk = r.change(child, k, next); !shrunk {
+		return kept, false
 	}
 	if child.len == 0 {
 		p.close(i)
 		r.spare = append(r.spare, child)
-		return true
+		return false, true
 	}
-	shrunk := false
+	shrunk = false
 	for lane := range r.lanes {
 		before, most := p.rooms[i][lane], int64(0)
 		for j := child.len - 1; j >= 0 && most < before; j-- {
@@ -143,7 +167,7 @@ func (r *Ranked) delete(p *page, k key) bool {
 		}
 		p.rooms[i][lane], shrunk = most, shrunk || most < before
 	}
-	return shrunk
+	return kept, shrunk
 }
 
 // Visit calls yield, best first, for the nodes whose room covers need, until it

@@ -1,0 +1,91 @@
+package berth_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/queue"
+)
+
+func TestAReservationKeepsLargeWorkFromStarving(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=2").running(jobOf("a", "", 2, "cpu=1"))
+	r.submit(jobOf("big", "", 1, "cpu=2"), jobOf("small", "", 9, "cpu=1")).expect("").wakesAt(300)
+	r.at(299).finish("a/0").expect("start small/0 n1").at(300).expect("reservation big n1")
+	r.finish("a/1").expect("").restart().expect("").finish("small/0").expect("start big/0 n1, reservation small n1")
+	require.NotNil(t, r.decided(berth.Start)[0].Hold)
+}
+
+func TestEachLeafHasOneReservation(t *testing.T) {
+	r := treeRig(t, "cpu=1; cpu=1; cpu=1", queue.Config{Name: "x"}, queue.Config{Name: "y"}).running(jobOf("a", "x", 3, "cpu=1"))
+	r.submit(jobOf("b", "x", 2, "cpu=1"), jobOf("c", "x", 1, "cpu=1"), jobOf("d", "y", 1, "cpu=1"))
+	r.at(300).expect("reservation d n1, reservation b n2").ok(r.RemoveApp("b"))
+	r.expect("released b n2 (cancelled), reservation c n2")
+}
+
+func TestAReservationTakesTheNodeThatIsFreeSoonestAndMoves(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=1", "cpu=1", "cpu=1")
+	r.running(jobOf("a", "", 1, "cpu=1"), jobOf("b", "", 1, "cpu=1", withRunLimit(900)), jobOf("c", "", 1, "cpu=1", withRunLimit(600)))
+	r.submit(jobOf("d", "", 1, "cpu=1")).at(300).expect("reservation d n3")
+	r.finish("a/0").expect("start d/0 n1").charged("n3", "cpu=1", "")
+}
+
+func TestWhatCanNeverFitReservesNothing(t *testing.T) {
+	r := treeRig(t, "cpu=2,memory=9", queue.Config{Name: "q", Max: atMost("memory=4")}).running(jobOf("a", "q", 1, "cpu=2"))
+	r.submit(jobOf("wide", "q", 1, "cpu=3"), jobOf("tall", "q", 1, "memory=5"), gangJob("many", "q", 3, 3, "cpu=1"), jobOf("b", "q", 1, "cpu=1"))
+	r.at(300).expect("reservation b n1")
+}
+
+func TestAReservationExpiresUnlessTheEndsAreDeclared(t *testing.T) {
+	reserved := func(runLimit int) *rig {
+		r := newRig(t, berth.Config{ReserveFor: 100 * time.Second}, "cpu=2").running(jobOf("a", "", 1, "cpu=1", withRunLimit(runLimit)))
+		return r.submit(jobOf("big", "", 1, "cpu=2")).at(300).expect("reservation big n1")
+	}
+	reserved(0).wakesAt(400).at(400).expect("released big n1 (timed out)").wakesAt(700).at(700).expect("reservation big n1")
+	reserved(5000).at(400).expect("").at(4999).expect("")
+}
+
+func TestWorkThatALimitBlocksReservesQuotaAndThenNodes(t *testing.T) {
+	r := treeRig(t, "cpu=2; cpu=1", queue.Config{Name: "q", Max: atMost("cpu=2")}, queue.Config{Name: "other"})
+	r.running(jobOf("a", "q", 1, "cpu=1")).submit(jobOf("big", "q", 1, "cpu=2")).at(300).expect("reservation big quota")
+	r.submit(jobOf("small", "q", 1, "cpu=1"), jobOf("b", "other", 2, "cpu=1")).expect("start b/0 n2, start b/1 n1")
+	r.finish("a/0").pass(berth.Options{})
+	r.charged("root.q", "", "cpu=2").charged("n1", "cpu=1", "cpu=2").finish("b/1").expect("start big/0 n1")
+}
+
+func TestAGangReservesItsWholeMinimum(t *testing.T) {
+	spec := gangJob("g", "", 2, 2, "cpu=1")
+	r := newRig(t, berth.Config{}, "cpu=1", "cpu=1").running(jobOf("a", "", 2, "cpu=1")).submit(spec)
+	r.at(300).expect("reservation g n1, reservation g n2").wakesAt(360).submit(jobOf("b", "", 1, "cpu=1"))
+	r.finish("a/0").expect("").finish("a/1").expect("start g/0 n1, start g/1 n2")
+}
+
+func TestBackfill(t *testing.T) {
+	for name, c := range map[string]struct {
+		awaited int // the run limit of what the reservation waits for
+		app     berth.AppSpec
+		want    string
+	}{
+		"it ends in time":         {1000, jobOf("b", "", 1, "cpu=1", withRunLimit(700)), "start b/0 n1"},
+		"it ends a second late":   {1000, jobOf("b", "", 1, "cpu=1", withRunLimit(701)), ""},
+		"it declares no limit":    {1000, jobOf("b", "", 1, "cpu=1"), ""},
+		"no end is declared":      {0, jobOf("b", "", 1, "cpu=1", withRunLimit(1)), ""},
+		"only idle room is lent":  {1000, jobOf("b", "", 3, "cpu=1", withRunLimit(1)), "start b/0 n1, start b/1 n1"},
+		"a gang that is there":    {1000, gangJob("g", "", 2, 2, "cpu=1", withRunLimit(700)), "start g/0 n1, start g/1 n1"},
+		"a gang that is not, yet": {1000, gangJob("g", "", 2, 1, "cpu=1", withRunLimit(700)), ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, berth.Config{}, "cpu=3").running(jobOf("a", "", 1, "cpu=1", withRunLimit(c.awaited)))
+			r.submit(jobOf("big", "", 1, "cpu=3")).at(300).expect("reservation big n1").submit(c.app).expect(c.want)
+		})
+	}
+}
+
+func TestTheExpectedStartIsTheLatestEndThatIsNeeded(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=3")
+	r.running(jobOf("a", "", 1, "cpu=1", withRunLimit(400)), jobOf("b", "", 1, "cpu=1", withRunLimit(9000)), jobOf("c", "", 1, "cpu=1", withRunLimit(500)))
+	r.submit(jobOf("big", "", 1, "cpu=2")).at(300).expect("reservation big n1")
+	require.Contains(t, r.why("big").Reasons, berth.Reason{Kind: berth.Reserved, Expected: true, Wait: 200 * time.Second})
+}
