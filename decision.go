@@ -22,7 +22,8 @@ const (
 	// Ended says that Run is no longer counted, for a Cause other than the host's
 	// own report of its end: its node, task or app was removed.
 	Ended
-	// Failed says that App, a hard gang, has timed out. Why explains. The host removes the app.
+	// Failed says that App, a hard gang, has timed out. Why explains. The host
+	// removes the app. It is said again after a restart.
 	Failed
 )
 

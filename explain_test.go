@@ -38,7 +38,7 @@ var waits = []struct {
 		r.ok(r.PutNode(berth.NodeSpec{Name: "n5", Capacity: vec("cpu=2,memory=9"), Partition: "other"}))
 		return r.submit(jobOf("w", "", 1, "cpu=2,memory=9"))
 	}},
-	{berth.NodesUnfit, true, `for {}, 1 node does not match the selector, 1 node fails the constraint "apart"`, func(t *testing.T) *rig {
+	{berth.NodesUnfit, true, `for {cpu=1}, 1 node does not match the selector, 1 node fails the constraint "apart"`, func(t *testing.T) *rig {
 		r := newRig(t, berth.Config{}, "cpu=1")
 		r.node("n2", "cpu=1", "disk", "ssd")
 		never := placement.Constraint{Key: "k", Name: "apart", Allows: func(placement.NodeState) bool { return false }}

@@ -444,7 +444,7 @@ func (w *world) checkNothingWasMissed() {
 		if d.Kind == berth.Held && d.Hold.Kind() == placement.Reservation && w.mayReserveLate(d.App.Queue()) {
 			return
 		}
-		holdThat(d.Kind == berth.Ready || d.Kind == berth.Waiting || d.Kind == berth.Overdue, "a new Scheduler goes on with: %v", d)
+		holdThat(d.Kind == berth.Ready || d.Kind == berth.Waiting || d.Kind == berth.Overdue || d.Kind == berth.Failed, "a new Scheduler goes on with: %v", d)
 	}
 }
 

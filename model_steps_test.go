@@ -380,6 +380,7 @@ func (w *world) restart() {
 	w.note("restart")
 	before := canonical(w.s.Facts())
 	w.s = w.restored()
+	w.absorb(w.s.Flush())
 	after := canonical(w.s.Facts())
 	holdThat(after == before, "L10: before the restart:\n%s\nafter it:\n%s", before, after)
 }

@@ -277,8 +277,8 @@ func TestAGangIsEvictedWholeAndGathersOnAFreshClock(t *testing.T) {
 
 func TestAGangEvictsForAllOfItOrNotAtAll(t *testing.T) {
 	r := lending(t, "cpu=1; cpu=1").running(jobOf("a", "loan", 2, "cpu=1")).submit(gangJob("g", "own", 3, 3, "cpu=1")).at(30).expect("")
-	r.submit(gangJob("h", "own", 2, 2, "cpu=1")).at(60).expect("evict a/1 n2, evict a/0 n1, earmark h n1, earmark h n2")
-	r.finish("a/0").expect("").finish("a/1").expect("start h/0 n1, start h/1 n2")
+	r.submit(gangJob("h", "own", 2, 2, "cpu=1")).at(60).expect("evict a/1 n2, evict a/0 n1, earmark h n2, earmark h n1")
+	r.finish("a/0").expect("").finish("a/1").expect("start h/0 n2, start h/1 n1")
 }
 
 func TestSpareNamesRunsThatAreLeftAlone(t *testing.T) {
@@ -298,7 +298,7 @@ func TestAHopelessClaimantIsNotSearchedForAgain(t *testing.T) {
 			require.EqualValues(t, 1, r.Stats().Searches)
 			r.at(40).expect("").at(50).expect("")
 			require.EqualValues(t, 1, r.Stats().Searches, "only time has passed")
-			r.running(jobOf("c", "z", 3, "memory=1")).finish("c/0").expect("")
+			r.running(jobOf("c", "z", 3, "memory=1")).finish("c/0").expect("").finish("c/1").expect("").finish("c/2").expect("")
 			require.EqualValues(t, 1, r.Stats().Searches, "a queue that borrows nothing came and went on another node")
 
 			r.node("n3", "cpu=1")

@@ -32,14 +32,16 @@ func (s *Scheduler) reserve(a *ask, needs []placement.Need, since time.Time, own
 		return key, false // only its own user or group, or the cap on apps, is in the way
 	}
 	// What can never fit must not keep those behind it from reserving, even while it is too young to.
-	if a.possibleIn != s.changes.cluster+1 || fickle(a, needs) {
+	// Where the answer cannot be kept, and may take a look at every node, it waits until it matters.
+	a.reserveAt = since.Add(s.reserveAfter)
+	young := s.now.Before(a.reserveAt)
+	if varies := fickle(a, needs); varies && !young || !varies && a.possibleIn != s.changes.cluster+1 {
 		if !s.reserver.Possible(s.view, needs) {
 			return s.hopeless(a, needs), false
 		}
 		a.possibleIn = s.changes.cluster + 1
 	}
-	n.blocked, a.reserveAt = true, since.Add(s.reserveAfter)
-	if s.now.Before(a.reserveAt) {
+	if n.blocked = true; young {
 		n.atMostUntil(a.reserveAt)
 		return key, false
 	}

@@ -50,9 +50,9 @@ func TestAReservationExpiresUnlessTheEndsAreDeclared(t *testing.T) {
 func TestWorkThatALimitBlocksReservesQuotaAndThenNodes(t *testing.T) {
 	r := treeRig(t, "cpu=2; cpu=1", queue.Config{Name: "q", Max: atMost("cpu=2")}, queue.Config{Name: "other"})
 	r.running(jobOf("a", "q", 1, "cpu=1")).submit(jobOf("big", "q", 1, "cpu=2")).at(300).expect("reservation big quota")
-	r.submit(jobOf("small", "q", 1, "cpu=1"), jobOf("b", "other", 2, "cpu=1")).expect("start b/0 n2, start b/1 n1")
+	r.submit(jobOf("small", "q", 1, "cpu=1"), jobOf("b", "other", 2, "cpu=1")).expect("start b/0 n1, start b/1 n2")
 	r.finish("a/0").pass(berth.Options{})
-	r.charged("root.q", "", "cpu=2").charged("n1", "cpu=1", "cpu=2").finish("b/1").expect("start big/0 n1")
+	r.charged("root.q", "", "cpu=2").charged("n1", "cpu=1", "cpu=2").finish("b/0").expect("start big/0 n1")
 }
 
 func TestAGangReservesItsWholeMinimum(t *testing.T) {

@@ -62,6 +62,9 @@ func (s *Scheduler) restoreApp(handle *placement.App, specs []TaskSpec) {
 	}
 	if state, ok := s.view.Gang(handle); ok {
 		a.gang.recorded = summarise(state, handle)
+		if state.Clock().Phase == placement.Broken { // the host may not have acted on it
+			s.decide(Decision{Kind: Failed, App: handle, Why: new(s.explain(a, nil))})
+		}
 	}
 }
 

@@ -68,7 +68,7 @@ func (r *Ranked) Put(slot int, score int64, room *Room) {
 		}
 	}
 	if slot < len(r.scores) && r.scores[slot].present {
-		kept, _ := r.change(r.root, key{r.scores[slot].score, slot}, &entry{key{score, slot}, room})
+		kept, _ := r.change(r.root, key{r.scores[slot].score, slot}, &update{key{score, slot}, room})
 		if r.collapse(); kept {
 			r.scores[slot].score = score
 			return
@@ -124,7 +124,7 @@ func (r *Ranked) collapse() {
 	}
 }
 
-type entry struct {
+type update struct {
 	key  key
 	room *Room
 }
@@ -133,7 +133,7 @@ type entry struct {
 // stand in the same place, it is kept there instead: a node that is being filled
 // mostly can. The most room beneath p may have shrunk only if that is reported.
 // Pages are dropped when empty rather than merged: nodes move often, and pages refill.
-func (r *Ranked) change(p *page, k key, next *entry) (kept, shrunk bool) {
+func (r *Ranked) change(p *page, k key, next *update) (kept, shrunk bool) {
 	if p.leaf {
 		i := 0
 		for p.keys[i].slot != k.slot {
