@@ -89,6 +89,12 @@ func (s *Scheduler) explain(a *app, asks []*ask) Explanation {
 	return e
 }
 
+// notReady reports whether a gang has all its placeholders, and cannot open because some are not ready.
+func (s *Scheduler) notReady(a *app) bool {
+	state, _ := s.view.Gang(a.handle)
+	return state.Secured() && !state.Started() && !gang.Complete(s.view, a.handle)
+}
+
 func (s *Scheduler) reasons(a *ask) (reasons []Reason) {
 	var since time.Time
 	if a.isGang() {
@@ -100,8 +106,7 @@ func (s *Scheduler) reasons(a *ask) (reasons []Reason) {
 		if since = w.since; !s.present(w.task) {
 			return []Reason{{Kind: BackingOff, Wait: s.backoffs[w.task].until.Sub(s.now)}}
 		}
-		if state, _ := s.view.Gang(a.app.handle); a.key.group != nil && a.app.gang.ask == nil && state.Secured() &&
-			!state.Started() && !gang.Complete(s.view, a.app.handle) {
+		if a.key.group != nil && s.notReady(a.app) {
 			return []Reason{{Kind: NotReady}}
 		}
 		if locality := w.task.Locality(); locality != nil {

@@ -223,7 +223,9 @@ func (g *gangTurn) ring(s *Scheduler) {
 	s.settle()
 	var why *Explanation
 	if !gang.Complete(s.view, handle) {
-		why = new(s.explain(g.app, g.app.asks))
+		if why = new(s.explain(g.app, g.app.asks)); len(why.Reasons) == 0 { // it has placeholders, and no member yet
+			why.Reasons = []Reason{{Kind: NotReady}}
+		}
 		s.stats.Timeouts++
 		s.decide(Decision{Kind: TimedOut, App: handle, Why: why})
 	}

@@ -58,7 +58,7 @@ func (s *Scheduler) checkHoldsOverLimit() {
 	for _, h := range waiting {
 		// Holds of one gang stand in line: if one must wait, so must the next.
 		if still := s.changes.overLimit; len(still) > 0 && follows(h, still[len(still)-1]) && s.unready[h.ID()] {
-			s.changes.overLimit = append(still, h)
+			s.changes.overLimit = append(s.changes.overLimit, h)
 		} else {
 			s.checkHold(h)
 		}

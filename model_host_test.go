@@ -98,18 +98,18 @@ func (a *hostApp) dropTask(id string) {
 	a.spec.Tasks = slices.DeleteFunc(a.spec.Tasks, func(t berth.TaskSpec) bool { return t.ID == id })
 }
 
-func (w *world) runOf(app, task string) (placement.RunRecord, bool) {
+func (w *world) isRunning(app, task string) bool {
 	for _, r := range w.runs {
 		if r.App == app && r.Task == task {
-			return r, true
+			return true
 		}
 	}
-	return placement.RunRecord{}, false
+	return false
 }
 
 func (w *world) pending(a *hostApp) (tasks []berth.TaskSpec) {
 	for _, t := range a.spec.Tasks {
-		if _, runs := w.runOf(a.spec.ID, t.ID); !runs {
+		if !w.isRunning(a.spec.ID, t.ID) {
 			tasks = append(tasks, t)
 		}
 	}

@@ -180,7 +180,7 @@ type batch struct {
 func (w *world) newBatch() *batch { return &batch{world: w, opened: map[string]bool{}} }
 
 func (b *batch) check(d berth.Decision) {
-	if d.Kind != berth.Start && !(d.Kind == berth.Released && d.Cause == placement.Used) {
+	if d.Kind != berth.Start && d.Cause != placement.Used {
 		b.checkOpenedGangs(d)
 	}
 	switch d.Kind {
@@ -200,21 +200,21 @@ func (b *batch) check(d berth.Decision) {
 		}
 	case berth.TimedOut:
 		deadline := b.apps[d.App.ID()].gang.Deadline
-		holdThat(!deadline.IsZero() && !b.now.Before(deadline) && len(d.Why.Reasons) > 0 || len(b.pending(b.apps[d.App.ID()])) == 0,
-			"a timeout before its deadline, or without a reason")
+		holdThat(!deadline.IsZero() && !b.now.Before(deadline), "a timeout before its deadline")
+		holdThat(len(d.Why.Reasons) > 0, "a timeout without a reason")
 	}
 }
 
 func (b *batch) checkStart(d berth.Decision) {
 	r, a := d.Run.Record(), b.apps[d.App.ID()]
 	t := a.task(r.Task)
-	_, runs := b.runOf(r.App, r.Task)
+	runs := b.isRunning(r.App, r.Task)
 	holdThat(t != nil && !runs && uint64(r.ID) > b.lastID, "the task is not pending, or the id is not new")
 	all := b.charges()
 	holdThat(d.Hold != nil || b.capsAdmit(all, a), "L1: too many apps")
 	// It may count on its own hold, on what later holds overlap, and on what reservations lend.
 	firm := only(all, func(c charge) bool {
-		return c.hold == 0 || (d.Hold == nil || c.hold < d.Hold.ID()) && !(c.reserved && t.RunLimit > 0)
+		return c.hold == 0 || (d.Hold == nil || c.hold < d.Hold.ID()) && (!c.reserved || t.RunLimit == 0)
 	})
 	holdThat(b.nodeAdmits(firm, b.nodes[r.Node], t), "L1, L7: the node does not admit the task")
 	runsOnly := only(all, func(c charge) bool { return c.hold == 0 })

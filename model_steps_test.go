@@ -139,14 +139,14 @@ func (w *world) removeNode() {
 func apart(scope placement.Scope) placement.Constraint {
 	key := fmt.Sprint("apart-", scope)
 	has := func(s *placement.Shape) bool { return len(s.Constraints()) > 0 && s.Constraints()[0].Key == key }
-	clear := func(n placement.NodeState) bool {
+	alone := func(n placement.NodeState) bool {
 		return !slices.ContainsFunc(slices.Collect(n.Runs()), func(r *placement.Run) bool { return has(r.Shape()) }) &&
 			!slices.ContainsFunc(slices.Collect(n.Holds()), func(h *placement.Hold) bool { return has(h.Shape()) })
 	}
 	return placement.Constraint{Key: key, Scope: scope, Domain: "rack", Allows: func(n placement.NodeState) bool {
 		rack, _ := n.Node().Label("rack")
-		return clear(n) && (scope == placement.ScopeNode ||
-			!slices.ContainsFunc(slices.Collect(n.View().Domain("rack", rack)), func(n placement.NodeState) bool { return !clear(n) }))
+		return alone(n) && (scope == placement.ScopeNode ||
+			!slices.ContainsFunc(slices.Collect(n.View().Domain("rack", rack)), func(n placement.NodeState) bool { return !alone(n) }))
 	}}
 }
 

@@ -121,7 +121,10 @@ func TestL4AndL10WithARestartAfterEveryStep(t *testing.T) {
 }
 
 func TestL11SameCallsGiveSameDecisions(t *testing.T) {
-	forEachHistory(t, *histories/8, func(t *testing.T, h history) { require.Equal(t, h.check(t).log, h.check(t).log) })
+	forEachHistory(t, *histories/8, func(t *testing.T, h history) {
+		first, second := h.check(t), h.check(t)
+		require.Equal(t, first.log, second.log)
+	})
 }
 
 func FuzzLaws(f *testing.F) {

@@ -124,7 +124,7 @@ func (x *victimIndex) replace(index int, offers []offer) (changed bool) {
 			changed = true
 		}
 	}
-	x.nodes[index].offers = append(old[:0], offers...)
+	x.nodes[index].offers = append(x.nodes[index].offers[:0], offers...)
 	return changed
 }
 
