@@ -1,6 +1,7 @@
 package berth
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -168,19 +169,41 @@ func (s *Scheduler) visitGang(a *ask) {
 		return
 	}
 
-	verdict := gateKey{kind: anyRoom}
-	switch shape := needs[0].Shape(); {
-	case slices.ContainsFunc(needs, constrained):
-		verdict.kind = anyChange
-	case !awaitsClock && own == nil && !s.view.MightFit(needs) && !slices.ContainsFunc(needs, func(n placement.Need) bool {
-		return n.Shape() != shape || n.Group.Shape() != shape
-	}):
-		verdict = gateKey{kind: noTotal, shape: shape, count: int32(len(needs))}
+	verdict := gangVerdict(needs)
+	if verdict.kind == anyRoom && !awaitsClock && own == nil {
+		verdict = s.sharedVerdict(needs)
 	}
 	if n.wait.gate = noTotal; s.reportWaits {
 		n.wait.pool = s.view.AdmitsAll(handle, needs).Pool
 	}
 	s.escalate(a, needs, s.gangSince(a), own, verdict, &n)
+}
+
+// gangVerdict is the verdict on a gang that shares it with no other.
+func gangVerdict(needs []placement.Need) gateKey {
+	if slices.ContainsFunc(needs, constrained) {
+		return gateKey{kind: anyChange}
+	}
+	return gateKey{kind: anyRoom}
+}
+
+// sharedVerdict looks for a reason that also holds for other gangs, so that one turn can answer for all.
+func (s *Scheduler) sharedVerdict(needs []placement.Need) gateKey {
+	shape := needs[0].Shape()
+	if slices.ContainsFunc(needs, func(n placement.Need) bool { return n.Shape() != shape || n.Group.Shape() != shape }) {
+		return gateKey{kind: anyRoom}
+	}
+	limit := Never // a place without a member cannot borrow
+	if t := needs[0].Task; t != nil {
+		limit = cmp.Or(t.RunLimit(), Never)
+	}
+	if key, ok := s.noLoanFor(shape, limit); ok {
+		return key
+	}
+	if !s.view.MightFit(needs) {
+		return gateKey{kind: noTotal, shape: shape, count: int32(len(needs))}
+	}
+	return gateKey{kind: anyRoom}
 }
 
 func (s *Scheduler) promote(app *placement.App) bool {

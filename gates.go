@@ -28,6 +28,7 @@ const (
 	noNode      gateKind = iota + 1 // no node has room for the shape
 	noQuota                         // the pool's limit does not admit the shape, or its cap another app
 	noTotal                         // the cluster lacks room for count of the shape together
+	noLoan                          // only reserved room fits the shape, and none is lent for 2^count ns or more
 	noGround                        // the shape would take the pool above its guarantee
 	noVictims                       // no eviction makes room for the shape
 	noProspects                     // likewise, until there is more to take

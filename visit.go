@@ -1,6 +1,7 @@
 package berth
 
 import (
+	"math/bits"
 	"time"
 
 	"github.com/berth-scheduler/berth/gang"
@@ -202,7 +203,25 @@ func (s *Scheduler) place(a *ask, t *placement.Task, furthest placement.Nearness
 	case s.pass.Set != nil:
 		return gateKey{kind: notThisPass}, false
 	}
+	if borrows && own == nil && len(shape.Constraints()) == 0 {
+		if key, ok := s.noLoanFor(shape, t.RunLimit()); ok {
+			return key, false
+		}
+	}
 	return mixedGate(shape), false
+}
+
+// noLoanFor returns the verdict, if it holds, that only reserved room fits a
+// shape and that nobody lends for a run limit. Limits within a factor of two share it.
+func (s *Scheduler) noLoanFor(shape *placement.Shape, limit time.Duration) (key gateKey, ok bool) {
+	key = gateKey{kind: noLoan, shape: shape, count: int32(bits.Len64(uint64(limit)) - 1)}
+	if s.firstNode(s.view, gateKey{kind: noNode, shape: shape}) == nil {
+		s.try(func(d *placement.Draft) bool {
+			ok = !d.Lends(1 << key.count)
+			return false
+		})
+	}
+	return key, ok
 }
 
 func (s *Scheduler) anyReservation() bool {
