@@ -120,7 +120,7 @@ func TestPodsOutliveTheirNodesObject(t *testing.T) {
 	w.addNode("a", 3)
 	w.run("small", 1)
 	w.create("large", 1)
-	w.waiting("large", unschedulable, "lack")
+	w.waiting("large", unschedulable, "lacks cpu")
 }
 
 func TestStopsWhenAsked(t *testing.T) {

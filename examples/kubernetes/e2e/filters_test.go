@@ -56,7 +56,7 @@ func TestNodeFilters(t *testing.T) {
 			NodeSelectorTerms: []v1.NodeSelectorTerm{{MatchExpressions: []v1.NodeSelectorRequirement{{Key: "disks", Operator: v1.NodeSelectorOpGt, Values: []string{"2"}}}}},
 		}}}
 	})
-	w.waiting("choosy", unschedulable, `"node selector or affinity"`)
+	w.waiting("choosy", unschedulable, `"node affinity"`)
 	w.patchNode("b", `{"metadata": {"labels": {"disks": "3"}}}`)
 	assert.Equal(t, "b", w.running("choosy"))
 

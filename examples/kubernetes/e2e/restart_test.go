@@ -17,7 +17,7 @@ func TestKilledWhileGathering(t *testing.T) {
 	w.start()
 	w.create("driver", 1, w.driver(3, 2, ""))
 	w.create("first", 2, member("executor"))
-	w.waiting("first", unschedulable, "needs 3 places")
+	w.waiting("first", unschedulable, "there is room for 1")
 	asking := w.placeholders(0, 2)
 	deadline := w.app("job").Deadline
 	require.False(t, deadline.IsZero())
@@ -25,8 +25,9 @@ func TestKilledWhileGathering(t *testing.T) {
 	w.scheduler.Kill()
 	w.addNode("b", 2)
 	w.start()
-	w.waiting("driver", unschedulable, "there is room for 2")
-	w.waiting("first", unschedulable, "there is room for 2")
+	w.run("probe", 0)
+	w.waiting("driver", unschedulable, "")
+	w.waiting("first", unschedulable, "")
 	assert.Equal(t, deadline, w.app("job").Deadline)
 	assert.Equal(t, asking, w.placeholders(0, 2))
 
@@ -131,14 +132,18 @@ func TestKilledInMidEviction(t *testing.T) {
 			w.crashAt(evicting, 1)
 			assert.Nil(t, w.get("w1").DeletionTimestamp)
 
-			w.create("rival", 4, inQueue("borrower", "b"), w.priority(100))
+			w.create("rival", 2, inQueue("borrower", "b"), w.priority(100))
 			w.start()
 			w.terminating("w0")
 			w.terminating("w1")
 			assert.Equal(t, earmarks, w.app("o").Holds)
-			w.remove("w0")
-			w.remove("w1")
+			for _, name := range []string{"w0", "w1"} {
+				if w.get(name).Spec.NodeName == earmarks[0].Node {
+					w.remove(name)
+				}
+			}
 			assert.Equal(t, earmarks[0].Node, w.node(w.running("claimant")))
+			w.waiting("rival", unschedulable, "")
 		})
 	}
 }

@@ -108,8 +108,8 @@ func (c *Cluster) Repels(p, other *Pod) bool {
 	return slices.ContainsFunc(p.repels, func(t *term) bool { return c.matches(t, other) })
 }
 
-// Constraints returns the hard filters of a pod, apart from resources, with the cheapest
-// first. An error says why the pod cannot be scheduled as things are.
+// Constraints returns the hard filters of a pod, apart from resources and its [Selector], with
+// the cheapest first. An error says why the pod cannot be scheduled as things are.
 func (c *Cluster) Constraints(pod *v1.Pod, p *Pod) ([]placement.Constraint, error) {
 	switch {
 	case len(pod.Spec.ResourceClaims) > 0:

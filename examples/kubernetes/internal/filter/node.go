@@ -15,11 +15,23 @@ import (
 const (
 	cordonName         = "cordon"
 	taintsName         = "taints"
-	nodeAffinityName   = "node selector or affinity"
+	nodeAffinityName   = "node affinity"
 	volumeAffinityName = "volume affinity"
 )
 
 var cordonTaint = v1.Taint{Key: v1.TaintNodeUnschedulable, Effect: v1.TaintEffectNoSchedule}
+
+// Selector returns a pod's node selector. The ledger indexes that, where it must ask a constraint about each node.
+func Selector(pod *v1.Pod) placement.Selector {
+	if len(pod.Spec.NodeSelector) == 0 {
+		return nil
+	}
+	selector := placement.Selector{}
+	for key, value := range pod.Spec.NodeSelector {
+		selector[key] = []string{value}
+	}
+	return selector
+}
 
 // Suits reports whether a node's labels, taints and cordon still admit a shape.
 // The ledger does not ask constraints again about a hold that it has made.
@@ -32,7 +44,7 @@ func Suits(n placement.NodeState, shape *placement.Shape) bool {
 			}
 		}
 	}
-	return true
+	return shape.Selects(n.Node())
 }
 
 func onNode(name, key string, allows func(*v1.Node) bool) placement.Constraint {
@@ -48,8 +60,8 @@ func nodeConstraints(pod *v1.Pod) (all []placement.Constraint) {
 		all = append(all, onNode(cordonName, "", func(n *v1.Node) bool { return !n.Spec.Unschedulable }))
 	}
 	all = append(all, onNode(taintsName, digest(pod.Spec.Tolerations), tolerated(pod)))
-	if required := requiredNodes(pod); required != nil || len(pod.Spec.NodeSelector) > 0 {
-		all = append(all, onNode(nodeAffinityName, digest(pod.Spec.NodeSelector, required), selected(pod)))
+	if required := requiredNodes(pod); required != nil {
+		all = append(all, onNode(nodeAffinityName, digest(required), selected(nil, pod.Spec.Affinity)))
 	}
 	return all
 }
@@ -70,8 +82,8 @@ func requiredNodes(pod *v1.Pod) *v1.NodeSelector {
 	return nil
 }
 
-func selected(pod *v1.Pod) func(*v1.Node) bool {
-	required := nodeaffinity.GetRequiredNodeAffinity(pod)
+func selected(selector map[string]string, affinity *v1.Affinity) func(*v1.Node) bool {
+	required := nodeaffinity.NewRequiredNodeAffinity(selector, affinity)
 	return func(n *v1.Node) bool {
 		ok, _ := required.Match(n) // a term that does not parse matches nothing
 		return ok

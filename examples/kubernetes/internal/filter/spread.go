@@ -70,7 +70,7 @@ func spreadSelector(spec v1.TopologySpreadConstraint, p *Pod) (labels.Selector, 
 func spreadDomains(pod *v1.Pod, spec v1.TopologySpreadConstraint, topologies []string) func(*v1.Node) (string, bool) {
 	var required []func(*v1.Node) bool
 	if spec.NodeAffinityPolicy == nil || *spec.NodeAffinityPolicy == v1.NodeInclusionPolicyHonor {
-		required = append(required, selected(pod))
+		required = append(required, selected(pod.Spec.NodeSelector, pod.Spec.Affinity))
 	}
 	if spec.NodeTaintsPolicy != nil && *spec.NodeTaintsPolicy == v1.NodeInclusionPolicyHonor {
 		required = append(required, tolerated(pod))

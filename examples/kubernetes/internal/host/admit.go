@@ -11,16 +11,25 @@ import (
 	corev1 "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/filter"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/gangs"
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/podinfo"
+	"github.com/berth-scheduler/berth/placement"
 )
 
 // admit submits an app if that is due, and makes tasks of its pods. A pod that
 // cannot be one is kept out with a reason, and is tried again when something changes.
 func (h *Host) admit(a *app) {
-	if len(a.outside) == 0 {
+	due := podSet{}
+	for uid, p := range a.outside {
+		if p.keptOut == nil || a.handle == nil {
+			due[uid] = p
+		}
+	}
+	if len(due) == 0 {
 		return
 	}
-	pods := a.outside.oldestFirst()
+	pods := due.oldestFirst()
 	var refusal error
 	if a.handle == nil {
 		refusal = h.submit(a, pods)
@@ -35,6 +44,12 @@ func (h *Host) admit(a *app) {
 		}
 	}
 	h.reporting.ask(a)
+}
+
+// reconsider has a pod that was kept out tried again.
+func (h *Host) reconsider(p *pod) {
+	p.keptOut = nil
+	h.touch(p.app)
 }
 
 // submit fixes an app's queue, user and gang by its first pod.
@@ -58,22 +73,49 @@ func (h *Host) submit(a *app, pods []*pod) error {
 		return err
 	}
 	h.limitQueue(spec.Queue, first.object.Namespace)
-	if gang != nil {
-		spec.Gang, err = h.gangSpec(a, gang, first.object)
-	}
-	if err == nil {
-		err = h.scheduler.Submit(h.now, spec)
+	if definition.MinMember > 0 {
+		gang, err = h.submitPodGroup(a, spec, definition.MinMember, pods)
+	} else {
+		err = h.submitWith(a, spec, gang, first.object)
 	}
 	if err != nil {
-		for _, template := range a.templates {
-			h.filters.Remove(template)
-		}
-		a.templates = nil
 		return err
 	}
 	a.handle, a.first, a.gang, a.definition = h.view().App(a.id), first, gang, definition
 	h.warnOfParameters(a)
 	return nil
+}
+
+// submitPodGroup models the group on its latest pod, which is usually a worker. If that many of
+// it are above a limit, the members differ, and one that is smaller may show that they do fit.
+func (h *Host) submitPodGroup(a *app, spec berth.AppSpec, minMember int32, pods []*pod) (tried *gangs.Gang, refusal error) {
+	for _, model := range slices.Backward(pods) {
+		gang, err := gangs.OfPodGroup(minMember, model.object)
+		if err != nil {
+			return nil, err
+		}
+		if tried == nil || !tried.Groups[0].Size.Fits(gang.Groups[0].Size) {
+			tried, refusal = gang, h.submitWith(a, spec, gang, model.object)
+		}
+		if !errors.Is(refusal, placement.ErrAboveLimit) {
+			break
+		}
+	}
+	return tried, refusal
+}
+
+// submitWith submits an app with its gang, which may be nil.
+func (h *Host) submitWith(a *app, spec berth.AppSpec, gang *gangs.Gang, model *v1.Pod) (err error) {
+	if gang != nil {
+		spec.Gang, err = h.gangSpec(a, gang, model)
+	}
+	if err == nil {
+		err = h.scheduler.Submit(h.now, spec)
+	}
+	if err != nil {
+		h.forgetTemplates(a)
+	}
+	return err
 }
 
 // recoveryQueue counts pods that were found running, and that no rule places.
@@ -89,6 +131,7 @@ func (h *Host) addTask(p *pod) error {
 	spec := berth.TaskSpec{
 		ID:            p.id(),
 		Demand:        size,
+		Selector:      filter.Selector(object),
 		Priority:      corev1.PodPriority(object),
 		Leader:        a.gang != nil && p == a.first || h.optsOut(object),
 		Protected:     owner != nil && owner.Kind == "DaemonSet",

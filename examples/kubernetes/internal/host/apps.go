@@ -103,11 +103,16 @@ func (h *Host) leave(p *pod) {
 	for ph := range a.placeholders {
 		h.doom(ph)
 	}
+	h.forgetTemplates(a)
+	a.handle, a.short, a.saved = nil, false, math.MaxUint64 // nothing waits for its record any more
+	delete(h.apps, a.id)
+}
+
+func (h *Host) forgetTemplates(a *app) {
 	for _, template := range a.templates {
 		h.filters.Remove(template)
 	}
-	a.handle, a.short, a.saved = nil, false, math.MaxUint64 // nothing waits for its record any more
-	delete(h.apps, a.id)
+	a.templates = nil
 }
 
 // firstPod returns the pod that the app was submitted for or, once that is going, the oldest that is not. It may be nil.

@@ -81,6 +81,8 @@ func (h *Host) bind(view placement.View, p *pod) {
 // refuseStart rolls a start back. The task backs off, and a member's place stays with its gang.
 func (h *Host) refuseStart(p *pod, why string) {
 	check(h.scheduler.End(h.now, p.run.ID(), berth.Outcome{Cause: placement.Refused, Retry: true}))
+	node := p.node
 	h.unstart(p)
+	h.dropUnsuitedHolds(node)
 	h.warn(p.object, "FailedScheduling", why)
 }

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/filter"
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/gangs"
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/kube"
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/podinfo"
@@ -23,7 +24,7 @@ func definesGang(p *pod) bool {
 	return ok
 }
 
-// defineGang returns the gang of an app that is to be submitted, or nil if it is none.
+// defineGang returns the stored form of an app's gang, and the gang itself unless that is a PodGroup or there is none.
 func (h *Host) defineGang(first *pod, pods []*pod, recalled *record.App) (definition record.Gang, _ *gangs.Gang, err error) {
 	annotations := first.object.Annotations
 	switch {
@@ -32,7 +33,7 @@ func (h *Host) defineGang(first *pod, pods []*pod, recalled *record.App) (defini
 	case definesGang(first):
 		definition = record.Gang{TaskGroups: annotations[podinfo.TaskGroupsKey], Parameters: annotations[podinfo.ParametersKey]}
 	case podinfo.PodGroup(first.object) != "":
-		if definition.MinMember, err = h.minMember(first.object, len(pods)); err != nil {
+		if definition.MinMember, err = h.minMember(first.object, pods); err != nil {
 			return definition, nil, err
 		}
 	case !first.app.begun && !slices.ContainsFunc(pods, func(p *pod) bool { return p.object.Annotations[podinfo.TaskGroupNameKey] == "" }):
@@ -41,8 +42,7 @@ func (h *Host) defineGang(first *pod, pods []*pod, recalled *record.App) (defini
 		return definition, nil, nil
 	}
 	if definition.MinMember > 0 {
-		gang, err := gangs.OfPodGroup(definition.MinMember, pods[len(pods)-1].object)
-		return definition, gang, err
+		return definition, nil, nil
 	}
 	gang := new(gangs.Gang)
 	gang.Policy, _ = gangs.ParsePolicy(definition.Parameters)
@@ -51,17 +51,31 @@ func (h *Host) defineGang(first *pod, pods []*pod, recalled *record.App) (defini
 }
 
 // minMember returns the size of a pod's PodGroup once that many pods exist. Before that, their sizes are not known.
-func (h *Host) minMember(object *v1.Pod, present int) (int32, error) {
+func (h *Host) minMember(object *v1.Pod, pods []*pod) (int32, error) {
 	name := podinfo.PodGroup(object)
 	podGroup := h.objects.podGroups.get(object.Namespace, name)
 	if podGroup == nil {
 		return 0, fmt.Errorf("PodGroup %q does not exist", name)
 	}
 	count, err := gangs.MinMember(podGroup)
-	if err == nil && present < int(count) {
-		err = fmt.Errorf("PodGroup %q waits until %d pods exist", name, count)
+	if err != nil {
+		return 0, err
 	}
-	return count, err
+	if len(pods) < int(count) {
+		return 0, fmt.Errorf("PodGroup %q waits until %d pods exist", name, count)
+	}
+	able := 0
+	for _, p := range pods {
+		if _, unfit := h.filters.Constraints(p.object, p.seen); unfit == nil || p.stage == bound {
+			able++
+		} else if err == nil {
+			err = fmt.Errorf("PodGroup %q waits for pod %q: %w", name, p.object.Name, unfit)
+		}
+	}
+	if able < int(count) {
+		return 0, err
+	}
+	return count, nil
 }
 
 func (h *Host) warnOfParameters(a *app) {
@@ -70,13 +84,17 @@ func (h *Host) warnOfParameters(a *app) {
 	}
 }
 
-// gangSpec gives each group the constraints of its placeholder pod.
-func (h *Host) gangSpec(a *app, gang *gangs.Gang, first *v1.Pod) (*berth.GangSpec, error) {
+// gangSpec gives each group the constraints of its placeholder pod or, for a PodGroup, those of the model.
+func (h *Host) gangSpec(a *app, gang *gangs.Gang, model *v1.Pod) (*berth.GangSpec, error) {
 	spec := &berth.GangSpec{Timeout: gang.Timeout, Soft: !gang.Hard, StartOnly: !gang.StaysTogether}
 	var templates []*v1.Pod
 	for i := range gang.Groups { // all are seen first, since one's anti-affinity may be about another
-		templates = append(templates, gang.Groups[i].Placeholder(first, "", ""))
-		a.templates = append(a.templates, h.see(templates[i]))
+		template := gang.Groups[i].Placeholder(model, "", "")
+		if gang.StaysTogether {
+			template = model.DeepCopy()
+			template.Spec.Volumes, template.Spec.ResourceClaims, template.Spec.SchedulingGroup = nil, nil, nil
+		}
+		templates, a.templates = append(templates, template), append(a.templates, h.see(template))
 	}
 	for i, group := range gang.Groups {
 		constraints, err := h.filters.Constraints(templates[i], a.templates[i])
@@ -84,7 +102,8 @@ func (h *Host) gangSpec(a *app, gang *gangs.Gang, first *v1.Pod) (*berth.GangSpe
 			return nil, fmt.Errorf("%w: group %q: %w", gangs.ErrMalformed, group.Name, err)
 		}
 		spec.Groups = append(spec.Groups, berth.GroupSpec{
-			Name: group.Name, Min: int(group.MinMember), Demand: group.Size, Constraints: constraints, Value: a.templates[i],
+			Name: group.Name, Min: int(group.MinMember), Demand: group.Size,
+			Selector: filter.Selector(templates[i]), Constraints: constraints, Value: a.templates[i],
 		})
 	}
 	return spec, nil
@@ -127,8 +146,7 @@ func (h *Host) followGang(view placement.View, a *app) {
 	}
 	for _, p := range a.outside {
 		if errors.Is(p.keptOut, errAwaitsGang) && underWay(view, a) {
-			h.touch(a)
-			break
+			h.reconsider(p)
 		}
 	}
 	if a.failure == "" || a.saved < a.revision {

@@ -145,8 +145,8 @@ func (h *Host) hear() {
 	}
 	if h.readmit {
 		for _, a := range h.apps {
-			if len(a.outside) > 0 {
-				h.touch(a)
+			for _, p := range a.outside {
+				h.reconsider(p)
 			}
 		}
 	}

@@ -78,7 +78,7 @@ func (h *Host) askForNode(ph *placeholder) {
 		return
 	}
 	ph.written = object.ResourceVersion
-	status := kube.Status{Reason: v1.PodReasonUnschedulable, Message: ph.app.explanation}
+	status := kube.Status{Reason: v1.PodReasonUnschedulable, Message: "it stands for a member of a gang that needs more nodes; its owner has the details"}
 	h.do(&h.effects.statuses, "status", func(ctx context.Context) error {
 		return h.client.SetStatus(ctx, object, status)
 	}, h.retryIfRefused(object, func() { ph.written, h.gated[ph.app] = "", true }))

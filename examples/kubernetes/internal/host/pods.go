@@ -3,6 +3,7 @@ package host
 import (
 	"log/slog"
 	"maps"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -37,8 +38,9 @@ type pod struct {
 
 	// keptOut says why a pod of ours is not a task.
 	keptOut error
-	// status is what it should be told, and written the version of the pod at the last try.
+	// status is what it should be told since toldAt, and written the version of the pod at the last try.
 	status  kube.Status
+	toldAt  time.Time
 	written string
 }
 
@@ -78,15 +80,19 @@ func (h *Host) putPod(object *v1.Pod, gone bool) {
 	case object.Spec.NodeName != "":
 		h.noteBound(p, object.Spec.NodeName)
 	case p.stage != pending: // a copy from before its binding
-	case !p.task:
-		h.touch(p.app)
-	case !maps.Equal(old.Labels, object.Labels) || !equality.Semantic.DeepEqual(&old.Spec, &object.Spec):
+	case !p.task && (reshaped(old, object) || !maps.Equal(old.Annotations, object.Annotations)):
+		h.reconsider(p)
+	case p.task && reshaped(old, object):
 		h.withdraw(p)
 	}
 	if p.app != nil && p.app.failure != "" {
 		h.touch(p.app)
 	}
 	h.writeStatus(p)
+}
+
+func reshaped(old, object *v1.Pod) bool {
+	return old != object && (!maps.Equal(old.Labels, object.Labels) || !equality.Semantic.DeepEqual(&old.Spec, &object.Spec))
 }
 
 func (h *Host) addPod(object *v1.Pod, ours bool) *pod {
@@ -122,6 +128,8 @@ func (h *Host) reshape(affected func(*pod) bool) {
 func (h *Host) noteBound(p *pod, node string) {
 	if p.task && p.node != node {
 		h.withdraw(p)
+	} else if p.app != nil && !p.task && p.stage != bound {
+		h.reconsider(p)
 	}
 	p.stage, p.node = bound, node
 	if p.app != nil {

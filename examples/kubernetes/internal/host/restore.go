@@ -53,7 +53,7 @@ func (h *Host) restore(ctx context.Context) error {
 		return err
 	}
 	r.resume()
-	h.restoring = nil
+	h.restoring, h.readmit = nil, true
 	h.live.Store(h.scheduler)
 	slog.Info("scheduling", "name", h.config.SchedulerName, "nodes", len(h.nodes), "pods", len(h.pods), "apps", len(h.apps))
 	return nil

@@ -23,7 +23,7 @@ func (h *Host) save(view placement.View, a *app) {
 		return
 	}
 	r := recordOf(view, a)
-	r.Holds = holdsOf(view, a)
+	r.Revision, r.Holds = a.revision, holdsOf(view, a)
 	r.AllHolds, r.Holds = len(r.Holds) <= record.MaxHolds, r.Holds[:min(len(r.Holds), record.MaxHolds)]
 	object := a.first.object
 	a.saving = true
@@ -45,9 +45,9 @@ func (h *Host) save(view placement.View, a *app) {
 	})
 }
 
-// recordOf returns an app's record without holds.
+// recordOf returns an app's record without holds. As a copy, it must not outrank the one that was saved with them.
 func recordOf(view placement.View, a *app) record.App {
-	r := record.App{Revision: a.revision, Queue: a.handle.Queue()}
+	r := record.App{Revision: a.saved, Queue: a.handle.Queue()}
 	if state, ok := view.Gang(a.handle); ok {
 		gang, progress := a.definition, state.Record()
 		gang.Since, gang.Deadline, gang.Phase = progress.Since.UTC(), progress.Deadline.UTC(), string(progress.Phase)

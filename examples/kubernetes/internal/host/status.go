@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"regexp"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -176,9 +177,19 @@ func (r *round) explainGang(a *app) {
 	}
 }
 
+// tell leaves a change in the figures alone until the next sweep, or each new node would rewrite every waiting pod.
 func (h *Host) tell(p *pod, status kube.Status) {
-	p.status = status
+	if status != p.status && (gist(status) != gist(p.status) || h.now.Sub(p.toldAt) >= sweepGap/2) {
+		p.status, p.toldAt = status, h.now
+	}
 	h.writeStatus(p)
+}
+
+var figures = regexp.MustCompile(`\d+`)
+
+func gist(status kube.Status) kube.Status {
+	status.Message = figures.ReplaceAllLiteralString(status.Message, "")
+	return status
 }
 
 // writeStatus writes at most once for each version of a pod. Success and conflict both bring a new version, and so another look.
@@ -196,7 +207,7 @@ func (h *Host) writeStatus(p *pod) {
 	h.do(&h.effects.statuses, "status", func(ctx context.Context) error {
 		return h.client.SetStatus(ctx, object, status)
 	}, func(err error) {
-		if retry(err); err == nil && status.Message != told.Message {
+		if retry(err); err == nil && gist(status).Message != gist(told).Message {
 			h.warn(object, "FailedScheduling", status.Message)
 		}
 	})

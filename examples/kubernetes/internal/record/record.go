@@ -101,7 +101,7 @@ func (e Eviction) Encode(pod types.UID) string {
 }
 
 func encode(record any) string {
-	text, _ := json.Marshal(record) // it holds nothing that JSON cannot
+	text, _ := json.Marshal(record) // only a time in an impossible year or zone fails
 	return string(text)
 }
 
