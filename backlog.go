@@ -26,13 +26,12 @@ func (b *backlog) init(emptied func(*turn.Gate[*ask])) {
 
 // An ask takes turns for tasks that fare alike, or for a gang's missing places.
 type ask struct {
-	node turn.Node[*ask]
-	key  askKey
-	app  *app
-	slot int // in app.asks
-
+	node       turn.Node[*ask]
+	app        *app
 	head, tail int32 // its tasks, in the order in which they began to wait
 	count      int
+	key        askKey
+	slot       int // in app.asks
 
 	timer timers.Timer
 	// claims holds back a claimant whose eviction was refused.
@@ -74,6 +73,7 @@ type waiter struct {
 	task       *placement.Task
 	ask        *ask
 	since      time.Time
+	sequence   uint64 // the task's
 	prev, next int32
 }
 
@@ -121,7 +121,7 @@ func (s *Scheduler) enqueueIn(key askKey, t *placement.Task, since time.Time) {
 	for prev != none && since.Before(b.waiters[prev].since) {
 		prev, next = b.waiters[prev].prev, prev
 	}
-	b.waiters[index] = waiter{task: t, ask: into, since: since}
+	b.waiters[index] = waiter{task: t, ask: into, since: since, sequence: t.Sequence()}
 	s.link(into, prev, index)
 	s.link(into, index, next)
 	into.count++
@@ -165,7 +165,7 @@ func (s *Scheduler) link(a *ask, prev, next int32) {
 	}
 	// What was found out about the task that was first is not yet known of this one.
 	first := &b.waiters[next]
-	a.head, a.node.Arrival = next, turn.Arrival{At: first.since.UnixMicro(), Sequence: first.task.Sequence()}
+	a.head, a.node.Arrival = next, turn.Arrival{At: first.since.UnixMicro(), Sequence: first.sequence}
 	s.flag(a, false)
 	b.order.Wake(&a.node)
 	b.order.Touch(&a.node)

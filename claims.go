@@ -42,6 +42,9 @@ func (s *Scheduler) claim(a *ask, needs []placement.Need, since time.Time, own *
 	if own != nil || a.app.gang != nil || s.observeOnly || len(a.app.pools) > a.queue().Depth()+1 {
 		key = gateKey{kind: noVictims, owner: a} // its own hold, gang or user's limit makes it unlike others
 	}
+	if slices.ContainsFunc(needs, constrained) {
+		key.kind = noVictimsNow
+	}
 	settled := key
 	settled.kind = noProspects
 	for _, known := range [...]gateKey{key, settled} {
@@ -50,7 +53,7 @@ func (s *Scheduler) claim(a *ask, needs []placement.Need, since time.Time, own *
 			return known, false
 		}
 	}
-	if own != nil && len(s.gates.onProspect) > 0 {
+	if own != nil && s.gates.awaitProspects() {
 		s.claims.Prospects(s.view) // while the ask's own reservation is still there to be seen
 	}
 	before := len(s.decisions)
@@ -74,6 +77,9 @@ func (s *Scheduler) claim(a *ask, needs []placement.Need, since time.Time, own *
 	case preempt.AboveGuarantee:
 		return gateKey{kind: noGround, pool: miss.Queue, shape: key.shape, owner: key.owner}, false
 	default:
+		if !s.gates.awaitProspects() { // it is the first to wait for them, and has seen them as they are
+			s.gates.prospects, s.gates.loosened = s.claims.Prospects(s.view), false
+		}
 		if s.stats.Searches++; miss.Settled {
 			return settled, false
 		}

@@ -130,7 +130,7 @@ func (s *Scheduler) reasons(a *ask) (reasons []Reason) {
 	})
 	switch {
 	case len(obstacles) > 0:
-	case a.isGang() && a.wait.gate != 0:
+	case len(needs) > 1 && a.wait.gate != 0:
 		obstacles = []Reason{{Kind: NotTogether}}
 	case len(reasons) > 0:
 		return reasons
@@ -168,6 +168,7 @@ func (s *Scheduler) whyNotPreempt(a *ask, needs []placement.Need, since time.Tim
 		return []Reason{{Kind: NoGround}}
 	case miss.Kind == preempt.AboveGuarantee:
 		return []Reason{{Kind: AboveGuarantee, Quota: miss.Queue.Quota(), Amount: miss.Excess}}
+	case !s.reserver.Possible(s.view, needs): // neither time nor protection is what stands in the way
 	case !miss.RetryAt.IsZero():
 		return []Reason{{Kind: PreemptionDelayed, Wait: max(miss.RetryAt.Sub(s.now), at.Sub(s.now))}}
 	case miss.Queue != nil:

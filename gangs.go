@@ -146,6 +146,9 @@ func (s *Scheduler) visitGang(a *ask) {
 	needs, own := s.needsOf(a), s.ownHold(a)
 	var n nap
 	if len(needs) == 0 { // it is dormant or leaving, and settleGang wakes it
+		if gang.Leaving(s.view, handle) {
+			n.wait.kind = GangLeaving
+		}
 		s.sleep(a, &n)
 		return
 	}

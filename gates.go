@@ -25,14 +25,15 @@ type gate struct {
 type gateKind uint8
 
 const (
-	noNode      gateKind = iota + 1 // no node has room for the shape
-	noQuota                         // the pool's limit does not admit the shape, or its cap another app
-	noTotal                         // the cluster lacks room for count of the shape together
-	noLoan                          // only reserved room fits the shape, and none is lent for 2^count ns or more
-	noGround                        // the shape would take the pool above its guarantee
-	noVictims                       // no eviction makes room for the shape
-	noProspects                     // likewise, until there is more to take
-	notThisPass                     // the shape fits, but not in the pass's set
+	noNode       gateKind = iota + 1 // no node has room for the shape
+	noQuota                          // the pool's limit does not admit the shape, or its cap another app
+	noTotal                          // the cluster lacks room for count of the shape together
+	noLoan                           // only reserved room fits the shape, and none is lent for 2^count ns or more
+	noGround                         // the shape would take the pool above its guarantee
+	noVictimsNow                     // no eviction makes room, with constraints
+	noVictims                        // likewise without, until room is freed or there is more to take
+	noProspects                      // likewise, until there is more to take
+	notThisPass                      // the shape fits, but not in the pass's set
 	// Asks behind the rest share no verdict.
 	anyRoom   // until something is freed
 	anyChange // until anything changes
@@ -60,6 +61,8 @@ type gates struct {
 	onRule      []*gate // a node that changed, or one in its constraint's scope, fits
 	onRoom      []*gate
 	onChange    []*gate
+	onLoosening []*gate
+	loosened    bool // since onLoosening was last opened
 	onProspect  []*gate
 	prospects   uint64 // when those were last opened
 	onCluster   []*gate
@@ -96,7 +99,9 @@ func (gs *gates) listFor(key gateKey) *[]*gate {
 			gs.onPoolDrop[key.pool] = new([]*gate)
 		}
 		return gs.onPoolDrop[key.pool]
-	case noVictims, anyChange:
+	case noVictims:
+		return &gs.onLoosening
+	case noVictimsNow, anyChange:
 		return &gs.onChange
 	case noProspects:
 		return &gs.onProspect
@@ -142,14 +147,20 @@ func (s *Scheduler) openIfChanged() bool {
 	}
 	gs.changedOnce = false
 	gs.openAll(&gs.onChange)
-	if len(gs.onProspect) > 0 {
+	if gs.awaitProspects() {
 		if prospects := s.claims.Prospects(s.view); prospects != gs.prospects {
-			gs.prospects = prospects
+			gs.prospects, gs.loosened = prospects, true
 			gs.openAll(&gs.onProspect)
 		}
 	}
+	if gs.loosened {
+		gs.loosened = false
+		gs.openAll(&gs.onLoosening)
+	}
 	return true
 }
+
+func (gs *gates) awaitProspects() bool { return len(gs.onProspect)+len(gs.onLoosening) > 0 }
 
 func (gs *gates) forgetVerdicts() {
 	for _, g := range gs.byKey {

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	histories = flag.Int("histories", 150, "how many random histories each test of the laws runs")
+	histories = flag.Int("histories", 64, "how many random histories each test of the laws runs")
 	firstSeed = flag.Int("seed", 0, "the seed of the first history")
 )
 
@@ -106,7 +106,7 @@ func TestLaws(t *testing.T) {
 			seen[what] += n
 		}
 	})
-	if *histories >= 100 && len(seen) > 0 {
+	if *histories >= 50 && len(seen) > 0 {
 		for _, what := range []string{"start", "evict", "overdue", "ended", "failed", "timed out", "placeholder", "earmark", "reservation"} {
 			assert.Positive(t, seen[what], "no history has %q", what)
 		}

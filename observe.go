@@ -135,6 +135,7 @@ func (s *Scheduler) free(a *app, n *placement.Node) {
 
 // dropped notes that an app counts for less in its pools.
 func (s *Scheduler) dropped(a *app) {
+	s.gates.loosened = true
 	if len(s.gates.onPoolDrop) > 0 {
 		for _, pool := range a.pools {
 			s.gates.openAll(s.gates.onPoolDrop[pool])
@@ -146,7 +147,7 @@ func (s *Scheduler) dropped(a *app) {
 func (s *Scheduler) reshaped(n *placement.Node) {
 	if n != nil {
 		s.changes.freed = noted(s.changes.freed, n)
-		s.changes.room, s.gates.changedOnce = true, true
+		s.changes.room, s.gates.changedOnce, s.gates.loosened = true, true, true
 		s.changes.cluster++
 		s.gates.openAll(&s.gates.onCluster)
 	}

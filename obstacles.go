@@ -40,7 +40,9 @@ func obstaclesTo(d *placement.Draft, needs []placement.Need) (reasons []Reason) 
 			return append(reasons, Reason{Kind: NoNodes})
 		}
 		if c.copies < count && need.Group != nil {
-			reasons = append(reasons, Reason{Kind: GroupShort, Shape: need.Shape(), Name: need.Group.Name(), Count: count, Available: c.copies})
+			places := len(slices.DeleteFunc(slices.Clone(needs), func(n placement.Need) bool { return n.Group != need.Group }))
+			reasons = append(reasons, Reason{Kind: GroupShort, Shape: need.Shape(), Name: need.Group.Name(), Count: places,
+				Available: places - count + c.copies})
 		}
 		if c.copies < count {
 			reasons = append(reasons, c.reasons(need.Shape())...)

@@ -33,7 +33,7 @@ const (
 	Fragmented
 	// HeldForOthers: Count nodes would fit Shape but for the holds of the app Name.
 	HeldForOthers
-	// GroupShort: the group Name needs Count more places of Shape, and there is room for Available.
+	// GroupShort: the group Name needs Count more places, and for lack of room for Shape can have at most Available.
 	GroupShort
 	// NoDomain: no one domain of the label Name holds the gang.
 	NoDomain

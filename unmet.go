@@ -30,13 +30,18 @@ func (s *Scheduler) Unmet() []Demand {
 		u.running = s.view.Running(a.handle)
 		for _, ask := range inTurnOrder(a.asks) {
 			needs, own := s.needsOf(ask), s.ownHold(ask)
-			if len(needs) == 0 || own != nil && own.Kind() == placement.Earmark || !ask.isGang() && !s.present(needs[0].Task) {
-				continue
+			if len(needs) > 0 && (own == nil || own.Kind() != placement.Earmark) && s.wantsNodes(ask, needs[0].Task) {
+				u.add(ask, needs, own)
 			}
-			u.add(ask, needs, own)
 		}
 	}
 	return u.list
+}
+
+// wantsNodes reports whether an ask, whose first task is given, is in a state to use more nodes.
+func (s *Scheduler) wantsNodes(a *ask, first *placement.Task) bool {
+	state, _ := s.view.Gang(a.app.handle)
+	return a.isGang() || s.present(first) && state.Clock().Phase != placement.Broken && (a.key.group == nil || !s.notReady(a.app))
 }
 
 // unmet adds up demand, and what that would use of each limit.

@@ -305,7 +305,7 @@ func (s *Scheduler) escalate(a *ask, needs []placement.Need, since time.Time, ow
 	for _, key := range keys {
 		if key.kind != 0 && key != verdict {
 			g := s.gates.get(key)
-			if n.behind(g); (key.kind == noVictims || key.kind == noProspects) && n.searched {
+			if n.behind(g); key.kind >= noVictimsNow && key.kind <= noProspects && n.searched {
 				s.timers.Set(&g.timer, n.retryAt, g)
 			}
 		}

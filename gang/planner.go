@@ -20,7 +20,7 @@ type Planner struct{ counter seat.Counter }
 //
 // If the members are all there and have run limits, they may borrow from
 // reservations. If one is too large, its place gets a placeholder of the
-// group's size, unless victims are leaving to make room for it.
+// group's size, unless the gang is Exact or victims are leaving to make room for it.
 func (p *Planner) Gather(d *placement.Draft, needs []placement.Need, set placement.Set) bool {
 	if len(needs) == 0 || set == nil {
 		return false
@@ -29,7 +29,7 @@ func (p *Planner) Gather(d *placement.Draft, needs []placement.Need, set placeme
 		return true
 	}
 	state, ok := d.View().Gang(needs[0].App())
-	if !ok || state.Clock().Phase == placement.Dormant || d.View().HoldCount(needs[0].App(), placement.Earmark) > 0 ||
+	if !ok || needs[0].App().Gang().Exact || state.Clock().Phase == placement.Dormant || d.View().HoldCount(needs[0].App(), placement.Earmark) > 0 ||
 		!slices.ContainsFunc(needs, unlikeItsGroup) {
 		return false
 	}

@@ -9,9 +9,9 @@ import (
 
 // An App is an app in a ledger. It is immutable.
 type App struct {
-	spec   AppSpec // without tasks
 	slot   int
-	groups []*Group
+	groups []*Group // nil unless it is a gang
+	spec   AppSpec  // without tasks
 
 	// Guarded by the ledger's lock.
 	tasks    map[string]*Task
@@ -140,6 +140,9 @@ func (t *Task) RunLimit() time.Duration { return t.runLimit }
 // Leader reports whether the task is evicted last.
 func (t *Task) Leader() bool { return t.leader }
 
+// Protected reports whether the task is never evicted.
+func (t *Task) Protected() bool { return t.protected }
+
 // NeverPreempts reports whether the task may not evict others.
 func (t *Task) NeverPreempts() bool { return t.neverPreempts }
 
@@ -176,13 +179,15 @@ type taskRow struct {
 
 // An appRow is an app with its state.
 type appRow struct {
-	app         *App
-	owner       uint64 // the writer that may change the slices in place
-	account     *account
-	loads       loads
-	first, last int32 // its tasks
-	runs        int
-	holds       [holdKinds]int
+	// What each start touches comes first, to share a cache line or two.
+	app     *App
+	owner   uint64 // the writer that may change the slices in place
+	account *account
+	loads   loads
+	runs    int
+	holds   [holdKinds]int
+
+	first, last int32   // its tasks
 	taskHolds   []*Hold // by id
 	groups      []groupRow
 	clock       Clock

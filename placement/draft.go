@@ -195,7 +195,7 @@ func (d *Draft) startInto(t *Task, n *Node, h *Hold) error {
 
 // gangAndTotal makes the last checks of a new run or hold. Both group and n may be nil.
 func (s *state) gangAndTotal(app *appRow, group *Group, shape *Shape, n *Node) verdict {
-	if app.clock.Phase == Broken {
+	if app.app.groups != nil && app.clock.Phase == Broken {
 		return verdict{cause: GangIncomplete}
 	}
 	if group != nil && n != nil {

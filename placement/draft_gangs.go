@@ -46,7 +46,7 @@ func (d *Draft) replayClock(c Change) error {
 func (d *Draft) Check() error {
 	for i := range d.journal {
 		c := &d.journal[i]
-		if c.App.spec.Gang == nil {
+		if c.App.groups == nil {
 			continue
 		}
 		app := d.s.appRow(c.App)

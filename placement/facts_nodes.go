@@ -23,7 +23,8 @@ func (l *Ledger) PutNode(spec NodeSpec) error {
 		row = l.addAbsentNode(spec.Name)
 	}
 	old := row.node
-	n := &Node{spec: spec.clone(), slot: old.slot, life: old.life, hardware: l.internHardware(&spec)}
+	n := &Node{spec: spec.clone(), slot: old.slot, life: old.life, hardware: l.internHardware(&spec),
+		open: !spec.Cordoned && spec.Partition == ""}
 	for _, h := range slices.Clone(row.holds) {
 		if !n.serves(h) {
 			d.release(h, Lost)

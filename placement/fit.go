@@ -41,6 +41,7 @@ func (n NodeState) fit(shape *Shape, own *Hold) verdict {
 // belongs checks what does not depend on load.
 func (s *Shape) belongs(n *Node) Cause {
 	switch {
+	case n.open && s.filter.key == "":
 	case n.absent:
 		return NodeGone
 	case n.spec.Partition != s.filter.partition:

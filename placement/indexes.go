@@ -49,7 +49,7 @@ type judgement struct {
 // covers reports whether a node is in the index's scope. It spares the lookup of labels for one that it has seen.
 func (x *nodeIndex) covers(n *Node) bool {
 	if len(x.filter.matches)+len(x.scope.matches) == 0 {
-		return x.filter.admits(n)
+		return n.open && x.filter.key == "" || x.filter.admits(n)
 	}
 	x.judged = extend(x.judged, n.slot)
 	j := &x.judged[n.slot]
@@ -67,7 +67,7 @@ func (x *nodeIndex) update(v View, slot int, row *nodeRow) {
 		x.tournament.Put(slot, x.key.scorer.shape(n, shape))
 	case shape != nil:
 		x.tournament.Delete(slot)
-	case in && !row.node.absent && !row.node.spec.Cordoned:
+	case in && (row.node.open || !row.node.absent && !row.node.spec.Cordoned):
 		var room index.Room
 		for _, t := range row.node.terms {
 			free := row.free(t.column, v.assume)

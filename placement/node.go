@@ -15,6 +15,7 @@ type Node struct {
 	slot   int
 	life   *life
 	absent bool // only runs have named it so far
+	open   bool // it is there, not cordoned, and in the unnamed partition: all that most shapes ask
 	*hardware
 	spec NodeSpec
 }

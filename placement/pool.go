@@ -18,7 +18,9 @@ type Pool struct {
 	base      dense
 	baseTerms []term
 
-	uses int // guarded by the ledger's lock
+	// Guarded by the ledger's lock.
+	uses    int
+	account *account // the last that was opened in this queue, for the next app to share
 }
 
 // Quota returns whose pool it is, with its limits.
@@ -70,7 +72,11 @@ func (l *Ledger) openAccount(q *queue.Queue, spec *AppSpec) *account {
 			a.bounded = append(a.bounded, p)
 		}
 	}
-	return a
+	own := a.pools[0]
+	if own.account == nil || !slices.Equal(own.account.pools, a.pools) {
+		own.account = a
+	}
+	return own.account
 }
 
 func (l *Ledger) closeAccount(a *account) {

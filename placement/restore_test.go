@@ -190,7 +190,7 @@ func TestL10ABrokenGangHasNoHoldsToRestore(t *testing.T) {
 	breakGang := func(d *placement.Draft) error {
 		return d.SetClock(group.App(), placement.Clock{Phase: placement.Broken})
 	}
-	assert.Error(t, f.Update(f.now, breakGang), "a task still has a hold")
+	require.Error(t, f.Update(f.now, breakGang), "a task still has a hold")
 
 	f.update(func(d *placement.Draft) error { return d.Release(f.View().Holds(group.App())[0], placement.TimedOut) })
 	f.update(breakGang)

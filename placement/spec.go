@@ -81,6 +81,9 @@ type GangSpec struct {
 	// Otherwise the gang stays together: it seeks a lost member's place, and is
 	// evicted whole rather than taken below its minimum.
 	StartOnly bool `json:"startOnly,omitempty"`
+	// Exact says that a member which is there must itself fit. Otherwise one
+	// that is too large leaves its place to a placeholder, and the others start.
+	Exact bool `json:"exact,omitempty"`
 	// Require is a label key whose value all members' nodes must share.
 	Require string `json:"require,omitempty"`
 	// Prefer lists label keys whose value they should share, narrowest first.

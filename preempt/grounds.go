@@ -45,6 +45,9 @@ func newGrounds(v placement.View, needs []placement.Need) (grounds, *Miss) {
 	app := needs[0].App()
 	g := grounds{app: app, leaf: v.PoolsOf(app)[0], priority: math.MaxInt32, lowest: -1}
 	for _, need := range needs {
+		if need.App() != app {
+			return g, &Miss{Kind: NoGround}
+		}
 		if need.Task == nil {
 			g.priority = min(g.priority, app.Priority())
 		} else if g.priority = min(g.priority, need.Task.Priority()); need.Task.NeverPreempts() {

@@ -146,7 +146,7 @@ func unitsOn(n placement.NodeState) func(yield func(unit) bool) {
 			}
 		}
 		for r := range n.Runs() {
-			if _, leaving := r.Eviction(); !leaving && r.Task() != nil && !yield(runUnit(n.View(), r)) {
+			if _, leaving := r.Eviction(); !leaving && r.Task() != nil && !r.Task().Protected() && !yield(runUnit(n.View(), r)) {
 				return
 			}
 		}

@@ -70,7 +70,8 @@ type Miss struct {
 	// Excess is how far above the guarantee the claim would go.
 	Excess resources.Amount
 	// Settled says that, apart from RetryAt and [Claim.Spare], only a change in
-	// [Planner.Prospects] can turn a NoVictims. Otherwise any change may.
+	// [Planner.Prospects] can turn a NoVictims. Otherwise room that is freed may too,
+	// and for a shape with constraints any change.
 	Settled bool
 	// RetryAt is when a run that was passed over has had its minimum run time, or the zero time.
 	RetryAt time.Time
@@ -128,7 +129,7 @@ func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
 	need := claim.Needs[0]
 	alone := len(claim.Needs) == 1 && need.App().Gang() == nil && len(need.Shape().Constraints()) == 0
 	return Plan{}, &Miss{Kind: NoVictims, Queue: s.protected, RetryAt: s.retryAt,
-		Settled: alone && !g.bounded && s.soon.Admits(g.app, need.Shape()).OK()}
+		Settled: alone && !g.bounded && s.soon.Admits(g.app, need.Shape()).OK() || s.nothingToTake()}
 }
 
 func (s *search) report(since placement.Mark) (plan Plan) {

@@ -89,7 +89,7 @@ func (d *donor) lends() bool { return d.reach < d.queue.Queue().Depth() }
 func (p *Planner) promising(n placement.NodeState) bool {
 	v := n.View().Assume(settled)
 	for _, o := range p.index.nodes[n.Node().Index()].offers {
-		if o.donor.lends() || o.donor.queue.Queue().InQueuePreemption() {
+		if q := o.donor.queue.Queue(); !q.Protected() && (o.donor.lends() || q.InQueuePreemption()) {
 			return true
 		}
 		for q := o.donor.queue.Parent(); q != nil; q = q.Parent() {
@@ -104,6 +104,23 @@ func (p *Planner) promising(n placement.NodeState) bool {
 		}
 	}
 	return !n.Usage().Leaving.IsZero()
+}
+
+// nothingToTake reports whether the whole cluster has nothing that the claimant could evict or wait for.
+func (s *search) nothingToTake() bool {
+	s.follow(s.d.View(), s.grounds.root)
+	for _, d := range s.index.queues {
+		own := d.queue == s.grounds.leaf
+		if d.offers.Len() > 0 && !d.queue.Queue().Protected() && (own && s.grounds.has(placement.HigherPriority) || !own && d.lends()) {
+			return false
+		}
+	}
+	for app := range s.soon.Reserving() {
+		if yields(s.soon, app) {
+			return false
+		}
+	}
+	return s.soon.Usage(s.grounds.root).Leaving.IsZero()
 }
 
 func yields(v placement.View, app *placement.App) bool {

@@ -8,8 +8,13 @@ import (
 	"github.com/berth-scheduler/berth/placement"
 )
 
-// maxChoices is how many nodes on which the claim would succeed are compared.
-const maxChoices = 8
+// Nodes on which a claim would succeed are compared until maxChoices are found.
+// One whose best victim was of no use, so that a leader or a higher priority
+// had to go, may hide better nodes behind it, and counts only towards maxMisleading.
+const (
+	maxChoices    = 8
+	maxMisleading = 256
+)
 
 // A search is the work on one claim.
 type search struct {
@@ -185,6 +190,9 @@ func (c *choice) tryDonor(d *donor) {
 			c.tryNode(o.node)
 			// No other node can do better than to lose only the queue's best victim.
 			ideal := c.best == o.node && len(c.bestUnits) == 1 && !c.bestUnits[0].whole && c.bestUnits[0].rank == o.rank
+			if c.best != nil && (c.bestCost.leaders > 0 && !o.rank.leader || c.bestCost.priority > o.rank.priority) {
+				return c.choices < maxMisleading
+			}
 			return !ideal && c.choices < maxChoices
 		})
 		stale = stale && c.index.refresh(outdated)

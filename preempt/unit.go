@@ -95,6 +95,13 @@ func (u *unit) shape() *placement.Shape {
 	return u.hold.Shape()
 }
 
+func (u *unit) devices() []placement.Device {
+	if u.run != nil {
+		return u.run.Devices()
+	}
+	return u.hold.Devices()
+}
+
 // runs returns the runs that the unit would evict now.
 func (u *unit) runs(v placement.View, list []*placement.Run) []*placement.Run {
 	if !u.whole {

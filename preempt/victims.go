@@ -30,7 +30,38 @@ func (s *search) clear(n *placement.Node, shape *placement.Shape) ([]unit, bool)
 	if len(taken) > 1 {
 		taken = s.fewest(taken, func() bool { return s.fit(n, shape).OK() })
 	}
+	if len(taken) > 1 {
+		taken = s.byDevice(n, shape, candidates, taken)
+	}
 	return taken, taken != nil
+}
+
+// byDevice looks for less harm than best by emptying one device first. Victims in their own order may be spread over several.
+func (s *search) byDevice(n *placement.Node, shape *placement.Shape, candidates, best []unit) []unit {
+	var devices []placement.Device
+	on := map[placement.Device][]unit{}
+	for _, u := range candidates {
+		for _, d := range u.devices() {
+			if len(on[d]) == 0 && shape.Demand().Get(d.Resource).Whole() > 0 {
+				devices = append(devices, d)
+			}
+			on[d] = append(on[d], u)
+		}
+	}
+	lastToPay := func(units []unit) int {
+		return slices.MaxFunc(units, func(a, b unit) int { return a.position - b.position }).position
+	}
+	for _, d := range devices {
+		rest := slices.DeleteFunc(slices.Clone(candidates), func(u unit) bool { return slices.Contains(u.devices(), d) })
+		taken, _ := s.takeUntilFit(n, shape, slices.Concat(on[d], rest))
+		if len(taken) > 1 {
+			taken = s.fewest(taken, func() bool { return s.fit(n, shape).OK() })
+		}
+		if len(taken) > 0 && lastToPay(taken) <= lastToPay(best) && costOf(s.soon, s.d.Now(), taken).less(costOf(s.soon, s.d.Now(), best)) {
+			best = taken
+		}
+	}
+	return best
 }
 
 // worthATry reports whether anyone on a node might have to give way.
@@ -139,7 +170,9 @@ func (s *search) justified(u unit) (_ unit, ok bool) {
 		if _, leaving := v.RunOf(u.run.Task()).Eviction(); leaving { // it went with its gang
 			return u, false
 		}
+		position := u.position
 		u = runUnit(v, u.run)
+		u.position = position
 	} else if v.Current(u.hold) == nil {
 		return u, false
 	}

@@ -38,19 +38,20 @@ func (a Arrival) Compare(b Arrival) int {
 // A Node is a request, or a group of nodes. After a change to its exported
 // fields, call [Order.Touch] on it or on a node beneath it. Its Rule may change only while it has no children.
 type Node[T any] struct {
-	Value    T
-	Rule     Rule
+	// What a match reads comes first, to share a cache line.
 	Share    resources.Share
 	Arrival  Arrival
 	Priority int32 // a group's is that of its highest child, by its Rule
+	request  bool
+	dirty    bool
+	mask     mask
 
-	request bool
-	dirty   bool
+	Rule    Rule
 	slot    int
 	parent  *Node[T]
-	mask    mask
 	bracket bracket[T]
 	waits   []wait[T]
+	Value   T
 }
 
 // An Order is a tree of nodes. Use [NewOrder].
