@@ -18,7 +18,7 @@ type changes struct {
 	overLimit     []*placement.Hold // those that wait for quota
 	room          bool              // a run or a hold has ended
 	resized       bool              // the cluster's capacity differs
-	cluster       uint64            // counts the changes to what an empty cluster could hold
+	cluster       uint64            // counts the calls of reshaped, and reloads
 }
 
 func (s *Scheduler) touch(a *app) *app {
@@ -44,7 +44,7 @@ func (s *Scheduler) observe(c placement.Change) {
 		s.decide(Decision{Kind: Updated, App: c.App, Run: c.Run})
 		s.dequeue(c.Run.Task())
 		s.fill(a, c.Run.Node())
-		s.free(a, c.Run.Node()) // holds there may be stuck now
+		s.reshaped(c.Run.Node())
 	case placement.RunEnded:
 		s.ended(a, c)
 	case placement.RunEvicted:
@@ -55,7 +55,8 @@ func (s *Scheduler) observe(c placement.Change) {
 	case placement.RunResized, placement.RunSpared:
 		s.decide(Decision{Kind: Updated, App: c.App, Run: c.Run})
 		s.watchVictim(c.Run)
-		s.free(a, c.Run.Node())
+		s.dropped(a)
+		s.reshaped(c.Run.Node())
 	case placement.HoldMade:
 		s.stats.Holds++
 		if c.Hold.Kind() == placement.Reservation {
@@ -143,7 +144,7 @@ func (s *Scheduler) dropped(a *app) {
 	}
 }
 
-// reshaped notes a fact about a node, which may be nil, or about its foreign runs.
+// reshaped notes a change to a node, which may be nil, or to its runs, that no fit has checked.
 func (s *Scheduler) reshaped(n *placement.Node) {
 	if n != nil {
 		s.changes.freed = noted(s.changes.freed, n)

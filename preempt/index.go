@@ -52,25 +52,30 @@ func (x *victimIndex) advance(v placement.View, root *placement.Pool) (anew bool
 	}
 	x.cursor.Advance(v.Assume(0), func(n placement.NodeState) {
 		index := n.Node().Index()
-		if missing := index + 1 - len(x.nodes); missing > 0 {
-			x.nodes = append(x.nodes, make([]indexedNode, missing)...)
-		}
+		x.reach(index)
 		if contents := x.contents(n); contents != x.nodes[index].contents {
 			x.nodes[index].node, x.nodes[index].contents = n.Node(), contents
 			x.log = append(x.log, index)
 			x.refresh(n)
 		}
 	}, func(index int) {
-		if index < len(x.nodes) {
-			x.replace(index, nil)
-			x.nodes[index], x.log = indexedNode{}, append(x.log, index)
-		}
+		// It is logged even if it was never known, since runs on an unknown node count in their queues.
+		x.reach(index)
+		x.replace(index, nil)
+		x.nodes[index], x.log = indexedNode{}, append(x.log, index)
 	})
 	if keep := len(x.nodes) + 64; len(x.log) > 2*keep {
 		x.forgotten += len(x.log) - keep
 		x.log = slices.Clone(x.log[len(x.log)-keep:])
 	}
 	return anew
+}
+
+// reach makes the list of nodes long enough for an index.
+func (x *victimIndex) reach(index int) {
+	if missing := index + 1 - len(x.nodes); missing > 0 {
+		x.nodes = append(x.nodes, make([]indexedNode, missing)...)
+	}
 }
 
 func (x *victimIndex) contents(n placement.NodeState) uint64 {
