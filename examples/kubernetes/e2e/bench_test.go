@@ -14,8 +14,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/testcluster"
@@ -33,7 +36,8 @@ profiles: [{schedulerName: bench}]
 `
 
 // BenchmarkBind binds 5,000 waiting pods on 1,000 nodes. The rate counts from the first binding to the last,
-// and ns/op from the start of the process. CPU is all that the process uses until it has written its events too.
+// and ns/op from the start of the process. Berth lets bindings overtake events, so settled-sec
+// counts, to the second, until the events are written too. CPU is all that the process has used by then.
 // The ceiling is a client that only posts bindings. All run as an administrator, whom flow control exempts.
 //
 // Each run gets a fresh control plane with the same settings, so that none inherits the history of another.
@@ -75,22 +79,23 @@ func each(b *testing.B, count int, request func(i int) error) {
 
 func measure(b *testing.B, start func(plane) *testcluster.Process) {
 	b.StopTimer()
-	var binding, cpu time.Duration
+	var binding, settled, cpu time.Duration
 	var events int
 	for range b.N {
 		r := measureOnce(b, start)
-		binding, cpu, events = binding+r.binding, cpu+r.cpu, events+r.events
+		binding, settled, cpu, events = binding+r.binding, settled+r.settled, cpu+r.cpu, events+r.events
 	}
 	b.ReportMetric(float64(b.N*benchPods)/binding.Seconds(), "pods/s")
 	if cpu > 0 {
 		b.ReportMetric(cpu.Seconds()/float64(b.N), "cpu-sec/op")
+		b.ReportMetric(settled.Seconds()/float64(b.N), "settled-sec/op")
 		b.ReportMetric(float64(events)/float64(b.N), "events/op")
 	}
 }
 
 type result struct {
-	binding, cpu time.Duration
-	events       int
+	binding, settled, cpu time.Duration
+	events                int
 }
 
 func measureOnce(b *testing.B, start func(plane) *testcluster.Process) (r result) {
@@ -105,7 +110,9 @@ func measureOnce(b *testing.B, start func(plane) *testcluster.Process) (r result
 	pods := p.Client.CoreV1().Pods("default")
 	list, err := pods.List(ctx, metav1.ListOptions{Limit: 1})
 	require.NoError(b, err)
-	bound, err := pods.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion, FieldSelector: "spec.nodeName!="})
+	// The server drops a watcher that falls behind, so this one resumes.
+	bound, err := watchtools.NewRetryWatcherWithContext(ctx, list.ResourceVersion,
+		cache.NewListWatchFromClient(p.Client.CoreV1().RESTClient(), "pods", "default", fields.OneTermNotEqualSelector("spec.nodeName", "")))
 	require.NoError(b, err)
 	defer bound.Stop()
 
@@ -127,6 +134,7 @@ func measureOnce(b *testing.B, start func(plane) *testcluster.Process) (r result
 		}
 	})
 	b.StartTimer()
+	began := time.Now()
 	process := start(p)
 	if process != nil {
 		defer process.Kill()
@@ -139,6 +147,7 @@ func measureOnce(b *testing.B, start func(plane) *testcluster.Process) (r result
 	}
 	if process != nil {
 		r.events = awaitEvents(ctx, b, p)
+		r.settled = time.Since(began)
 		process.Kill()
 		r.cpu = process.CPU()
 	}

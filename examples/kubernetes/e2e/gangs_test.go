@@ -105,7 +105,7 @@ func TestHardTimeout(t *testing.T) {
 		pod := w.awaitPod(name, "has failed", func(pod *v1.Pod) bool { return pod.Status.Phase == v1.PodFailed })
 		assert.Empty(t, pod.Spec.NodeName)
 		assert.Equal(t, "ResourceReservationTimeout", pod.Status.Reason)
-		w.awaitEvent(w.name, name, "ResourceReservationTimeout", `group "executor" needs`)
+		w.awaitEvent(w.name, name, "ResourceReservationTimeout", `group "executor" needs 3 places`)
 	}
 	w.placeholders(0, 0)
 	assert.Len(t, w.placeholdersEver(), 2)
@@ -225,6 +225,22 @@ func (w *world) podGroup(name string, minMember int) option {
 	require.NoError(w, shared.InstallPodGroups(w.ctx))
 	w.apply(fmt.Sprintf(`{"apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "PodGroup", "metadata": {"name": %q}, "spec": {"minMember": %d}}`, name, minMember))
 	return label("scheduling.x-k8s.io/pod-group", name)
+}
+
+func TestPodGroupOfUnequalMembers(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 4)
+	w.useQueues(`{name: team, resources: {max: {vcore: 7}}}`)
+	job := all(w.podGroup("mpi", 3), label("queue", "root.team"))
+	w.create("launcher", 1, job)
+	w.create("w0", 3, job)
+	w.create("w1", 3, job)
+	w.start()
+	w.waiting("launcher", unschedulable, "")
+	w.addNode("b", 3)
+	for _, name := range []string{"launcher", "w0", "w1"} {
+		w.running(name)
+	}
 }
 
 // It is not parallel, so that it runs before the kind is installed.

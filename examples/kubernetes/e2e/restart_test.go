@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/record"
 )
 
 func TestKilledWhileGathering(t *testing.T) {
@@ -17,7 +19,7 @@ func TestKilledWhileGathering(t *testing.T) {
 	w.start()
 	w.create("driver", 1, w.driver(3, 2, ""))
 	w.create("first", 2, member("executor"))
-	w.waiting("first", unschedulable, "there is room for 1")
+	w.waiting("first", unschedulable, "needs 3 places")
 	asking := w.placeholders(0, 2)
 	deadline := w.app("job").Deadline
 	require.False(t, deadline.IsZero())
@@ -230,4 +232,18 @@ func TestServerRestart(t *testing.T) {
 	w.waiting("rival", unschedulable, "lack cpu")
 	assert.Equal(t, names, w.placeholdersEver())
 	assert.False(t, w.scheduler.Exited())
+}
+
+func TestGangWithMoreHoldsThanARecordTakes(t *testing.T) {
+	t.Parallel()
+	const executors = record.MaxHolds + 20
+	w := newWorld(t, 110, 110, 110, 110, 110)
+	w.start()
+	w.run("driver", 1, w.driver(executors, 1, ""))
+	names, holds := w.placeholders(executors, 0), w.app("job").Holds
+	w.scheduler.Kill()
+	w.start()
+	assert.Equal(t, holds, w.app("job").Holds)
+	w.run("first", 1, member("executor"))
+	assert.Subset(t, names, w.placeholders(executors-1, 0))
 }

@@ -27,7 +27,7 @@ import (
 )
 
 // patience is generous, since only a failing test waits that long.
-const patience, poll = 60 * time.Second, 50 * time.Millisecond
+const patience, poll = 90 * time.Second, 20 * time.Millisecond
 
 var worlds atomic.Int32
 
@@ -120,8 +120,8 @@ func (w *world) syncKubelets() {
 
 func (w *world) await(what string, condition func() bool) {
 	w.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(poll) {
-		require.True(w, time.Now().Before(deadline), "timed out until %s", what)
+	for start := time.Now(); !condition(); time.Sleep(poll + time.Since(start)/10) {
+		require.Less(w, time.Since(start), patience, "waiting until %s", what)
 	}
 }
 

@@ -86,7 +86,7 @@ func (h *Host) warnOfParameters(a *app) {
 
 // gangSpec gives each group the constraints of its placeholder pod or, for a PodGroup, those of the model.
 func (h *Host) gangSpec(a *app, gang *gangs.Gang, model *v1.Pod) (*berth.GangSpec, error) {
-	spec := &berth.GangSpec{Timeout: gang.Timeout, Soft: !gang.Hard, StartOnly: !gang.StaysTogether}
+	spec := &berth.GangSpec{Timeout: gang.Timeout, Soft: !gang.Hard, StartOnly: !gang.StaysTogether, Exact: gang.StaysTogether}
 	var templates []*v1.Pod
 	for i := range gang.Groups { // all are seen first, since one's anti-affinity may be about another
 		template := gang.Groups[i].Placeholder(model, "", "")
