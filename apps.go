@@ -3,6 +3,7 @@ package berth
 import (
 	"time"
 
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/internal/turn"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/preempt"
@@ -54,9 +55,7 @@ func (s *Scheduler) addApp(handle *placement.App) *app {
 		a.gang = &gangTurn{app: a, stale: true}
 	}
 	b := &s.backlog
-	if missing := handle.Index() + 1 - len(b.apps); missing > 0 {
-		b.apps = append(b.apps, make([]*app, missing)...)
-	}
+	b.apps = slots.Extend(b.apps, handle.Index())
 	b.apps[handle.Index()] = a
 	s.join(a)
 	return a

@@ -41,7 +41,7 @@ const (
 	TimedOut
 	// WouldEvict gives the Plan that App would have carried out but for [Config.ObserveOnly].
 	WouldEvict
-	// Waiting says that a turn of App found another reason to wait than the last. See [Config.ReportWaits] and [Scheduler.Explain].
+	// Waiting says that App waits for another kind of reason, or another limit, than before. See [Config.ReportWaits] and [Scheduler.Explain].
 	Waiting
 )
 

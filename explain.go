@@ -176,31 +176,3 @@ func (s *Scheduler) whyNotPreempt(a *ask, needs []placement.Need, since time.Tim
 	}
 	return []Reason{{Kind: NoVictims}}
 }
-
-// A waitSummary is what an ask's last turn found, without the numbers.
-type waitSummary struct {
-	kind ReasonKind
-	gate gateKind
-	hold placement.HoldKind
-	miss preempt.MissKind
-	pool *placement.Pool
-}
-
-func (s *Scheduler) noteWait(a *ask, wait waitSummary) {
-	if wait.gate == notThisPass || wait == a.wait {
-		return
-	}
-	if a.wait = wait; s.reportWaits && !a.app.reported && wait != (waitSummary{}) {
-		a.app.reported = true
-		s.changes.waits = append(s.changes.waits, a.app)
-	}
-}
-
-func (s *Scheduler) reportChangedWaits() {
-	for _, a := range s.changes.waits {
-		if a.reported = false; len(a.asks) > 0 {
-			s.decide(Decision{Kind: Waiting, App: a.handle})
-		}
-	}
-	s.changes.waits = emptied(s.changes.waits)
-}

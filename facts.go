@@ -39,6 +39,9 @@ func (s *Scheduler) PutNode(spec NodeSpec) error {
 	s.changes.resized = s.changes.resized || !known || !before.Capacity().Equal(spec.Capacity)
 	s.reshaped(before)
 	s.reshaped(state.Node())
+	if !known {
+		s.countNode(1)
+	}
 	return nil
 }
 
@@ -54,8 +57,11 @@ func (s *Scheduler) RemoveNode(now time.Time, name string) error {
 	if err := s.ledger.RemoveNode(name); err != nil {
 		return err
 	}
-	s.changes.resized = true
-	s.reshaped(before)
+	if before != nil { // otherwise only runs had named it
+		s.reshaped(before)
+		s.changes.resized = true
+		s.countNode(-1)
+	}
 	return nil
 }
 

@@ -147,6 +147,7 @@ func (s *Scheduler) openIfChanged() bool {
 	}
 	gs.changedOnce = false
 	gs.openAll(&gs.onChange)
+	s.wakeNewlyLimited()
 	if gs.awaitProspects() {
 		if prospects := s.claims.Prospects(s.view); prospects != gs.prospects {
 			gs.prospects, gs.loosened = prospects, true

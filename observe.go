@@ -14,11 +14,12 @@ type changes struct {
 	waits  []*app       // those that wait for another reason
 	// freed nodes have more room, and filled ones less. The lists are kept only while someone waits to hear.
 	freed, filled []*placement.Node
-	holds         []*placement.Hold // new ones
-	overLimit     []*placement.Hold // those that wait for quota
-	room          bool              // a run or a hold has ended
-	resized       bool              // the cluster's capacity differs
-	cluster       uint64            // counts the calls of reshaped, and reloads
+	holds         []*placement.Hold        // new ones
+	overLimit     []*placement.Hold        // those that wait for quota
+	charged       map[*placement.Pool]bool // the limits that have less room; only for Waiting decisions
+	room          bool                     // a run or a hold has ended
+	resized       bool                     // the cluster's capacity differs
+	cluster       uint64                   // counts the calls of reshaped, and reloads
 }
 
 func (s *Scheduler) touch(a *app) *app {
@@ -119,6 +120,9 @@ func (s *Scheduler) ended(a *app, c placement.Change) {
 func (s *Scheduler) fill(a *app, n *placement.Node) {
 	if n != nil && len(s.gates.onRule) > 0 {
 		s.changes.filled = noted(s.changes.filled, n)
+	}
+	if s.reportWaits {
+		s.noteLimits(a)
 	}
 	if a.capped { // it runs now, so the cap no longer holds back its other asks
 		a.capped = false

@@ -40,9 +40,7 @@ func obstaclesTo(d *placement.Draft, needs []placement.Need) (reasons []Reason) 
 			return append(reasons, Reason{Kind: NoNodes})
 		}
 		if c.copies < count && need.Group != nil {
-			places := len(slices.DeleteFunc(slices.Clone(needs), func(n placement.Need) bool { return n.Group != need.Group }))
-			reasons = append(reasons, Reason{Kind: GroupShort, Shape: need.Shape(), Name: need.Group.Name(), Count: places,
-				Available: places - count + c.copies})
+			reasons = append(reasons, groupShort(needs, need, c.copies))
 		}
 		if c.copies < count {
 			reasons = append(reasons, c.reasons(need.Shape())...)
@@ -52,6 +50,20 @@ func obstaclesTo(d *placement.Draft, needs []placement.Need) (reasons []Reason) 
 		reasons = append(reasons, Reason{Kind: NoDomain, Name: app.Gang().Require})
 	}
 	return reasons
+}
+
+// groupShort is the reason for a group that has room for too few of the places like need.
+func groupShort(needs []placement.Need, need placement.Need, room int) Reason {
+	r := Reason{Kind: GroupShort, Shape: need.Shape(), Name: need.Group.Name(), Available: room}
+	for _, other := range needs {
+		if other.Group != need.Group {
+			continue
+		}
+		if r.Count++; !other.Shape().Demand().Equal(need.Shape().Demand()) {
+			r.Available++
+		}
+	}
+	return r
 }
 
 // A census is what the nodes say to one shape.

@@ -30,6 +30,7 @@ func Restore(now time.Time, config Config, facts Facts) (*Scheduler, error) {
 		spared:   map[placement.RunID]time.Time{},
 		backoffs: map[*placement.Task]backoff{},
 	}
+	s.nodes, s.changes.charged = len(facts.Nodes), map[*placement.Pool]bool{}
 	s.claims.Pending = s.pendingIn
 	s.backlog.init(s.dropGate)
 	s.gates.init(s.backlog.order)

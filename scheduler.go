@@ -41,6 +41,7 @@ type Scheduler struct {
 	spared   map[placement.RunID]time.Time
 	backoffs map[*placement.Task]backoff
 
+	nodes      int
 	pass       Options
 	unfinished bool
 	reported   placement.RunID // the run whose end the host is reporting

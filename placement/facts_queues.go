@@ -3,6 +3,7 @@ package placement
 import (
 	"time"
 
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/placement/internal/table"
 	"github.com/berth-scheduler/berth/queue"
 )
@@ -34,7 +35,7 @@ func (l *Ledger) SetQueues(tree *queue.Tree) error {
 		for _, p := range row.account.pools {
 			pool := l.editPool(p)
 			for column := range row.loads {
-				pool.loads = extend(pool.loads, column)
+				pool.loads = slots.Extend(pool.loads, column)
 				pool.loads[column].add(&row.loads[column], 1)
 			}
 			if row.active() {

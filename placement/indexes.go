@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/placement/internal/index"
 	"github.com/berth-scheduler/berth/placement/internal/table"
 )
@@ -30,9 +31,9 @@ type indexKey struct {
 }
 
 // seed fills a new index from the only nodes that can belong to it.
-func (x *nodeIndex) seed(v View, slots []int) {
+func (x *nodeIndex) seed(v View, members []int) {
 	v.s.nodes.Diff(&x.seen, func(int, *nodeRow) {})
-	for _, slot := range slots {
+	for _, slot := range members {
 		x.update(v, slot, v.s.nodes.Get(slot))
 	}
 }
@@ -51,7 +52,7 @@ func (x *nodeIndex) covers(n *Node) bool {
 	if len(x.filter.matches)+len(x.scope.matches) == 0 {
 		return n.open && x.filter.key == "" || x.filter.admits(n)
 	}
-	x.judged = extend(x.judged, n.slot)
+	x.judged = slots.Extend(x.judged, n.slot)
 	j := &x.judged[n.slot]
 	if j.node != n {
 		*j = judgement{n, x.filter.admits(n) && x.scope.matchesLabels(n)}

@@ -1,5 +1,7 @@
 package placement
 
+import "github.com/berth-scheduler/berth/internal/slots"
+
 // An Assumption lets a [View] answer as if some of the load were gone. They combine with |.
 type Assumption uint8
 
@@ -68,7 +70,7 @@ func (ls loads) taken(column int, a Assumption) int64 {
 func (ls *loads) add(unit *load, terms []term, sign int64) {
 	for _, t := range terms {
 		if t.column >= len(*ls) {
-			*ls = extend(*ls, t.column)
+			*ls = slots.Extend(*ls, t.column)
 		}
 		(*ls)[t.column].add(unit, sign*t.amount)
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/resources"
 )
@@ -93,16 +94,8 @@ func (d dense) at(column int) int64 {
 func (d dense) plus(terms []term, sign int64) dense {
 	sum := slices.Clone(d)
 	for _, t := range terms {
-		sum = extend(sum, t.column)
+		sum = slots.Extend(sum, t.column)
 		sum[t.column] += sign * t.amount
 	}
 	return sum
-}
-
-// extend grows s with zeros until it has the index.
-func extend[S ~[]T, T any](s S, index int) S {
-	if index < len(s) {
-		return s
-	}
-	return append(s, make(S, index+1-len(s))...)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/btree"
 
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/placement"
 )
 
@@ -52,7 +53,7 @@ func (x *victimIndex) advance(v placement.View, root *placement.Pool) (anew bool
 	}
 	x.cursor.Advance(v.Assume(0), func(n placement.NodeState) {
 		index := n.Node().Index()
-		x.reach(index)
+		x.nodes = slots.Extend(x.nodes, index)
 		if contents := x.contents(n); contents != x.nodes[index].contents {
 			x.nodes[index].node, x.nodes[index].contents = n.Node(), contents
 			x.log = append(x.log, index)
@@ -60,7 +61,7 @@ func (x *victimIndex) advance(v placement.View, root *placement.Pool) (anew bool
 		}
 	}, func(index int) {
 		// It is logged even if it was never known, since runs on an unknown node count in their queues.
-		x.reach(index)
+		x.nodes = slots.Extend(x.nodes, index)
 		x.replace(index, nil)
 		x.nodes[index], x.log = indexedNode{}, append(x.log, index)
 	})
@@ -69,13 +70,6 @@ func (x *victimIndex) advance(v placement.View, root *placement.Pool) (anew bool
 		x.log = slices.Clone(x.log[len(x.log)-keep:])
 	}
 	return anew
-}
-
-// reach makes the list of nodes long enough for an index.
-func (x *victimIndex) reach(index int) {
-	if missing := index + 1 - len(x.nodes); missing > 0 {
-		x.nodes = append(x.nodes, make([]indexedNode, missing)...)
-	}
 }
 
 func (x *victimIndex) contents(n placement.NodeState) uint64 {

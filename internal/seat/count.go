@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/placement"
 )
 
@@ -119,9 +120,7 @@ func (c *Counter) keep(key tallyKey, t *tally) {
 func (t *tally) advance(v placement.View, shape *placement.Shape, l level) bool {
 	return t.cursor.Advance(v, func(state placement.NodeState) {
 		n := state.Node()
-		if missing := n.Index() + 1 - len(t.nodes); missing > 0 {
-			t.nodes = append(t.nodes, make([]contribution, missing)...)
-		}
+		t.nodes = slots.Extend(t.nodes, n.Index())
 		c := &t.nodes[n.Index()]
 		if c.node != n {
 			t.drop(n.Index())
