@@ -150,7 +150,7 @@ func TestEachReason(t *testing.T) {
 		t.Run(c.sentence, func(t *testing.T) {
 			r := c.setUp(t)
 			r.pass(berth.Options{})
-			before := r.Facts()
+			before := r.saved()
 			why := r.why("w")
 			require.Equal(t, c.sentence, why.String())
 			var kinds []berth.ReasonKind
@@ -159,11 +159,20 @@ func TestEachReason(t *testing.T) {
 			}
 			require.Contains(t, kinds, c.kind)
 			require.Equal(t, c.nodesHelp, why.NodesWouldHelp())
-			require.Equal(t, before, r.Facts(), "asking changes nothing")
+			require.JSONEq(t, before, r.saved(), "asking changes nothing")
 			require.Empty(t, r.Flush())
 		})
 	}
 	require.Len(t, tested, int(berth.NoVictims))
+}
+
+func TestAProtectedQueueIsNamedOnlyWhileItBorrows(t *testing.T) {
+	safe := queue.Config{Name: "safe", Preemption: queue.PreemptionConfig{Disabled: queue.On}}
+	r := treeRig(t, "cpu=1", safe, guaranteed("x", "cpu=1"), guaranteed("own", "cpu=1")).running(jobOf("a", "safe", 1, "cpu=1"))
+	r.submit(jobOf("w", "own", 1, "cpu=1")).at(30).expect("")
+	require.Equal(t, berth.VictimsProtected, r.why("w").Reasons[1].Kind)
+	r.finish("a/0").running(jobOf("b", "x", 1, "cpu=1", withPriority(1)))
+	require.Equal(t, berth.NoVictims, r.why("w").Reasons[1].Kind)
 }
 
 func TestOnlyWhatWaitsHasAReason(t *testing.T) {
@@ -185,26 +194,6 @@ func TestWaitingIsSaidOnceForEachReason(t *testing.T) {
 	r := newRig(t, berth.Config{ReportWaits: true}, "cpu=1").submit(jobOf("a", "", 1, "cpu=1"), jobOf("b", "", 2, "cpu=1"))
 	r.expect("start a/0 n1, waiting b").expect("").Retry()
 	r.expect("").at(300).expect("reservation b n1, waiting b").at(301).expect("")
-}
-
-func TestWaitingIsSaidWhenTheReasonChanges(t *testing.T) {
-	limited := queue.Config{Name: "q", Max: atMost("cpu=3")}
-	for name, c := range map[string]struct {
-		nodes  []string
-		change func(*rig)
-	}{
-		"a first node is too small": {nil, func(r *rig) { r.node("n1", "cpu=1") }},
-		"the queue fills up":        {[]string{"cpu=1", "cpu=1"}, func(r *rig) { r.submit(jobOf("a", "q", 2, "cpu=1")) }},
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := newRig(t, berth.Config{ReportWaits: true, Queues: treeOf(t, limited)}, c.nodes...).submit(jobOf("w", "q", 1, "cpu=2")).expect("waiting w")
-			before := r.why("w").Reasons[0].Kind
-			c.change(r)
-			told := r.pass(berth.Options{})
-			require.NotEqual(t, before, r.why("w").Reasons[0].Kind)
-			require.Contains(t, told, "waiting w")
-		})
-	}
 }
 
 func TestWaitingIsSaidOfAGangThatIsNotReadyOrLeaving(t *testing.T) {

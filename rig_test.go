@@ -173,18 +173,25 @@ func (r *rig) leave(tasks ...string) *rig {
 	return r.end(berth.Outcome{Cause: placement.Evicted, Retry: true}, tasks...)
 }
 
+// saved returns the facts as JSON.
+func (r *rig) saved() string {
+	r.t.Helper()
+	text, err := json.Marshal(r.Facts())
+	r.ok(err)
+	return string(text)
+}
+
 // restart goes on with a Scheduler that is restored from facts which have been through JSON.
 func (r *rig) restart(edits ...func(*berth.Facts)) *rig {
 	r.t.Helper()
-	saved, err := json.Marshal(r.Facts())
-	r.ok(err)
 	var facts berth.Facts
-	r.ok(json.Unmarshal(saved, &facts))
+	r.ok(json.Unmarshal([]byte(r.saved()), &facts))
 	for _, edit := range edits {
 		edit(&facts)
 	}
-	r.Scheduler, err = berth.Restore(r.now, r.config, facts)
+	restored, err := berth.Restore(r.now, r.config, facts)
 	r.ok(err)
+	r.Scheduler = restored
 	return r
 }
 

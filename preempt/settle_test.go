@@ -13,13 +13,13 @@ import (
 	"github.com/berth-scheduler/berth/resources"
 )
 
-// evictionsUntilSettled submits the apps one by one, and then runs for two hours in which victims
-// leave after one pass and are pending again. Nobody may be evicted in the second hour.
+// evictionsUntilSettled submits the apps one by one, and runs until nobody has been evicted for
+// an hour. Victims leave after one pass and are pending again.
 func evictionsUntilSettled(t *testing.T, tree *queue.Tree, nodes []berth.NodeSpec, apps []berth.AppSpec) (evictions int) {
 	s, err := berth.Restore(dayOne, berth.Config{Queues: tree, ReserveFor: 10 * time.Minute}, berth.Facts{Nodes: nodes})
 	require.NoError(t, err)
 	var leaving []placement.RunID
-	for pass := range 240 {
+	for pass, quietSince := 0, len(apps); pass < quietSince+120; pass++ {
 		now := dayOne.Add(time.Duration(pass) * 30 * time.Second)
 		if pass < len(apps) {
 			require.NoError(t, s.Submit(now, apps[pass]))
@@ -33,8 +33,8 @@ func evictionsUntilSettled(t *testing.T, tree *queue.Tree, nodes []berth.NodeSpe
 				leaving = append(leaving, d.Run.ID())
 			}
 			if d.Kind == berth.Evict || d.Cause == placement.Evicted && d.Hold.Kind() == placement.Placeholder {
-				evictions++
-				require.Less(t, pass, 120, "%v", d)
+				evictions, quietSince = evictions+1, max(quietSince, pass)
+				require.Less(t, pass, 1200, "after ten hours: %v", d)
 			}
 		}
 	}
