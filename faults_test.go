@@ -50,7 +50,7 @@ func TestKnownFaultsOfGangs(t *testing.T) {
 		r.ok(r.PutForeign(placement.ForeignSpec{ID: "daemon", Node: "n1", Demand: vec("cpu=1")}))
 		r.LoseHold(lost)
 		r.at(60).pass(berth.Options{})
-		require.Equal(t, placement.Progress{Running: 1, Missing: 3, Made: 4, Replaced: 1, Lost: 1, TimedOut: 2}, r.progress("g"))
+		require.Equal(t, placement.Progress{Running: 1, Missing: 3, Made: 4, Replaced: 1, Lost: 1, TimedOut: 2}, r.progress())
 	})
 	t.Run("528 a release is reported twice", func(t *testing.T) {
 		r := gathered(t, "cpu=2", 2, "cpu=1").members("g", "cpu=1", "0").expect("start g/0 n1")

@@ -26,7 +26,7 @@ func TestLateMembersReplacePlaceholders(t *testing.T) {
 	r.members("g", "cpu=1", "0").expect("start g/0 n1").charged("root", "cpu=1", "cpu=2")
 	require.Equal(t, first.ID(), r.decided(berth.Start)[0].Hold.ID())
 	r.wakesAt(60).at(60).expect("released g n1 (unused), released g n1 (unused), start a/0 n1")
-	require.Equal(t, placement.Progress{Running: 1, Waived: 2, Made: 3, Replaced: 1, TimedOut: 2}, r.progress("g"))
+	require.Equal(t, placement.Progress{Running: 1, Waived: 2, Made: 3, Replaced: 1, TimedOut: 2}, r.progress())
 }
 
 func TestGangTimeouts(t *testing.T) {
@@ -110,14 +110,14 @@ func threeOfFiveReady(t *testing.T) *rig {
 func TestARestartWithThreeOfFivePlaceholdersReady(t *testing.T) {
 	r := threeOfFiveReady(t).expect("").wakesAt(60)
 	require.Len(t, r.decided(berth.Ready), 3)
-	require.Equal(t, placement.Progress{Held: 5, Made: 5}, r.progress("g"))
+	require.Equal(t, placement.Progress{Held: 5, Made: 5}, r.progress())
 	r.ok(r.End(r.now, 1, berth.Outcome{}))
 	r.expect("start g/0 n1, start g/1 n1, start g/2 n1, start g/3 n1, start g/4 n1")
 
 	r = threeOfFiveReady(t).expect("")
 	r.at(60).pass(berth.Options{})
 	require.Len(t, r.decided(berth.Failed), 1)
-	require.Equal(t, placement.Progress{Missing: 5, Made: 5, TimedOut: 5}, r.progress("g"))
+	require.Equal(t, placement.Progress{Missing: 5, Made: 5, TimedOut: 5}, r.progress())
 }
 
 func TestARestartWithThreeOfFivePlaceholdersKept(t *testing.T) {

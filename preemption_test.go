@@ -67,7 +67,7 @@ func TestTheEvictionOfAGangCanBeRefusedMemberByMember(t *testing.T) {
 	r.RefuseEviction(r.now, r.runs["g/0"])
 	r.RefuseEviction(r.now, r.runs["g/1"])
 	r.pass(berth.Options{})
-	require.Equal(t, placement.Progress{Running: 2}, r.progress("g"))
+	require.Equal(t, placement.Progress{Running: 2}, r.progress())
 	r.charged("root", "cpu=2", "")
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -268,19 +269,12 @@ func (r *rig) charged(name, used, held string) *rig {
 	return r
 }
 
-func (r *rig) gang(app string) placement.GangState {
-	v := r.view()
-	state, _ := v.Gang(v.App(app))
-	return state
-}
-
-// progress returns that of a gang's first group, whose holds must add up.
-func (r *rig) progress(app string) (p placement.Progress) {
+// progress returns that of the first group of the gang "g", whose holds must add up.
+func (r *rig) progress() placement.Progress {
 	r.t.Helper()
-	for group := range r.view().App(app).Groups() {
-		p = r.gang(app).Progress(group)
-		break
-	}
+	v := r.view()
+	state, _ := v.Gang(v.App("g"))
+	p := state.Progress(slices.Collect(v.App("g").Groups())[0])
 	require.Equal(r.t, p.Made, p.Held+p.Replaced+p.TimedOut+p.Lost+p.Released)
 	return p
 }
