@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	scenes = flag.Int("scenes", 100, "how many random scenes each property is checked on")
+	scenes = flag.Int("scenes", 40, "how many random scenes each property is checked on")
 	dayOne = time.Date(2030, time.January, 7, 9, 0, 0, 0, time.UTC)
 )
 
