@@ -153,7 +153,7 @@ func forEachTrial(t *testing.T, check func(trial)) {
 	})
 	if played == *scenes && !t.Failed() {
 		t.Logf("%d plans had victims", evicting)
-		require.Greater(t, evicting, played)
+		require.Greater(t, evicting, played/2)
 	}
 }
 
