@@ -15,7 +15,7 @@ bench: assets
 	go test -run '^$$' -bench . -benchtime 1x -count $(COUNT) -timeout 60m ./e2e
 
 demo: assets
-	@go run ./cmd/berth-demo
+	@go build -buildvcs=false -o "$(CACHE)-demo" ./cmd/berth-demo && exec "$(CACHE)-demo"
 
 assets:
 	@if [ -x "$(KUBEBUILDER_ASSETS)/kube-apiserver" ]; then :; \

@@ -83,8 +83,9 @@ func (w *world) only(node string) option {
 	return func(pod *v1.Pod) { pod.Spec.NodeSelector[v1.LabelHostname] = w.node(node) }
 }
 
-func (w *world) priority(value int32) option {
-	class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("p", value)}, Value: value}
+// urgent gives a pod a priority above the default.
+func (w *world) urgent() option {
+	class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "urgent"}, Value: 100}
 	if _, err := shared.Client.SchedulingV1().PriorityClasses().Create(w.ctx, class, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 		require.NoError(w, err)
 	}
@@ -141,9 +142,9 @@ func (w *world) running(name string) string {
 }
 
 // waiting waits until an unbound pod is told a reason, with a message that has some text.
-func (w *world) waiting(name, reason, text string) *v1.Pod {
+func (w *world) waiting(name, reason, text string) {
 	w.Helper()
-	return w.awaitPod(name, fmt.Sprintf("is %s with %q", reason, text), func(pod *v1.Pod) bool {
+	w.awaitPod(name, fmt.Sprintf("is %s with %q", reason, text), func(pod *v1.Pod) bool {
 		require.Empty(w, pod.Spec.NodeName, "%s was bound", name)
 		c := podinfo.Condition(pod, v1.PodScheduled)
 		return c.Status == v1.ConditionFalse && c.Reason == reason && strings.Contains(c.Message, text)

@@ -177,10 +177,10 @@ func (w *world) start(args ...string) *scheduler {
 	return w.scheduler
 }
 
-// crashAt kills the scheduler once a fault has met so many requests, and lifts the fault.
-func (w *world) crashAt(f *fault, requests int32) {
+// crashAt kills the scheduler once a fault has met a request, and lifts the fault.
+func (w *world) crashAt(f *fault) {
 	w.Helper()
-	w.awaitFault(f, requests)
+	w.awaitFault(f, 1)
 	w.scheduler.Kill()
 	f.lift()
 }

@@ -78,9 +78,7 @@ func fitting(v placement.View, t *placement.Task) (names string) {
 
 func (b *bench) fitting(pod *v1.Pod) string { return fitting(b.ledger.View(), b.task(pod)) }
 
-func role(name string) *metav1.LabelSelector {
-	return &metav1.LabelSelector{MatchLabels: text{"role": name}}
-}
+var webPods = &metav1.LabelSelector{MatchLabels: text{"role": "web"}}
 
 func avoiding(terms ...v1.PodAffinityTerm) v1.PodSpec {
 	return v1.PodSpec{Affinity: &v1.Affinity{PodAntiAffinity: &v1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms}}}
@@ -92,7 +90,7 @@ func joining(terms ...v1.PodAffinityTerm) v1.PodSpec {
 
 func spreading() v1.PodSpec {
 	return v1.PodSpec{TopologySpreadConstraints: []v1.TopologySpreadConstraint{
-		{MaxSkew: 1, TopologyKey: zone, WhenUnsatisfiable: v1.DoNotSchedule, LabelSelector: role("web")}}}
+		{MaxSkew: 1, TopologyKey: zone, WhenUnsatisfiable: v1.DoNotSchedule, LabelSelector: webPods}}}
 }
 
 func TestHostPorts(t *testing.T) {
@@ -111,7 +109,7 @@ func TestHostPorts(t *testing.T) {
 }
 
 func TestAntiAffinity(t *testing.T) {
-	b, term := newBench(t), v1.PodAffinityTerm{TopologyKey: zone, LabelSelector: role("web")}
+	b, term := newBench(t), v1.PodAffinityTerm{TopologyKey: zone, LabelSelector: webPods}
 	b.put("a", pod("db", avoiding(term)))
 	elsewhere := pod("web", v1.PodSpec{})
 	elsewhere.Namespace = "other"
@@ -126,7 +124,7 @@ func TestAntiAffinity(t *testing.T) {
 
 func TestVictimsRepelUntilTheyAreAssumedGone(t *testing.T) {
 	b := newBench(t)
-	victim, shy := b.task(pod("web", v1.PodSpec{})), b.task(pod("", avoiding(v1.PodAffinityTerm{TopologyKey: zone, LabelSelector: role("web")})))
+	victim, shy := b.task(pod("web", v1.PodSpec{})), b.task(pod("", avoiding(v1.PodAffinityTerm{TopologyKey: zone, LabelSelector: webPods})))
 	draft := b.ledger.Snapshot().Draft(time.Unix(2, 0))
 	node, _ := draft.View().Node("a")
 	require.NoError(t, draft.Place(victim, node.Node()))
@@ -138,7 +136,7 @@ func TestVictimsRepelUntilTheyAreAssumedGone(t *testing.T) {
 }
 
 func TestAffinity(t *testing.T) {
-	b, spec := newBench(t), joining(v1.PodAffinityTerm{TopologyKey: zone, LabelSelector: role("web")})
+	b, spec := newBench(t), joining(v1.PodAffinityTerm{TopologyKey: zone, LabelSelector: webPods})
 	assert.Empty(t, b.fitting(pod("", spec)))
 	assert.Equal(t, "abc", b.fitting(pod("web", spec)), "the first of its kind")
 	b.put("a", pod("web", v1.PodSpec{}))

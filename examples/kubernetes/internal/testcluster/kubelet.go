@@ -146,10 +146,11 @@ func (k *Kubelets) sync(ctx context.Context, key string) error {
 	switch command := pod.Spec.Containers[0].Command; {
 	case pod.Spec.NodeName == "" || pod.DeletionTimestamp != nil && pod.Annotations[SlowToStop] != "":
 		return nil
+	case pod.DeletionTimestamp != nil && *pod.DeletionGracePeriodSeconds == 0: // only a finalizer keeps it
+		return nil
+	case pod.DeletionTimestamp != nil && pod.Status.Phase == v1.PodRunning:
+		pod.Status.Phase = v1.PodFailed
 	case pod.DeletionTimestamp != nil:
-		if *pod.DeletionGracePeriodSeconds == 0 { // only a finalizer keeps it
-			return nil
-		}
 		return pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID}})
 	case pod.Status.Phase == v1.PodPending:
 		pod.Status.Phase, pod.Status.StartTime = v1.PodRunning, new(metav1.Now())
