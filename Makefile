@@ -11,10 +11,8 @@ MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod))
 .PHONY: test lint fuzz bench
 
 test:
-	go test $(RACE) ./...
-ifneq ($(wildcard examples/kubernetes/Makefile),)
+	go test $(RACE) -timeout 30m ./...
 	$(MAKE) -C examples/kubernetes test RACE=$(RACE)
-endif
 
 lint:
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt fails on: $$unformatted"; exit 1; }
@@ -40,3 +38,4 @@ fuzz:
 bench:
 	@go test -run '^$$' -bench . -skip '^BenchmarkProposers$$' -benchmem -cpu 1 -count $(COUNT) -timeout 0 ./...
 	@go test -run '^$$' -bench '^BenchmarkProposers$$' -benchmem -cpu 2 -count $(COUNT) -timeout 0 ./placement
+	@$(MAKE) --no-print-directory -s -C examples/kubernetes bench COUNT=$(COUNT)

@@ -15,7 +15,8 @@ type Kind uint8
 const (
 	// Start Run. Hold is what it takes the place of, if anything.
 	Start Kind = iota + 1
-	// Evict tells Run to stop by the deadline of its Eviction. The victims of one claim share a Plan.
+	// Evict tells Run to stop by the deadline of its Eviction. The victims of one
+	// claim share a Plan. The run's Start may be among the same pass's decisions.
 	Evict
 	// Overdue repeats an eviction whose deadline has passed.
 	Overdue

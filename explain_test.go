@@ -208,3 +208,17 @@ func TestWaitingIsSaidOfAGangThatIsNotReadyOrLeaving(t *testing.T) {
 		require.Contains(t, r.restart().at(30).pass(berth.Options{}), "waiting g")
 	})
 }
+
+func TestWaitingIsSaidWhenTheReasonChanges(t *testing.T) {
+	t.Run("a first node is too small", func(t *testing.T) {
+		r := newRig(t, berth.Config{ReportWaits: true}).submit(jobOf("w", "", 1, "cpu=2")).expect("waiting w")
+		r.node("n1", "cpu=1")
+		r.expect("waiting w").expect("")
+	})
+	t.Run("the queue fills up", func(t *testing.T) {
+		tree, err := queue.New(queue.Config{Children: []queue.Config{{Name: "q", Max: resources.MustParseLimit("cpu=2")}}})
+		require.NoError(t, err)
+		r := newRig(t, berth.Config{Queues: tree, ReportWaits: true}, "cpu=1", "cpu=1").submit(jobOf("w", "q", 1, "cpu=2")).expect("waiting w")
+		r.submit(jobOf("a", "q", 2, "cpu=1")).expect("start a/0 n1, start a/1 n2, waiting w").expect("")
+	})
+}

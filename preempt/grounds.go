@@ -12,6 +12,8 @@ import (
 // and a reservation is only a wish.
 const settled = placement.VictimsGone | placement.NoReservations
 
+var groundsInOrder = [...]placement.Ground{placement.Reclaim, placement.HigherPriority}
+
 // grounds is what entitles one claimant to evict.
 type grounds struct {
 	app      *placement.App

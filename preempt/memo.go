@@ -30,7 +30,6 @@ type memo struct {
 	exhausted bool
 	changed   []int
 	widened   int
-	protected *placement.Pool
 }
 
 // A guard is a queue's usage of a guaranteed resource when its guarantee saved a victim.

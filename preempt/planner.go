@@ -113,7 +113,7 @@ func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
 		claim.Set = p.nodes
 	}
 	s := search{Planner: p, claim: claim, anywhere: anywhere, grounds: g, d: d, soon: d.View().Assume(placement.VictimsGone)}
-	for _, s.ground = range [...]placement.Ground{placement.Reclaim, placement.HigherPriority} {
+	for _, s.ground = range groundsInOrder {
 		if !g.has(s.ground) {
 			continue
 		}
@@ -128,8 +128,24 @@ func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
 	// A gang, a constraint, and a claimant's own guarantees and limits also depend on room that is freed elsewhere.
 	need := claim.Needs[0]
 	alone := len(claim.Needs) == 1 && need.App().Gang() == nil && len(need.Shape().Constraints()) == 0
-	return Plan{}, &Miss{Kind: NoVictims, Queue: s.protected, RetryAt: s.retryAt,
+	return Plan{}, &Miss{Kind: NoVictims, Queue: s.protectedDebtor(), RetryAt: s.retryAt,
 		Settled: alone && !g.bounded && s.soon.Admits(g.app, need.Shape()).OK() || s.nothingToTake()}
+}
+
+// protectedDebtor returns the first queue, by path, that only its protection keeps from having to give.
+func (s *search) protectedDebtor() (first *placement.Pool) {
+	s.follow(s.d.View(), s.grounds.root)
+	for queue, d := range s.index.queues {
+		if !queue.Queue().Protected() || d.offers.Len() == 0 || first != nil && first.Queue().Path() < queue.Queue().Path() {
+			continue
+		}
+		for _, ground := range groundsInOrder {
+			if ok, _ := s.grounds.against(s.soon.Assume(settled), ground, queue); ok && s.grounds.has(ground) {
+				first = queue
+			}
+		}
+	}
+	return first
 }
 
 func (s *search) report(since placement.Mark) (plan Plan) {

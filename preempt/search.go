@@ -36,8 +36,7 @@ type search struct {
 	guarded  []*placement.Pool
 	volatile bool // an obstacle that can go without the node or a queue's usage changing
 
-	protected *placement.Pool
-	retryAt   time.Time
+	retryAt time.Time
 }
 
 type place struct {
@@ -75,7 +74,6 @@ func (s *search) makeRoom(shape *placement.Shape) *placement.Node {
 	c := choice{search: s, shape: shape, memo: s.memoFor(shape)}
 	s.rankDonors()
 	if c.stillExhausted() {
-		s.protected = c.memo.protected
 		return nil
 	}
 	c.tryReservedNodes()
@@ -83,7 +81,7 @@ func (s *search) makeRoom(shape *placement.Shape) *placement.Node {
 		c.tryDonor(s.donors.list[i])
 	}
 	if c.best == nil {
-		c.memo.exhausted, c.memo.protected = !c.unsure && len(s.domain) == 0, s.protected
+		c.memo.exhausted = !c.unsure && len(s.domain) == 0
 		return nil
 	}
 	for _, u := range c.bestUnits {
@@ -169,14 +167,10 @@ func (c *choice) tryReservedNodes() {
 
 // tryDonor looks at a queue's nodes, the one with its best victim first.
 func (c *choice) tryDonor(d *donor) {
-	if !c.mayPay(d) {
+	if !c.mayPay(d) || d.queue.Queue().Protected() {
 		return
 	}
-	ok, _ := c.grounds.against(c.soon.Assume(settled), c.ground, d.queue)
-	if ok && d.queue.Queue().Protected() && c.protected == nil {
-		c.protected = d.queue
-	}
-	for stale := ok && !d.queue.Queue().Protected(); stale; {
+	for stale, _ := c.grounds.against(c.soon.Assume(settled), c.ground, d.queue); stale; {
 		var outdated placement.NodeState
 		stale = false
 		d.offers.Ascend(func(o offer) bool {

@@ -252,11 +252,7 @@ func (s *search) takeBeneath(pool *placement.Pool, resource string) (done bool) 
 		}
 	}
 	for _, d := range s.donors.list {
-		if ok, _ := s.grounds.against(s.soon.Assume(settled), s.ground, d.queue); !ok || !beneath(d.queue, pool) {
-			continue
-		}
-		if d.queue.Queue().Protected() {
-			s.protected = cmp.Or(s.protected, d.queue)
+		if ok, _ := s.grounds.against(s.soon.Assume(settled), s.ground, d.queue); !ok || d.queue.Queue().Protected() || !beneath(d.queue, pool) {
 			continue
 		}
 		d.offers.Ascend(func(o offer) bool {

@@ -29,7 +29,6 @@ var floors = map[string]int{
 	"queue":                    2,
 	"queue/queuefile":          3,
 	"placement":                3,
-	"placement/placementtest":  4,
 	"internal/seat":            4,
 	"internal/reserve":         5,
 	"gang":                     5,
@@ -39,13 +38,10 @@ var floors = map[string]int{
 
 // confined lists the imports that only some packages of the library may have.
 var confined = map[string][]string{
-	"go.yaml.in/yaml/v3":                {"internal/yamlin", "queue/queuefile"},
-	module + "/internal/yamlin":         {"queue/queuefile"},
-	module + "/queue/queuefile":         nil,
-	module + "/placement/placementtest": nil,
-	"io":                                {"internal/yamlin", "queue/queuefile"}, // they read what the caller has opened
-	"testing":                           {"placement/placementtest"},
-	"math/rand/v2":                      {"placement/placementtest"},
+	"go.yaml.in/yaml/v3":        {"internal/yamlin", "queue/queuefile"},
+	module + "/internal/yamlin": {"queue/queuefile"},
+	module + "/queue/queuefile": nil,
+	"io":                        {"internal/yamlin", "queue/queuefile"}, // they read what the caller has opened
 }
 
 var (

@@ -119,7 +119,9 @@ func (m *model) nodeOf(n *twin) *Node[*twin] {
 	return &n.node
 }
 
-func (m *model) priority() int32 { return pick(m, []int32{0, 0, 0, 1, -1, math.MaxInt32, math.MinInt32}) }
+func (m *model) priority() int32 {
+	return pick(m, []int32{0, 0, 0, 1, -1, math.MaxInt32, math.MinInt32})
+}
 
 func (m *model) add(request bool) *twin {
 	m.sequence++
