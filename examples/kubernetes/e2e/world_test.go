@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -225,11 +226,12 @@ func (w *world) app(name string) (app host.App) {
 	return app
 }
 
+// awaitMetric waits for a line that begins with a pattern.
 func (w *world) awaitMetric(line string) {
 	w.Helper()
 	w.await("the metrics have "+line, func() bool {
 		_, body := w.scheduler.get("/metrics")
-		return strings.Contains(body, "\n"+line)
+		return regexp.MustCompile("\n" + line).MatchString(body)
 	})
 }
 
