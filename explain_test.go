@@ -9,6 +9,7 @@ import (
 	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/queue"
+	"github.com/berth-scheduler/berth/resources"
 )
 
 // Each case leaves the app "w" waiting. The sentence is made of the reason's fields, so it checks those too.
