@@ -269,10 +269,23 @@ func (s *state) chargeApp(app *appRow, wasActive bool, unit *load, shape *Shape,
 	}
 }
 
-// swapRun puts another version of a run in its place.
+// swapRun replaces a run by its version that is leaving, or the other way round.
 func (s *state) swapRun(old, next *Run) {
-	s.countRun(old, -1)
-	s.countRun(next, 1)
+	unit, sign := load{leaving: 1}, int64(1)
+	if next.eviction == nil {
+		sign = -1
+	}
+	s.loosened++
+	node := s.editNode(next.node)
+	node.charge(&unit, next.shape, next.devices, sign)
+	node.runs[slices.Index(node.runs, old)] = next
+	s.editTask(next.task.slot).run = next
+	app := s.editApp(next.task.app)
+	if g := next.task.group; g != nil {
+		p := &app.groups[g.index].progress
+		p.Running, p.Leaving = p.Running-int(sign), p.Leaving+int(sign)
+	}
+	s.chargeApp(app, true, &unit, next.shape, sign)
 }
 
 func present[T any](value *T, sign int64) *T {
