@@ -247,3 +247,22 @@ func TestGangWithMoreHoldsThanARecordTakes(t *testing.T) {
 	w.run("first", 1, member("executor"))
 	assert.Subset(t, names, w.placeholders(executors-1, 0))
 }
+
+// After the restart, the PodGroup is modelled on its small member.
+func TestRestartKeepsTheSizeOfAPodGroupsHold(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 3)
+	job := w.podGroup("training", 2)
+	w.create("launcher", 1, job)
+	w.create("worker", 2, job)
+	w.start()
+	w.running("launcher")
+	w.running("worker")
+	w.remove("worker")
+	names := w.placeholders(1, 0)
+	w.scheduler.Kill()
+	w.create("rival", 1)
+	w.start()
+	w.waiting("rival", unschedulable, "held for")
+	assert.Equal(t, names, w.placeholders(1, 0))
+}

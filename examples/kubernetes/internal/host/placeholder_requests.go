@@ -91,7 +91,7 @@ func (h *Host) bindPlaceholder(view placement.View, ph *placeholder) {
 		return
 	}
 	r := recordOf(view, ph.app)
-	r.Holds = []record.Hold{record.HoldOf(hold.Record())}
+	r.Holds = []record.Hold{storedHold(hold)}
 	annotations := map[string]string{record.AppKey: r.Encode(ownerOf(object))}
 	node := hold.Node().Name()
 	ph.node = node

@@ -168,6 +168,12 @@ func (r *restoration) resume() {
 	}
 }
 
+// covers reports whether a hold accounts for all that a placeholder takes.
+func covers(hold *placement.Hold, ph *placeholder) bool {
+	size, err := podinfo.Size(ph.object)
+	return err == nil && hold.Node() != nil && hold.Node().Name() == ph.node && size.Fits(hold.Shape().Demand())
+}
+
 func (r *restoration) resumeHolds(view placement.View, a *app) {
 	h, holds := r.host, map[uint64]*placement.Hold{}
 	for _, hold := range view.Holds(a.handle) {
@@ -186,7 +192,7 @@ func (r *restoration) resumeHolds(view placement.View, a *app) {
 			continue
 		}
 		if own, _ := record.ReadApp(ph.object, ownerOf(ph.object)); own != nil && len(own.Holds) == 1 {
-			if hold := holds[own.Holds[0].ID]; hold != nil && hold.Node() != nil && hold.Node().Name() == ph.node {
+			if hold := holds[own.Holds[0].ID]; hold != nil && covers(hold, ph) {
 				ph.hold = hold
 				delete(holds, own.Holds[0].ID)
 			}

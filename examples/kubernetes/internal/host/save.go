@@ -69,7 +69,14 @@ func holdsOf(view placement.View, a *app) (holds []record.Hold) {
 		}
 	}
 	for _, hold := range view.Holds(a.handle) {
-		holds = append(holds, record.HoldOf(hold.Record()))
+		holds = append(holds, storedHold(hold))
 	}
 	return holds
+}
+
+// storedHold always states the demand, since a restart may model a PodGroup on another member.
+func storedHold(hold *placement.Hold) record.Hold {
+	r := hold.Record()
+	r.Demand = new(hold.Shape().Demand())
+	return record.HoldOf(r)
 }
