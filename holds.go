@@ -143,10 +143,13 @@ func (s *Scheduler) giveUp(a *ask, cause placement.EndCause) {
 
 // stuck reports whether an ask has an earmark that will not be ready even when the victims have gone.
 func (s *Scheduler) stuck(a *ask) bool {
-	soon := s.view.Assume(placement.VictimsGone)
-	return slices.ContainsFunc(s.ownHolds(a), func(h *placement.Hold) bool {
-		return h.Kind() == placement.Earmark && !soon.Ready(h).OK()
-	})
+	stuck := func(h *placement.Hold) bool {
+		return h != nil && h.Kind() == placement.Earmark && !s.view.Assume(placement.VictimsGone).Ready(h).OK()
+	}
+	if !a.isGang() {
+		return stuck(s.ownHold(a))
+	}
+	return slices.ContainsFunc(s.ownHolds(a), stuck)
 }
 
 // An expiry is when to look at a reservation again.

@@ -145,13 +145,14 @@ func (s *Scheduler) useOwn(a *ask, t *placement.Task, h *placement.Hold) (done b
 		return false
 	}
 	// Other devices of the node may be free before its own, and the hold itself may be what a constraint objects to.
-	if s.try(func(d *placement.Draft) bool { return d.Place(t, h.Node()) == nil }) ||
+	ready := s.view.Ready(h)
+	if (ready.OK() || len(h.Devices()) > 0) && s.try(func(d *placement.Draft) bool { return d.Place(t, h.Node()) == nil }) ||
 		len(t.Shape().Constraints()) > 0 && s.try(func(d *placement.Draft) bool {
 			return d.Release(h, placement.Cancelled) == nil && placeIn(d, t, seat.Near(s.view, t, s.set))
 		}) {
 		return true
 	}
-	if !s.view.Ready(h).OK() {
+	if !ready.OK() {
 		return false
 	}
 	// A constraint says no. It may be about a victim that is still leaving.
@@ -192,11 +193,16 @@ func (s *Scheduler) place(a *ask, t *placement.Task, furthest placement.Nearness
 		return mixedGate(shape), s.try(func(d *placement.Draft) bool { return d.Place(t, node) == nil })
 	}
 
+	// A task's own hold may be what its limit or its constraint objects to, so the verdict would not be the shape's.
+	alike := misfit.OK() && (own == nil || len(shape.Constraints()) == 0)
+	if g := s.gates.byKey[nowhere]; alike && g != nil && !g.prune(s.view) {
+		return nowhere, false
+	}
 	set := s.setFor(t, furthest)
 	switch {
 	case s.try(func(d *placement.Draft) bool { return placeIn(d, t, set) }):
 		return verdict, true
-	case misfit.OK() && (own == nil || len(shape.Constraints()) == 0) && s.firstNode(hope, nowhere) == nil:
+	case alike && s.firstNode(hope, nowhere) == nil:
 		return nowhere, false
 	case s.pass.Set != nil && plain:
 		return gateKey{kind: notThisPass, shape: shape}, false

@@ -16,7 +16,7 @@ type prospects struct {
 	version      uint64
 	reservations map[*placement.App]*reservation
 	rounds       uint64
-	// nodes lists the nodes that were promising when they last changed.
+	// nodes lists the nodes that were promising when they last changed. It is nil, and not kept, until someone asks.
 	nodes map[int]bool
 }
 
@@ -33,6 +33,12 @@ func (p *Planner) Prospects(v placement.View) uint64 {
 			break
 		}
 	}
+	if ps := &p.prospects; ps.nodes == nil {
+		ps.nodes = map[int]bool{}
+		for index := range p.index.nodes {
+			p.review(v, index)
+		}
+	}
 	p.followReservations(v)
 	return p.prospects.version
 }
@@ -41,8 +47,7 @@ func (p *Planner) Prospects(v placement.View) uint64 {
 func (p *Planner) follow(v placement.View, root *placement.Pool) {
 	x, ps := &p.index, &p.prospects
 	if x.advance(v, root) {
-		p.donors, p.memos, *ps = donors{}, nil, prospects{version: ps.version + 1, nodes: map[int]bool{},
-			reservations: map[*placement.App]*reservation{}}
+		p.donors, p.memos, *ps = donors{}, nil, prospects{version: ps.version + 1, reservations: map[*placement.App]*reservation{}}
 	}
 	end := x.forgotten + len(x.log)
 	if ps.logged == end {
@@ -62,16 +67,22 @@ func (p *Planner) follow(v placement.View, root *placement.Pool) {
 		ps.version++
 	}
 	for _, index := range x.log[max(ps.logged-x.forgotten, 0):] {
-		n, ok := v.Assume(0).State(x.nodes[index].node)
-		promising := ok && p.promising(n)
-		if promising || ps.nodes[index] {
+		if ps.nodes == nil || p.review(v, index) {
 			ps.version++
-		}
-		if delete(ps.nodes, index); promising {
-			ps.nodes[index] = true
 		}
 	}
 	ps.logged = end
+}
+
+// review reports whether a node is promising, or was.
+func (p *Planner) review(v placement.View, index int) bool {
+	was := p.prospects.nodes[index]
+	if n, ok := v.Assume(0).State(p.index.nodes[index].node); ok && p.promising(n) {
+		p.prospects.nodes[index] = true
+		return true
+	}
+	delete(p.prospects.nodes, index)
+	return was
 }
 
 // reachOf returns the depth of the highest ancestor beneath which the queue's

@@ -64,6 +64,9 @@ func (l level) key(shape *placement.Shape, assume placement.Assumption) tallyKey
 
 // domainID names the domain of a node.
 func (l level) domainID(n *placement.Node) (_ string, ok bool) {
+	if len(l.needed) == 1 && len(l.wider) == 0 {
+		return n.Label(l.needed[0])
+	}
 	var id []byte
 	for i, key := range slices.Concat(l.needed, l.wider) {
 		value, ok := n.Label(key)
