@@ -137,3 +137,18 @@ func TestManifestsAreValid(t *testing.T) {
 	require.NoError(t, shared.InstallPodGroups(t.Context()))
 	require.NoError(t, shared.Kubectl("", "apply", "--dry-run=server", "--warnings-as-errors", "--recursive", "-f", "../deploy"))
 }
+
+func TestFailingRequestsDoNotHoldUpOthers(t *testing.T) {
+	t.Parallel()
+	const stuck = 70 // more than are made at a time
+	w := newWorld(t, 1)
+	w.start()
+	failing := w.proxy.answer("POST .*/stuck-.*/binding", http.StatusInternalServerError, false)
+	for i := range stuck {
+		w.create(fmt.Sprint("stuck-", i), 0)
+	}
+	w.awaitFault(failing, stuck)
+	w.run("probe", 1)
+	failing.lift()
+	w.running("stuck-0")
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func TestDriverFirst(t *testing.T) {
@@ -264,4 +265,66 @@ func TestPodGroup(t *testing.T) {
 	w.placeholders(1, 0)
 	w.run("w3", 2, worker)
 	w.placeholders(0, 0)
+}
+
+func TestGangBecomesIncompleteBeforeItsFirstBinding(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 3, 2)
+	w.start()
+	creating := w.proxy.stall("POST .*/pods$")
+	w.create("driver", 1, w.driver(2, 2, ""))
+	w.awaitFault(creating, 2)
+	w.patchNode("b", `{"spec": {"unschedulable": true}}`)
+	w.waiting("driver", unschedulable, "needs 2 places")
+	creating.lift()
+	w.placeholders(0, 2)
+	assert.Empty(t, w.get("driver").Spec.NodeName)
+	w.addNode("c", 2)
+	w.running("driver")
+	w.placeholders(2, 0)
+}
+
+func TestLastingServerErrorRefusesAPlaceholder(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 3)
+	w.start()
+	w.proxy.answer("POST .*/pods$", http.StatusInternalServerError, false)
+	w.run("driver", 1, w.driver(1, 2, ""))
+	w.awaitEvent(w.name, "driver", "FailedPlaceholder", `group "executor"`)
+}
+
+func TestWaitingPodGroupFollowsItsPodsAndItsMinimum(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 2)
+	worker := w.podGroup("training", 3)
+	for _, name := range []string{"w0", "w1", "w2"} {
+		w.create(name, 2, worker)
+	}
+	w.start()
+	w.waiting("w0", unschedulable, "needs 3 places")
+	w.remove("w2")
+	w.waiting("w0", skipped, "waits until 3 pods exist")
+	w.addNode("b", 4)
+	w.run("probe", 4)
+	w.waiting("w1", skipped, "waits until 3 pods exist")
+
+	w.create("w3", 2, worker)
+	w.waiting("w0", unschedulable, "needs 3 places")
+	w.podGroup("training", 1)
+	w.running("w0")
+	assert.Empty(t, w.placeholdersEver())
+}
+
+func TestSecondGangOfAnAppIsTold(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 8)
+	w.start()
+	w.run("driver", 1, w.driver(1, 1, ""))
+	w.run("rerun", 1, w.driver(1, 1, ""))
+	w.awaitEvent(w.name, "rerun", "IgnoredTaskGroups", "an app id of its own")
+	w.run("other", 1, w.driver(2, 1, ""), member("executor"))
+	w.awaitEvent(w.name, "other", "IgnoredTaskGroups", "an app id of its own")
+	events, err := shared.Client.CoreV1().Events(w.name).List(w.ctx, metav1.ListOptions{FieldSelector: "reason=IgnoredTaskGroups"})
+	require.NoError(t, err)
+	assert.Len(t, events.Items, 2, "the first pod gets none")
 }

@@ -72,6 +72,10 @@ func inQueue(queue, app string) option {
 	return all(label("queue", "root."+queue), label("applicationId", app))
 }
 
+func asUser(name string) option {
+	return annotation("yunikorn.apache.org/user.info", fmt.Sprintf(`{"user": %q, "groups": ["staff"]}`, name))
+}
+
 var slowToStop = annotation(testcluster.SlowToStop, "true")
 
 // foreignOn makes a pod that another scheduler has bound.

@@ -155,3 +155,69 @@ func TestBudgetNeverHalvesAGang(t *testing.T) {
 	w.gone("w0")
 	w.gone("w1")
 }
+
+func TestPlaceholdersHaveTheirGangsPriority(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 3)
+	w.useQueues(ownerAndBorrower)
+	w.start()
+	w.run("driver", 1, w.driver(1, 2, ""), label("queue", "root.borrower"), w.urgent())
+	names := w.placeholders(1, 0)
+	w.create("claimant", 2, inQueue("owner", "o"))
+	w.waiting("claimant", unschedulable, "no eviction would make room")
+	assert.Equal(t, names, w.placeholders(1, 0))
+
+	// A member has its own priority, which is not above the claimant's.
+	w.create("first", 2, member("executor"))
+	w.running("claimant")
+}
+
+func TestGangReclaimsAtItsPriority(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 2, 1)
+	w.useQueues(ownerAndBorrower)
+	w.start()
+	w.run("victim", 2, inQueue("borrower", "b"), w.urgent())
+	w.run("driver", 1, w.driver(1, 2, ""), label("queue", "root.owner"), w.urgent())
+	w.gone("victim")
+	w.placeholders(1, 0)
+}
+
+func TestPodThatOptsOutIsEvictedLast(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 2, 2)
+	w.useQueues(ownerAndBorrower)
+	w.start()
+	// Otherwise the later start would go first.
+	w.run("earlier", 2, inQueue("borrower", "b"))
+	w.run("later", 2, inQueue("borrower", "b"), annotation("yunikorn.apache.org/allow-preemption", "false"))
+	w.run("first", 2, inQueue("owner", "o"))
+	w.gone("earlier")
+	w.untouched("later")
+	w.run("second", 2, inQueue("owner", "o"))
+	w.gone("later")
+}
+
+func TestRefusedMemberFollowsItsGang(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 2, 2, 2)
+	w.useQueues(ownerAndBorrower)
+	worker := all(w.podGroup("training", 3), label("queue", "root.borrower"))
+	names := []string{"w0", "w1", "w2"}
+	for _, name := range names {
+		w.create(name, 2, worker)
+	}
+	w.start()
+	for _, name := range names {
+		w.running(name)
+	}
+	refusing := w.proxy.answer("DELETE .*/w1$", http.StatusForbidden, false)
+	w.create("claimant", 2, inQueue("owner", "o"))
+	w.gone("w0")
+	w.gone("w2")
+	w.awaitMetric(`berth_requests_total{kind="evict",result="refused"}`)
+	assert.Equal(t, v1.ConditionTrue, podinfo.Condition(w.get("w1"), v1.DisruptionTarget).Status)
+	refusing.lift()
+	w.gone("w1")
+	w.running("claimant")
+}

@@ -78,3 +78,16 @@ func TestNamespaceQuota(t *testing.T) {
 	w.running("second")
 	w.running("driver")
 }
+
+func TestUserLimitsFollowUserInfo(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 8)
+	w.useQueues(`{name: team, limits: [{users: [ada], maxresources: {vcore: 1}}]}`)
+	w.start()
+	w.run("first", 1, inQueue("team", "first"), asUser("ada"))
+	w.create("second", 1, inQueue("team", "second"), asUser("ada"))
+	w.waiting("second", skipped, "ada")
+	w.run("other", 2, inQueue("team", "other"), asUser("bob"))
+	w.remove("first")
+	w.running("second")
+}

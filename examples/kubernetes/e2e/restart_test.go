@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -265,4 +266,62 @@ func TestRestartKeepsTheSizeOfAPodGroupsHold(t *testing.T) {
 	w.start()
 	w.waiting("rival", unschedulable, "held for")
 	assert.Equal(t, names, w.placeholders(1, 0))
+}
+
+func TestRestartSeeksALostPlaceholder(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1, 2, 2)
+	w.start()
+	w.run("driver", 1, w.driver(2, 2, ""), w.only("a"))
+	w.placeholders(2, 0)
+	w.run("first", 2, member("executor"))
+	lost := strings.TrimPrefix(w.get(w.placeholders(1, 0)[0]).Spec.NodeName, w.name+"-")
+	w.patchNode(lost, `{"spec": {"unschedulable": true}}`)
+	w.placeholders(0, 1)
+	w.scheduler.Kill()
+
+	// The place of the member that went is not sought.
+	w.remove("first")
+	w.addNode("d", 2)
+	w.start()
+	w.placeholders(1, 0)
+	assert.Len(t, w.app("job").Holds, 1)
+}
+
+func TestRestartSeeksTheHoldsThatARecordLacks(t *testing.T) {
+	t.Parallel()
+	const executors = record.MaxHolds + 20
+	w := newWorld(t, 110, 110, 110, 110, 110)
+	w.start()
+	w.proxy.answer("POST .*/pods$", http.StatusForbidden, false)
+	w.run("driver", 1, w.driver(executors, 1, ""))
+	w.scheduler.Kill()
+	w.start()
+	w.await("the gang has all its places", func() bool { return len(w.app("job").Holds) == executors })
+}
+
+func TestRestartAfterTheFirstPodHasSucceeded(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 3, 2)
+	w.start()
+	w.run("driver", 1, w.driver(2, 2, ""), asUser("ada"))
+	w.run("first", 2, member("executor"))
+	names := w.placeholders(1, 0)
+	w.scheduler.Kill()
+	w.patch("driver", `{"status": {"phase": "Succeeded"}}`, "status")
+	w.start()
+	w.run("probe", 0)
+	assert.Equal(t, names, w.placeholders(1, 0))
+	assert.Equal(t, "ada", w.app("job").User)
+	assert.Len(t, w.app("job").Holds, 1)
+}
+
+func TestAppGoesOnIfItsRecordIsRefused(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 3)
+	w.start()
+	w.proxy.answer("PATCH .*/driver$", http.StatusForbidden, false)
+	w.run("driver", 1, w.driver(1, 2, ""))
+	w.awaitEvent(w.name, "driver", "FailedToSave", "would not survive a restart")
+	w.placeholders(1, 0)
 }

@@ -41,7 +41,7 @@ func parseFlags(args []string, output io.Writer) (o options, _ error) {
 	flags.BoolVar(&o.leaderElect, "leader-elect", false, "schedule only while holding the Lease that has the scheduler's name")
 	flags.StringVar(&o.leaseNamespace, "lease-namespace", "berth", "`namespace` of the Lease")
 	flags.DurationVar(&o.leaseDuration, "lease-duration", 15*time.Second, "how long a standby waits for a silent leader")
-	flags.StringVar(&o.PlaceholderImage, "placeholder-image", "registry.k8s.io/pause:3.10", "`image` of placeholder pods")
+	flags.StringVar(&o.PlaceholderImage, "placeholder-image", "rancher/mirrored-pause:3.6", "`image` of placeholder pods")
 	flags.DurationVar(&o.PreemptionDelay, "preemption-delay", 30*time.Second, "how long a pod waits before it evicts, in queues that do not say")
 	flags.DurationVar(&o.ReserveAfter, "reserve-after", 5*time.Minute, "how long a queue's first blocked app waits before it reserves room")
 	if err := flags.Parse(args); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -20,6 +21,9 @@ import (
 // admit submits an app if that is due, and makes tasks of its pods. A pod that
 // cannot be one is kept out with a reason, and is tried again when something changes.
 func (h *Host) admit(a *app) {
+	if h.podGroupChanged(a) {
+		h.retract(a)
+	}
 	due := podSet{}
 	for uid, p := range a.outside {
 		if p.keptOut == nil || a.handle == nil {
@@ -43,6 +47,7 @@ func (h *Host) admit(a *app) {
 			delete(a.outside, p.object.UID)
 		}
 	}
+	h.warnOfSecondGang(a, pods)
 	h.reporting.ask(a)
 }
 
@@ -52,7 +57,7 @@ func (h *Host) reconsider(p *pod) {
 	h.touch(p.app)
 }
 
-// submit fixes an app's queue, user and gang by its first pod.
+// submit fixes an app's queue, user, gang and priority by its first pod.
 func (h *Host) submit(a *app, pods []*pod) error {
 	recalled := h.restoring.recall(a, pods)
 	first := pods[max(slices.IndexFunc(pods, definesGang), 0)]
@@ -62,11 +67,17 @@ func (h *Host) submit(a *app, pods []*pod) error {
 	}
 	spec := berth.AppSpec{ID: a.id, Submitted: pods[0].object.CreationTimestamp.Time}
 	spec.User, spec.Groups = podinfo.User(first.object)
+	if gang != nil || definition.MinMember > 0 { // for the places that have no member
+		spec.Priority = corev1.PodPriority(first.object)
+	}
 	if recalled != nil {
 		spec.Submitted = cmp.Or(recalled.Submitted, spec.Submitted)
 	}
 	if recalled != nil && a.begun { // facts beat policy
 		spec.Queue = recalled.Queue
+		if recalled.User != "" {
+			spec.User, spec.Groups = recalled.User, recalled.Groups
+		}
 	} else if leaf, err := h.queues.policy.Admit(first.object, h.objects.Namespace(first.object.Namespace)); err == nil {
 		spec.Queue = leaf.Path()
 	} else if spec.Queue = recoveryQueue; h.restoring == nil || !a.begun {
@@ -82,6 +93,7 @@ func (h *Host) submit(a *app, pods []*pod) error {
 		return err
 	}
 	a.handle, a.first, a.gang, a.definition = h.view().App(a.id), first, gang, definition
+	a.user, a.userGroups, a.controller = spec.User, spec.Groups, controllerOf(first.object)
 	h.warnOfParameters(a)
 	return nil
 }
@@ -132,7 +144,7 @@ func (h *Host) addTask(p *pod) error {
 		ID:            p.id(),
 		Demand:        size,
 		Selector:      filter.Selector(object),
-		Priority:      corev1.PodPriority(object),
+		Priority:      priorityAbove(a.handle.Priority(), object),
 		Leader:        a.gang != nil && p == a.first || h.optsOut(object),
 		Protected:     owner != nil && owner.Kind == "DaemonSet",
 		NeverPreempts: object.Spec.PreemptionPolicy != nil && *object.Spec.PreemptionPolicy == v1.PreemptNever,
@@ -159,6 +171,11 @@ func (h *Host) addTask(p *pod) error {
 	}
 	p.task, p.foreign, p.group, p.charged = true, false, spec.Group, size
 	return nil
+}
+
+// priorityAbove returns what a task must add to its app's priority to have its pod's.
+func priorityAbove(base int32, object *v1.Pod) int32 {
+	return int32(min(max(int64(corev1.PodPriority(object))-int64(base), math.MinInt32), math.MaxInt32))
 }
 
 // optsOut reports whether a pod asks to be evicted last.

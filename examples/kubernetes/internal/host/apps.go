@@ -27,6 +27,10 @@ type app struct {
 	touched, due bool
 	// handle is nil until the app is submitted.
 	handle *placement.App
+	// user, userGroups and controller are those of the pod that it was submitted for.
+	user       string
+	userGroups []string
+	controller types.UID
 
 	// gang is nil for an app that is none. definition is its stored form.
 	gang       *gangs.Gang
@@ -97,6 +101,27 @@ func (h *Host) leave(p *pod) {
 		}
 		return
 	}
+	h.removeFromLedger(a)
+	a.saved = math.MaxUint64 // nothing waits for its record any more
+	delete(h.apps, a.id)
+}
+
+// retract takes back the submission of an app that has not begun. Its pods are admitted again.
+func (h *Host) retract(a *app) {
+	for _, p := range a.pods {
+		if p.task {
+			h.withdraw(p)
+		}
+	}
+	h.removeFromLedger(a)
+	h.dropClaims(a)
+	a.gang, a.definition, a.wantsNodes, a.explanation = nil, record.Gang{}, false, ""
+	if a.saved = a.revision; a.revision > 0 { // nothing waits for the old record, and the next submission replaces it
+		a.revision++
+	}
+}
+
+func (h *Host) removeFromLedger(a *app) {
 	if a.handle != nil {
 		check(h.scheduler.RemoveApp(a.id))
 	}
@@ -104,8 +129,7 @@ func (h *Host) leave(p *pod) {
 		h.doom(ph)
 	}
 	h.forgetTemplates(a)
-	a.handle, a.short, a.saved = nil, false, math.MaxUint64 // nothing waits for its record any more
-	delete(h.apps, a.id)
+	a.handle, a.short = nil, false
 }
 
 func (h *Host) forgetTemplates(a *app) {

@@ -17,6 +17,10 @@ func (h *Host) bindStarts(view placement.View, a *app, vacating map[string]bool,
 	if len(a.starting) == 0 {
 		return true
 	}
+	if a.gang != nil && !a.begun && fellApart(view, a) {
+		h.withdrawStarts(a)
+		return true
+	}
 	if !placed && !a.begun {
 		return false
 	}
@@ -35,9 +39,7 @@ func (h *Host) bindStarts(view placement.View, a *app, vacating map[string]bool,
 		}
 	}
 	if refused && a.gang != nil && !a.begun { // the gang may no longer be complete
-		for _, p := range a.starting {
-			h.withdraw(p)
-		}
+		h.withdrawStarts(a)
 	}
 	for _, p := range pods {
 		if p.stage == starting && !blocked(p) {
@@ -45,6 +47,27 @@ func (h *Host) bindStarts(view placement.View, a *app, vacating map[string]bool,
 		}
 	}
 	return len(a.starting) == 0
+}
+
+// fellApart reports whether a gang has lost a place since its starts were decided.
+// The ledger counts it as under way from then on, though no pod is bound yet.
+func fellApart(view placement.View, a *app) bool {
+	state, _ := view.Gang(a.handle)
+	if state.Secured() || state.Clock().Phase == placement.Lapsed {
+		return false
+	}
+	for _, p := range a.starting {
+		if p.group != "" {
+			return true
+		}
+	}
+	return !underWay(view, a)
+}
+
+func (h *Host) withdrawStarts(a *app) {
+	for _, p := range a.starting {
+		h.withdraw(p)
+	}
 }
 
 func (h *Host) bind(view placement.View, p *pod) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -57,27 +58,36 @@ func (e *effects) start(ctx context.Context) {
 	e.events.start(ctx, 4)
 }
 
-// A lane runs requests in order of arrival, a fixed number at a time.
+// A lane begins requests in order of arrival, and makes a fixed number of attempts at a time.
+// A request gives up its slot between attempts, so those that keep failing do not hold up the rest.
 type lane struct {
 	mu      sync.Mutex
 	filled  sync.Cond
 	waiting []func(context.Context)
+	// unfinished counts the requests that wait or have begun.
+	unfinished atomic.Int64
 }
 
-func (l *lane) start(ctx context.Context, workers int) {
+func (l *lane) start(ctx context.Context, width int) {
 	l.filled.L = &l.mu
 	context.AfterFunc(ctx, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.filled.Broadcast()
 	})
-	for range workers {
-		go func() {
-			for request := l.next(ctx); request != nil; request = l.next(ctx) {
+	slots := make(chan struct{}, width)
+	take, give := func() { slots <- struct{}{} }, func() { <-slots }
+	ctx = kube.WithPauses(ctx, give, take)
+	go func() {
+		for request := l.next(ctx); request != nil; request = l.next(ctx) {
+			take()
+			go func() {
 				request(ctx)
-			}
-		}()
-	}
+				l.unfinished.Add(-1)
+				give()
+			}()
+		}
+	}()
 }
 
 func (l *lane) next(ctx context.Context) (request func(context.Context)) {
@@ -95,14 +105,9 @@ func (l *lane) next(ctx context.Context) (request func(context.Context)) {
 func (l *lane) add(request func(context.Context)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.unfinished.Add(1)
 	l.waiting = append(l.waiting, request)
 	l.filled.Signal()
-}
-
-func (l *lane) len() int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.waiting)
 }
 
 // do makes a request outside the loop, and then calls done on it. The request
@@ -118,7 +123,7 @@ func (h *Host) do(l *lane, kind string, request func(context.Context) error, don
 }
 
 func (h *Host) report(event kube.Event) {
-	if h.effects.events.len() >= maxEvents {
+	if h.effects.events.unfinished.Load() >= maxEvents {
 		h.metrics.droppedEvents.Inc()
 		return
 	}

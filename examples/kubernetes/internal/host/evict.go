@@ -17,7 +17,7 @@ import (
 
 // A claim is the victims that make room for one task or gang. They are evicted once its earmarks are saved.
 type claim struct {
-	// claimant is nil for a claim that a restart has interrupted.
+	// claimant is nil for the rest of a claim that a restart or a refusal has interrupted.
 	claimant *app
 	// revision is that of the claimant's record which has the earmarks, or zero until that is known.
 	revision uint64
@@ -35,10 +35,11 @@ type unit struct {
 type victim struct {
 	pod *pod
 	run *placement.Run
-	// object and budget are as they were when the eviction began. Only the request sets evicted.
-	object  *v1.Pod
-	budget  *budget
-	evicted bool
+	// object and budget are as they were when the eviction began.
+	object *v1.Pod
+	budget *budget
+	// Only the request sets these. A straggler was refused after its unit had begun, and stays a victim.
+	evicted, straggler bool
 }
 
 func (h *Host) addClaim(victim *placement.Run) *claim {
@@ -74,6 +75,16 @@ func (h *Host) evictForClaims() {
 		}
 		h.evict(c)
 		return true
+	})
+}
+
+// dropClaims spares the victims of a claimant's claims that have not begun.
+func (h *Host) dropClaims(claimant *app) {
+	h.claims = slices.DeleteFunc(h.claims, func(c *claim) bool {
+		if c.claimant == claimant {
+			h.settleClaim(c, nil)
+		}
+		return c.claimant == claimant
 	})
 }
 
@@ -137,12 +148,12 @@ func (h *Host) requeueUnboundVictims() {
 }
 
 // evictUnits runs outside the loop. It marks every victim before it evicts one, so
-// that a restart can finish what was begun. It stops at the first unit that is refused.
+// that a restart can finish what was begun. It stops at the first unit that is refused before it has begun.
 func evictUnits(ctx context.Context, client *kube.Client, units []*unit) (refused *unit, err error) {
 	var marked []*victim
 	defer func() {
 		for _, v := range marked {
-			if !v.evicted {
+			if !v.evicted && !v.straggler {
 				err = errors.Join(err, client.UnmarkVictim(ctx, v.object, record.EvictionKey))
 			}
 		}
@@ -158,6 +169,7 @@ func evictUnits(ctx context.Context, client *kube.Client, units []*unit) (refuse
 			marked = append(marked, v)
 		}
 	}
+	var refusals error
 	for _, u := range units {
 		for _, v := range u.victims {
 			var err error
@@ -167,13 +179,13 @@ func evictUnits(ctx context.Context, client *kube.Client, units []*unit) (refuse
 			if v.budget == nil || err != nil && u.begun {
 				err = client.Delete(ctx, v.object)
 			}
-			if err != nil {
-				return u, err
+			if refusals = errors.Join(refusals, err); err != nil && !u.begun {
+				return u, refusals
 			}
-			v.evicted, u.begun = true, true
+			v.evicted, v.straggler, u.begun = err == nil, err != nil, true
 		}
 	}
-	return nil, nil
+	return nil, refusals
 }
 
 func (v *victim) message() string {
@@ -185,6 +197,7 @@ func (v *victim) message() string {
 func (h *Host) settleClaim(c *claim, refused *unit) {
 	draft := h.scheduler.Snapshot().Draft(h.now)
 	var passedOver []*victim
+	rest := &claim{}
 	for _, u := range c.units {
 		for _, v := range u.victims {
 			if v.evicted {
@@ -195,6 +208,10 @@ func (h *Host) settleClaim(c *claim, refused *unit) {
 				v.budget.allowed++
 			}
 			if !h.isVictim(v) {
+				continue
+			}
+			if v.straggler {
+				rest.add(v.pod, v.run)
 				continue
 			}
 			v.pod.victim = false
@@ -209,5 +226,8 @@ func (h *Host) settleClaim(c *claim, refused *unit) {
 	check(h.scheduler.Commit(draft.Proposal()))
 	for _, v := range passedOver {
 		h.scheduler.RefuseEviction(h.now, v.run.ID())
+	}
+	if len(rest.units) > 0 {
+		h.after(retryRefused, func() { h.claims = append(h.claims, rest) })
 	}
 }

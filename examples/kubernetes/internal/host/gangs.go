@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/filter"
@@ -76,6 +78,63 @@ func (h *Host) minMember(object *v1.Pod, pods []*pod) (int32, error) {
 		return 0, err
 	}
 	return count, nil
+}
+
+// podGroupChanged reports whether a PodGroup that has not begun has too few pods now, or another minimum.
+func (h *Host) podGroupChanged(a *app) bool {
+	if a.definition.MinMember == 0 || a.begun || h.restoring != nil || a.firstPod() == nil {
+		return false
+	}
+	if state, _ := h.view().Gang(a.handle); len(state.Record().Finished) > 0 { // it began before a restart
+		return false
+	}
+	object := a.first.object
+	podGroup := h.objects.podGroups.get(object.Namespace, podinfo.PodGroup(object))
+	if podGroup == nil {
+		return true
+	}
+	if count, err := gangs.MinMember(podGroup); err != nil || count != a.definition.MinMember {
+		return true
+	}
+	if len(a.pods)-len(a.outside) >= int(a.definition.MinMember) {
+		return false
+	}
+	_, err := h.minMember(object, a.pods.oldestFirst())
+	return err != nil
+}
+
+func controllerOf(object *v1.Pod) types.UID {
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+		return owner.UID
+	}
+	return ""
+}
+
+// warnOfSecondGang tells those of the admitted pods that seem to define a gang of their own that they have joined another.
+func (h *Host) warnOfSecondGang(a *app, admitted []*pod) {
+	if a.gang == nil || a.gang.StaysTogether || h.restoring != nil || !slices.ContainsFunc(admitted, definesGang) {
+		return
+	}
+	state, _ := h.view().Gang(a.handle)
+	surplus := a.pendingMembers()
+	for g := range a.handle.Groups() {
+		progress := state.Progress(g)
+		surplus[g.Name()] += progress.Running + progress.Leaving + progress.Finished + progress.Waived - g.Min()
+	}
+	for _, p := range slices.Backward(admitted) {
+		if !p.task || p.stage == bound {
+			continue
+		}
+		placeless := surplus[p.group] > 0 && (p.group != "" || p != a.first)
+		surplus[p.group]--
+		sibling := a.controller != "" && controllerOf(p.object) == a.controller
+		differs := p.object.Annotations[podinfo.TaskGroupsKey] != a.definition.TaskGroups
+		if definesGang(p) && !p.warned && (differs || placeless && !sibling) {
+			p.warned = true
+			h.warn(p.object, "IgnoredTaskGroups", fmt.Sprintf(
+				"it has joined app %q, which has a gang already; if it is of another gang, give that an app id of its own", a.id))
+		}
+	}
 }
 
 func (h *Host) warnOfParameters(a *app) {

@@ -148,6 +148,9 @@ func (h *Host) hear() {
 			for _, p := range a.outside {
 				h.reconsider(p)
 			}
+			if a.definition.MinMember > 0 && !a.begun { // its PodGroup may have changed
+				h.touch(a)
+			}
 		}
 	}
 	for i := 0; i < len(h.touched); i++ { // admitting one app can touch another

@@ -35,6 +35,8 @@ type pod struct {
 	// revision is that of the app's record which must be saved before the pod is bound.
 	revision uint64
 	victim   bool
+	// warned is set once it has been told that its task-groups have no effect.
+	warned bool
 
 	// keptOut says why a pod of ours is not a task.
 	keptOut error

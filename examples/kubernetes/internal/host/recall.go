@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -78,9 +79,18 @@ func (r *restoration) appFacts(a *app, spec berth.AppSpec, recalled *record.App,
 		places[a.pods[types.UID(run.Task)].group]++
 	}
 	started := len(runs) > places[""]
+	progress := cmp.Or(recalled.Gang, &record.Gang{})
+	wanted := maps.Clone(places) // that have a member or still await one, though the record may list no hold
+	for group, open := range progress.Open {
+		wanted[group] += min(open, gangs.MaxMembers)
+	}
 	seen := map[uint64]bool{}
 	for _, stored := range recalled.Holds {
-		if p := a.pods[stored.Pod]; seen[stored.ID] || stored.Starting && (p == nil || p.stage == bound) {
+		if p := a.pods[stored.Pod]; stored.Starting && (p == nil || p.stage == bound) {
+			wanted[stored.Group]--
+			continue
+		}
+		if seen[stored.ID] {
 			continue
 		}
 		hold, err := stored.Fact(a.id)
@@ -93,8 +103,11 @@ func (r *restoration) appFacts(a *app, spec berth.AppSpec, recalled *record.App,
 		seen[stored.ID], own.Holds = true, append(own.Holds, hold)
 		places[stored.Group]++
 	}
+	for group, count := range wanted {
+		places[group] = max(places[group], count)
+	}
 	if a.gang != nil {
-		own.Gangs = []placement.GangRecord{r.gangRecord(a, cmp.Or(recalled.Gang, &record.Gang{}), places, started)}
+		own.Gangs = []placement.GangRecord{r.gangRecord(a, progress, places, started)}
 	}
 	if len(own.Holds)+len(own.Gangs) > 0 {
 		own.Apps = []berth.AppSpec{spec}
@@ -109,7 +122,7 @@ func (r *restoration) appFacts(a *app, spec berth.AppSpec, recalled *record.App,
 	return own, nil
 }
 
-// gangRecord allows for members that ended while no scheduler ran.
+// gangRecord allows for members that ended while no scheduler ran. It waives none of the places, which are by group.
 func (r *restoration) gangRecord(a *app, stored *record.Gang, places map[string]int, started bool) placement.GangRecord {
 	g := placement.GangRecord{App: a.id, Finished: map[string]int{}, Waived: map[string]int{},
 		Clock: placement.Clock{Since: stored.Since, Deadline: stored.Deadline, Phase: placement.Phase(stored.Phase)}}

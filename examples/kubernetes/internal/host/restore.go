@@ -18,8 +18,9 @@ import (
 // A restoration is what is known only while the scheduler starts.
 type restoration struct {
 	host *Host
-	// placeholders and succeeded pods are by app.
+	// placeholders, orphans and succeeded pods are by app. An orphan is a placeholder whose owner has ended.
 	placeholders map[string][]*placeholder
+	orphans      map[string][]*placeholder
 	succeeded    map[string][]*v1.Pod
 	records      map[*app]*record.App
 }
@@ -88,19 +89,34 @@ func ownerOf(placeholder *v1.Pod) types.UID {
 	return placeholder.OwnerReferences[0].UID
 }
 
-// placeholdersOf returns the placeholders that a live pod of an app owns. Others are of an earlier app with the same id.
+// placeholdersOf returns the placeholders that a live pod of an app owns, and the orphans that it has adopted.
 func (r *restoration) placeholdersOf(a *app) []*placeholder {
 	if r.placeholders == nil {
-		r.placeholders = map[string][]*placeholder{}
+		r.placeholders, r.orphans = map[string][]*placeholder{}, map[string][]*placeholder{}
 		for ph := range r.host.doomed {
-			owner := r.host.pods[ownerOf(ph.object)]
-			if owner != nil && owner.app != nil && owner.object.Namespace == ph.object.Namespace &&
-				!podinfo.Ended(ph.object) && ph.object.DeletionTimestamp == nil {
+			switch owner := r.host.pods[ownerOf(ph.object)]; {
+			case podinfo.Ended(ph.object) || ph.object.DeletionTimestamp != nil:
+			case owner == nil:
+				id := podinfo.App(ph.object)
+				r.orphans[id] = append(r.orphans[id], ph)
+			case owner.app != nil && owner.object.Namespace == ph.object.Namespace:
 				r.placeholders[owner.app.id] = append(r.placeholders[owner.app.id], ph)
 			}
 		}
 	}
 	return r.placeholders[a.id]
+}
+
+// adoptOrphans gives an app the orphans whose record is of the same submission. Others are of an earlier app with its id.
+func (r *restoration) adoptOrphans(a *app, recalled *record.App) {
+	placeholders := r.placeholdersOf(a)
+	for _, ph := range r.orphans[a.id] {
+		if own, _ := record.ReadApp(ph.object, ownerOf(ph.object)); own != nil && own.Submitted.Equal(recalled.Submitted) {
+			placeholders = append(placeholders, ph)
+		}
+	}
+	r.placeholders[a.id] = placeholders
+	delete(r.orphans, a.id)
 }
 
 // recall returns the latest record of an app, or nil if it has none or the restoration is over.
@@ -124,6 +140,9 @@ func (r *restoration) recall(a *app, pods []*pod) (latest *record.App) {
 	}
 	for _, p := range pods {
 		consider(p.object, p.object.UID)
+	}
+	if latest != nil && latest.Gang != nil {
+		r.adoptOrphans(a, latest)
 	}
 	for _, ph := range r.placeholdersOf(a) {
 		fromPlaceholders = append(fromPlaceholders, consider(ph.object, ownerOf(ph.object))...)

@@ -24,6 +24,9 @@ func (h *Host) save(view placement.View, a *app) {
 	}
 	r := recordOf(view, a)
 	r.Revision, r.Holds = a.revision, holdsOf(view, a)
+	if r.Gang != nil {
+		r.Gang.Open = openPlaces(view, a, r.Holds)
+	}
 	r.AllHolds, r.Holds = len(r.Holds) <= record.MaxHolds, r.Holds[:min(len(r.Holds), record.MaxHolds)]
 	object := a.first.object
 	a.saving = true
@@ -47,7 +50,7 @@ func (h *Host) save(view placement.View, a *app) {
 
 // recordOf returns an app's record without holds. As a copy, it must not outrank the one that was saved with them.
 func recordOf(view placement.View, a *app) record.App {
-	r := record.App{Revision: a.saved, Queue: a.handle.Queue()}
+	r := record.App{Revision: a.saved, Queue: a.handle.Queue(), User: a.user, Groups: a.userGroups}
 	if state, ok := view.Gang(a.handle); ok {
 		gang, progress := a.definition, state.Record()
 		gang.Since, gang.Deadline, gang.Phase = progress.Since.UTC(), progress.Deadline.UTC(), string(progress.Phase)
@@ -72,6 +75,23 @@ func holdsOf(view placement.View, a *app) (holds []record.Hold) {
 		holds = append(holds, storedHold(hold))
 	}
 	return holds
+}
+
+// openPlaces counts, by group, the places that a gang seeks and those among all its holds.
+func openPlaces(view placement.View, a *app, holds []record.Hold) map[string]int {
+	open := map[string]int{}
+	state, _ := view.Gang(a.handle)
+	for g := range a.handle.Groups() {
+		if missing := state.Progress(g).Missing; missing > 0 {
+			open[g.Name()] = missing
+		}
+	}
+	for _, hold := range holds {
+		if hold.Group != "" {
+			open[hold.Group]++
+		}
+	}
+	return open
 }
 
 // storedHold always states the demand, since a restart may model a PodGroup on another member.

@@ -78,6 +78,28 @@ func transient(err error) bool {
 	return unknown(err) || code(err) == http.StatusTooManyRequests || code(err) == http.StatusUnauthorized
 }
 
+type pausesKey struct{}
+
+type pauses struct{ begin, end func() }
+
+// WithPauses returns a context whose requests call begin and end around each wait between two attempts.
+func WithPauses(ctx context.Context, begin, end func()) context.Context {
+	return context.WithValue(ctx, pausesKey{}, pauses{begin, end})
+}
+
+func pause(ctx context.Context, length time.Duration) error {
+	if p, ok := ctx.Value(pausesKey{}).(pauses); ok {
+		p.begin()
+		defer p.end()
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(length):
+		return nil
+	}
+}
+
 // repeat makes a request until it succeeds or again says to stop.
 func repeat(ctx context.Context, again func(error) bool, request func(context.Context) error) error {
 	backoff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 5}
@@ -91,10 +113,8 @@ func repeat(ctx context.Context, again func(error) bool, request func(context.Co
 		if attempt%20 == 5 {
 			slog.Warn("a request keeps failing", "attempts", attempt, "error", err)
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(backoff.Step()):
+		if err := pause(ctx, backoff.Step()); err != nil {
+			return err
 		}
 	}
 }

@@ -71,9 +71,20 @@ func (c *Client) get(ctx context.Context, pod *v1.Pod) (*v1.Pod, error) {
 	return live, err
 }
 
-// Create creates a pod whose name no other has.
+// lastingErrors is how many answers of 500 count as a refusal to create a pod.
+const lastingErrors = 3
+
+// Create creates a pod whose name no other has. It gives up on a lasting 500, which
+// is the answer while an admission webhook is down. The pod may then exist all the same.
 func (c *Client) Create(ctx context.Context, pod *v1.Pod) (created *v1.Pod, err error) {
-	err = repeat(ctx, transient, func(ctx context.Context) (err error) {
+	internalErrors := 0
+	again := func(err error) bool {
+		if code(err) == http.StatusInternalServerError {
+			internalErrors++
+		}
+		return transient(err) && internalErrors < lastingErrors
+	}
+	err = repeat(ctx, again, func(ctx context.Context) (err error) {
 		if created, err = c.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
 			created, err = c.get(ctx, pod) // an earlier attempt made it
 		}

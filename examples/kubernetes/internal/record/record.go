@@ -42,6 +42,8 @@ type App struct {
 	// Revision grows with each change. The highest among an app's pods is the truth.
 	Revision  uint64    `json:"revision,omitempty"`
 	Queue     string    `json:"queue"`
+	User      string    `json:"user,omitempty"`
+	Groups    []string  `json:"groups,omitempty"`
 	Submitted time.Time `json:"submitted,omitzero"`
 	Gang      *Gang     `json:"gang,omitempty"`
 	Holds     []Hold    `json:"holds,omitempty"`
@@ -61,6 +63,9 @@ type Gang struct {
 	Phase    string         `json:"phase,omitempty"`
 	Finished map[string]int `json:"finished,omitempty"`
 	Waived   map[string]int `json:"waived,omitempty"`
+	// Open counts each group's places that await a bound member: those that are
+	// still sought, and those that are held, whether or not Holds lists them. Copies lack it.
+	Open map[string]int `json:"open,omitempty"`
 	// Failure says why a Hard gang timed out.
 	Failure string `json:"failure,omitempty"`
 }
