@@ -324,3 +324,13 @@ func TestANodeListsWhoLeavesForWhom(t *testing.T) {
 	require.Equal(t, map[string]string{"b": "cpu=1", "c": "cpu=2"}, held)
 	require.Equal(t, "cpu=3", n.Usage().Leaving.String())
 }
+
+func TestAnAppThatNeverPreemptsClaimsNothingForAbsentMembers(t *testing.T) {
+	for never, evictions := range map[bool]uint64{false: 1, true: 0} {
+		claimant := gangJob("g", "own", 1, 0, "cpu=1")
+		claimant.NeverPreempts = never
+		r := lending(t, "cpu=1").running(jobOf("a", "loan", 1, "cpu=1")).submit(claimant)
+		r.at(30).pass(berth.Options{})
+		require.Equal(t, evictions, r.Stats().Evictions, "never: %v", never)
+	}
+}

@@ -36,6 +36,9 @@ func (a *App) Sequence() uint64 { return a.spec.Sequence }
 // Priority returns the app's own priority.
 func (a *App) Priority() int32 { return a.spec.Priority }
 
+// NeverPreempts reports whether the app may not evict others.
+func (a *App) NeverPreempts() bool { return a.spec.NeverPreempts }
+
 // Value returns the host's own value.
 func (a *App) Value() any { return a.spec.Value }
 
@@ -144,7 +147,7 @@ func (t *Task) Leader() bool { return t.leader }
 func (t *Task) Protected() bool { return t.protected }
 
 // NeverPreempts reports whether the task may not evict others.
-func (t *Task) NeverPreempts() bool { return t.neverPreempts }
+func (t *Task) NeverPreempts() bool { return t.neverPreempts || t.app.spec.NeverPreempts }
 
 // Locality returns the task's preference, which the caller must not change, or nil.
 func (t *Task) Locality() *Locality { return t.locality }

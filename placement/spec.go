@@ -34,6 +34,8 @@ type AppSpec struct {
 	Groups []string `json:"groups,omitempty"`
 	// Priority is added to that of each task. Higher is more important.
 	Priority int32 `json:"priority,omitempty"`
+	// NeverPreempts keeps all its tasks, and its gang's places, from evicting others.
+	NeverPreempts bool `json:"neverPreempts,omitempty"`
 	// Submitted and then Sequence break ties between apps. Left zero, they are
 	// the time and the order of submission. A host that restarts passes the old values.
 	Submitted time.Time  `json:"submitted,omitzero"`

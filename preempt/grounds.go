@@ -47,7 +47,7 @@ func newGrounds(v placement.View, needs []placement.Need) (grounds, *Miss) {
 	app := needs[0].App()
 	g := grounds{app: app, leaf: v.PoolsOf(app)[0], priority: math.MaxInt32, lowest: -1}
 	for _, need := range needs {
-		if need.App() != app {
+		if need.App() != app || app.NeverPreempts() {
 			return g, &Miss{Kind: NoGround}
 		}
 		if need.Task == nil {

@@ -123,9 +123,10 @@ func TestNewCopiesItsArguments(t *testing.T) {
 
 func TestReadingDoesNotAllocate(t *testing.T) {
 	v, l := resources.MustParse("cpu=2, memory=4Gi"), resources.MustParseLimit("cpu=2")
+	same := v
 	var ok bool
 	assert.Zero(t, testing.AllocsPerRun(10, func() {
-		ok = v.At(1) == v.Get("memory") && v.Fits(v) && v.Within(l) && v.Equal(v) &&
+		ok = v.At(1) == v.Get("memory") && v.Fits(v) && v.Within(l) && v.Equal(same) &&
 			resources.DominantShare(v, v).Compare(resources.Ratio(1, 1)) == 0
 	}))
 	assert.True(t, ok)

@@ -68,7 +68,7 @@ func (h *Host) submit(a *app, pods []*pod) error {
 	spec := berth.AppSpec{ID: a.id, Submitted: pods[0].object.CreationTimestamp.Time}
 	spec.User, spec.Groups = podinfo.User(first.object)
 	if gang != nil || definition.MinMember > 0 { // for the places that have no member
-		spec.Priority = corev1.PodPriority(first.object)
+		spec.Priority, spec.NeverPreempts = corev1.PodPriority(first.object), neverPreempts(first.object)
 	}
 	if recalled != nil {
 		spec.Submitted = cmp.Or(recalled.Submitted, spec.Submitted)
@@ -147,7 +147,7 @@ func (h *Host) addTask(p *pod) error {
 		Priority:      priorityAbove(a.handle.Priority(), object),
 		Leader:        a.gang != nil && p == a.first || h.optsOut(object),
 		Protected:     owner != nil && owner.Kind == "DaemonSet",
-		NeverPreempts: object.Spec.PreemptionPolicy != nil && *object.Spec.PreemptionPolicy == v1.PreemptNever,
+		NeverPreempts: neverPreempts(object),
 		Since:         object.CreationTimestamp.Time,
 		Value:         p.seen,
 	}
@@ -171,6 +171,10 @@ func (h *Host) addTask(p *pod) error {
 	}
 	p.task, p.foreign, p.group, p.charged = true, false, spec.Group, size
 	return nil
+}
+
+func neverPreempts(object *v1.Pod) bool {
+	return object.Spec.PreemptionPolicy != nil && *object.Spec.PreemptionPolicy == v1.PreemptNever
 }
 
 // priorityAbove returns what a task must add to its app's priority to have its pod's.
