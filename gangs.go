@@ -84,8 +84,7 @@ func (s *Scheduler) settleGang(g *gangTurn) {
 	}
 	s.timers.Set(&g.timer, state.Clock().Deadline, g)
 
-	phase := state.Clock().Phase
-	seeks := !state.Secured() && phase != placement.Lapsed && phase != placement.Broken
+	seeks := !state.Secured() && !state.Clock().Phase.Final()
 	if seeks && g.ask == nil {
 		g.ask = s.addAsk(askKey{app: g.app})
 	} else if !seeks && g.ask != nil {
@@ -172,7 +171,7 @@ func (s *Scheduler) visitGang(a *ask) {
 		return
 	}
 
-	verdict := gangVerdict(needs)
+	verdict := mixedGate(needs...)
 	if verdict.kind == anyRoom && !awaitsClock && own == nil {
 		verdict = s.sharedVerdict(needs)
 	}
@@ -180,14 +179,6 @@ func (s *Scheduler) visitGang(a *ask) {
 		n.wait.pool = s.view.AdmitsAll(handle, needs).Pool
 	}
 	s.escalate(a, needs, s.gangSince(a), own, verdict, &n)
-}
-
-// gangVerdict is the verdict on a gang that shares it with no other.
-func gangVerdict(needs []placement.Need) gateKey {
-	if slices.ContainsFunc(needs, constrained) {
-		return gateKey{kind: anyChange}
-	}
-	return gateKey{kind: anyRoom}
 }
 
 // sharedVerdict looks for a reason that also holds for other gangs, so that one turn can answer for all.

@@ -2,6 +2,7 @@ package berth
 
 import (
 	"math/bits"
+	"slices"
 	"time"
 
 	"github.com/berth-scheduler/berth/gang"
@@ -109,7 +110,7 @@ func (s *Scheduler) visitMember(a *ask, t *placement.Task) bool {
 		if s.apply(func(d *placement.Draft) { s.replacePlaceholders(d, a) }) {
 			return true
 		}
-		n.behind(s.gates.get(mixedGate(t.Shape())))
+		n.behind(s.gates.get(mixedGate(placement.Need{Task: t})))
 		n.wait.gate = anyRoom
 	case state.Secured() || state.Started() && t.App().Gang().StartOnly:
 		return false
@@ -132,8 +133,8 @@ func (s *Scheduler) replacePlaceholders(d *placement.Draft, a *ask) {
 func hasPlaceholder(p placement.Progress) bool { return p.Held > p.Tentative }
 
 // mixedGate is for an ask whose verdict nobody shares.
-func mixedGate(shape *placement.Shape) gateKey {
-	if len(shape.Constraints()) > 0 {
+func mixedGate(needs ...placement.Need) gateKey {
+	if slices.ContainsFunc(needs, constrained) {
 		return gateKey{kind: anyChange}
 	}
 	return gateKey{kind: anyRoom}
@@ -190,7 +191,7 @@ func (s *Scheduler) place(a *ask, t *placement.Task, furthest placement.Nearness
 		if node == nil {
 			return nowhere, false
 		}
-		return mixedGate(shape), s.try(func(d *placement.Draft) bool { return d.Place(t, node) == nil })
+		return mixedGate(placement.Need{Task: t}), s.try(func(d *placement.Draft) bool { return d.Place(t, node) == nil })
 	}
 
 	// A task's own hold may be what its limit or its constraint objects to, so the verdict would not be the shape's.
@@ -214,7 +215,7 @@ func (s *Scheduler) place(a *ask, t *placement.Task, furthest placement.Nearness
 			return key, false
 		}
 	}
-	return mixedGate(shape), false
+	return mixedGate(placement.Need{Task: t}), false
 }
 
 // noLoanFor returns the verdict, if it holds, that only reserved room fits a

@@ -16,7 +16,7 @@ import (
 // leaving after an eviction; and if it is dormant and no member is there.
 func Needs(v placement.View, app *placement.App, present func(*placement.Task) bool) []placement.Need {
 	state, ok := v.Gang(app)
-	if !ok || !keepsRules(state) || Leaving(v, app) || state.Secured() {
+	if !ok || state.Clock().Phase.Final() || Leaving(v, app) || state.Secured() {
 		return nil
 	}
 	members := pendingMembers(v, app, present)
@@ -53,11 +53,6 @@ func Leaving(v placement.View, app *placement.App) bool {
 		}
 	}
 	return false
-}
-
-func keepsRules(state placement.GangState) bool {
-	phase := state.Clock().Phase
-	return phase != placement.Lapsed && phase != placement.Broken
 }
 
 // pendingMembers returns each group's pending members, by priority and then arrival.

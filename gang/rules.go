@@ -55,7 +55,7 @@ func restartClock(d *placement.Draft, app *placement.App, since time.Time) {
 	if timeout := app.Gang().Timeout; timeout > 0 {
 		next.Deadline = d.Now().Add(timeout)
 	}
-	if state, _ := d.View().Gang(app); keepsRules(state) && state.Clock() != next {
+	if state, _ := d.View().Gang(app); !state.Clock().Phase.Final() && state.Clock() != next {
 		_ = d.SetClock(app, next) // only a gang that has left the rules is refused
 	}
 }
@@ -66,7 +66,7 @@ func restartClock(d *placement.Draft, app *placement.App, since time.Time) {
 func Expire(d *placement.Draft, app *placement.App) (timedOut bool) {
 	v := d.View()
 	state, ok := v.Gang(app)
-	if !ok || !keepsRules(state) || state.Clock().Deadline.IsZero() || d.Now().Before(state.Clock().Deadline) {
+	if !ok || state.Clock().Phase.Final() || state.Clock().Deadline.IsZero() || d.Now().Before(state.Clock().Deadline) {
 		return false
 	}
 	next := placement.Clock{Since: state.Clock().Since}

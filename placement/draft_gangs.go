@@ -16,7 +16,7 @@ func (d *Draft) SetClock(app *App, next Clock) error {
 		return malformed("unknown phase")
 	case newDeadline && (spec.Timeout == 0 || next.Deadline.Before(d.now.Add(spec.Timeout))):
 		return malformed("the deadline is earlier than the gang's timeout allows")
-	case old.Phase == Lapsed || old.Phase == Broken,
+	case old.Phase.Final(),
 		next.Phase != "" && next.Phase != old.Phase && !timedOut,
 		next.Phase == Lapsed && !spec.Soft,
 		next.Phase == Broken && row.holdCount() > 0:

@@ -18,6 +18,9 @@ const (
 	Broken Phase = "broken"
 )
 
+// Final reports whether the gang has lapsed or broken, after which its rules no longer apply.
+func (p Phase) Final() bool { return p == Lapsed || p == Broken }
+
 // A Clock is the state of a gang's timeout.
 type Clock struct {
 	// Since is when the gang began to gather again. Zero means its submission.

@@ -64,7 +64,7 @@ func runUnit(v placement.View, r *placement.Run) unit {
 		gang, _ := v.Gang(u.app)
 		p := gang.Progress(group)
 		u.rank.rigid = p.Running+p.Finished <= group.Min()
-		u.whole = u.rank.rigid && !u.app.Gang().StartOnly && bound(gang)
+		u.whole = u.rank.rigid && !u.app.Gang().StartOnly && !gang.Clock().Phase.Final()
 	}
 	return u
 }
@@ -79,11 +79,6 @@ func holdUnit(v placement.View, h *placement.Hold) unit {
 		u.whole = !u.app.Gang().StartOnly || !gang.Started()
 	}
 	return u
-}
-
-// bound reports whether a gang still keeps its rules.
-func bound(gang placement.GangState) bool {
-	return gang.Clock().Phase != placement.Lapsed && gang.Clock().Phase != placement.Broken
 }
 
 func (u *unit) isReservation() bool { return u.hold != nil && u.hold.Kind() == placement.Reservation }
@@ -148,7 +143,7 @@ func (u *unit) write(d *placement.Draft, why placement.Eviction) error {
 			}
 		}
 	}
-	if gang, _ := d.View().Gang(u.app); u.whole && bound(gang) { // it gathers again on a fresh clock
+	if gang, _ := d.View().Gang(u.app); u.whole && !gang.Clock().Phase.Final() { // it gathers again on a fresh clock
 		return d.SetClock(u.app, placement.Clock{Since: d.Now()})
 	}
 	return nil
