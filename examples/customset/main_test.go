@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"iter"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/placement/placementtest"
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -28,6 +30,19 @@ func TestProposersPlaceEveryTaskOnItsKindOfNode(t *testing.T) {
 		nodes++
 	}
 	assert.Equal(t, 400, nodes)
+}
+
+func TestThePlugInsKeepTheirContracts(t *testing.T) {
+	var options placementtest.Options
+	for i := range 3 {
+		options.Nodes = append(options.Nodes,
+			placement.NodeSpec{Name: fmt.Sprint("plain-", i), Capacity: resources.MustParse("cpu=16, memory=64Gi"),
+				Labels: map[string]string{"kind": "plain"}},
+			placement.NodeSpec{Name: fmt.Sprint("gpu-", i), Capacity: resources.MustParse("cpu=16, memory=64Gi, gpu=4"),
+				Labels: map[string]string{"kind": "gpu"}, Devices: []string{"gpu"}})
+	}
+	require.NoError(t, placementtest.CheckOrder(leastMemoryLeft, options))
+	require.NoError(t, placementtest.CheckSet(func() placement.Set { return newGPUsLast(leastMemoryLeft()) }, options))
 }
 
 // interrupted lets a rival act once, after the proposer has taken its snapshot.

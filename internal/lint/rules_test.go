@@ -29,6 +29,7 @@ var floors = map[string]int{
 	"queue":                    2,
 	"queue/queuefile":          3,
 	"placement":                3,
+	"placement/placementtest":  4,
 	"internal/seat":            4,
 	"internal/reserve":         5,
 	"gang":                     5,
@@ -36,11 +37,16 @@ var floors = map[string]int{
 	".":                        6,
 }
 
+// testAid checks users' plug-ins. It alone may start goroutines, and draw numbers from a generator that it seeds.
+const testAid = "placement/placementtest"
+
 // confined lists the imports that only some packages of the library may have.
 var confined = map[string][]string{
 	"go.yaml.in/yaml/v3":        {"internal/yamlin", "queue/queuefile"},
 	module + "/internal/yamlin": {"queue/queuefile"},
 	module + "/queue/queuefile": nil,
+	module + "/" + testAid:      nil,
+	"math/rand/v2":              {testAid},
 	"io":                        {"internal/yamlin", "queue/queuefile"}, // they read what the caller has opened
 }
 
@@ -53,6 +59,8 @@ var (
 		"time": {"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTimer", "NewTicker", "Local", "LoadLocation"},
 		"fmt":  {"Print", "Printf", "Println", "Scan", "Scanf", "Scanln"},
 	}
+	// seededNames are those of math/rand/v2 that do not draw from its global generator.
+	seededNames = []string{"New", "NewPCG", "Rand"}
 )
 
 // check returns the violations in a module's library, which is all but its examples and tests.
@@ -123,6 +131,8 @@ func forbidden(pkg, imported string) string {
 	switch {
 	case isConfined && !slices.Contains(users, pkg):
 		return "is not for this package"
+	case pkg == testAid && strings.Contains(imported, "/internal/"):
+		return "is not the exported API"
 	case beneath(imported, module):
 		if floor, placed := floors[path.Join(".", strings.TrimPrefix(imported, module))]; !placed || floor >= floors[pkg] {
 			return "is not on a lower floor"
@@ -156,15 +166,23 @@ func (f *file) origin(name *ast.SelectorExpr) string {
 func (f *file) checkPurity(node ast.Node) bool {
 	switch n := node.(type) {
 	case *ast.GoStmt:
-		f.report(n, "starts a goroutine")
+		f.reportGoroutine(n)
 	case *ast.SelectorExpr:
 		if from := f.origin(n); slices.Contains(impureNames[from], n.Sel.Name) {
 			f.report(n, "%s.%s reaches outside", from, n.Sel.Name)
+		} else if from == "math/rand/v2" && !slices.Contains(seededNames, n.Sel.Name) {
+			f.report(n, "%s.%s is not seeded", from, n.Sel.Name)
 		} else if n.Sel.Name == "Go" { // as of a sync.WaitGroup
-			f.report(n, "starts a goroutine")
+			f.reportGoroutine(n)
 		}
 	}
 	return true
+}
+
+func (f *file) reportGoroutine(at ast.Node) {
+	if f.pkg != testAid {
+		f.report(at, "starts a goroutine")
+	}
 }
 
 // checkExported descends into what a user of the package can see.
