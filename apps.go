@@ -13,21 +13,22 @@ import (
 
 // An app is an app's place in the turn order.
 type app struct {
-	node   turn.Node[*ask]
+	// What each turn reads comes first, to share cache lines.
 	handle *placement.App
-	pools  []*placement.Pool // kept, since the ledger forgets them before its last changes are observed
 	queue  *queueTurn
-	asks   []*ask
 	gang   *gangTurn // nil unless it is one
-
-	// cooledAt is when it may reserve again, after a reservation came to nothing.
-	cooledAt time.Time
 
 	touched   bool
 	removed   bool
 	reserving bool
 	capped    bool // an ask sleeps because the app may not begin to run
 	reported  bool // it is among changes.waits
+
+	node  turn.Node[*ask]
+	pools []*placement.Pool // kept, since the ledger forgets them before its last changes are observed
+	asks  []*ask
+	// cooledAt is when it may reserve again, after a reservation came to nothing.
+	cooledAt time.Time
 }
 
 // A queueTurn is the place in the turn order of a queue that has apps beneath it.
@@ -66,7 +67,7 @@ func (s *Scheduler) removeApp(a *app) {
 		if last := a.asks[len(a.asks)-1]; last.isGang() {
 			s.removeAsk(last)
 		} else {
-			t := s.backlog.first(last).task
+			t := last.task
 			s.dequeue(t)
 			delete(s.backoffs, t)
 		}
@@ -82,7 +83,7 @@ func (s *Scheduler) removeApp(a *app) {
 		b.apps = b.apps[:len(b.apps)-1]
 	}
 	if len(b.apps) == 0 {
-		b.apps, b.waiters = nil, nil
+		b.apps, b.waiters = nil, slots.Paged[waiter]{}
 	}
 }
 
@@ -172,8 +173,8 @@ func (s *Scheduler) pendingIn(pool *placement.Pool) resources.Vector {
 	counts := map[*placement.Shape]int64{}
 	for a := range q.apps {
 		for _, ask := range a.asks {
-			if !ask.isGang() && (ask.key.alone == nil || s.view.HoldOf(ask.key.alone) == nil) {
-				counts[ask.key.shape] += int64(ask.count)
+			if !ask.isGang() && (ask.alone == nil || s.view.HoldOf(ask.alone) == nil) {
+				counts[ask.shape] += int64(ask.count)
 			}
 		}
 	}

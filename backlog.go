@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/internal/timers"
 	"github.com/berth-scheduler/berth/internal/turn"
 	"github.com/berth-scheduler/berth/placement"
@@ -16,7 +17,7 @@ type backlog struct {
 	apps    []*app // by index
 	asks    map[askKey]*ask
 	lastAsk *ask
-	waiters []waiter // by task index
+	waiters slots.Paged[waiter] // by task index
 	waiting int
 }
 
@@ -26,13 +27,14 @@ func (b *backlog) init(emptied func(*turn.Gate[*ask])) {
 
 // An ask takes turns for tasks that fare alike, or for a gang's missing places.
 type ask struct {
-	node       turn.Node[*ask]
-	app        *app
-	head, tail int32 // its tasks, in the order in which they began to wait
+	// What each turn reads comes first, to share cache lines.
+	askKey
+	head, tail int32           // its tasks, in the order in which they began to wait
+	task       *placement.Task // the one at head
 	count      int
-	key        askKey
-	slot       int // in app.asks
+	node       turn.Node[*ask]
 
+	slot  int // in app.asks
 	timer timers.Timer
 	// claims holds back a claimant whose eviction was refused.
 	claims backoff
@@ -56,11 +58,11 @@ type askKey struct {
 	neverPreempts bool
 }
 
-func (a *ask) isGang() bool { return a.key.shape == nil }
+func (a *ask) isGang() bool { return a.shape == nil }
 
 func (a *ask) ring(s *Scheduler) {
 	s.backlog.order.Wake(&a.node)
-	if a.key.group != nil { // a member is back from its back-off
+	if a.group != nil { // a member is back from its back-off
 		s.touch(a.app).gang.stale = true
 	}
 }
@@ -81,13 +83,15 @@ func (b *backlog) app(handle *placement.App) *app { return b.apps[handle.Index()
 
 // waiter returns nil for a task that does not wait.
 func (b *backlog) waiter(t *placement.Task) *waiter {
-	if t.Index() < len(b.waiters) && b.waiters[t.Index()].task == t {
-		return &b.waiters[t.Index()]
+	if t.Index() < b.waiters.Len() && b.waiters.At(t.Index()).task == t {
+		return b.waiters.At(t.Index())
 	}
 	return nil
 }
 
-func (b *backlog) first(a *ask) *waiter { return &b.waiters[a.head] }
+func (b *backlog) at(index int32) *waiter { return b.waiters.At(int(index)) }
+
+func (b *backlog) first(a *ask) *waiter { return b.at(a.head) }
 
 // enqueue makes a task wait.
 func (s *Scheduler) enqueue(a *app, t *placement.Task, since time.Time) {
@@ -104,24 +108,22 @@ func (s *Scheduler) enqueue(a *app, t *placement.Task, since time.Time) {
 func (s *Scheduler) enqueueIn(key askKey, t *placement.Task, since time.Time) {
 	b := &s.backlog
 	into := b.lastAsk
-	if into == nil || into.key != key {
+	if into == nil || into.askKey != key {
 		if into = b.asks[key]; into == nil {
 			into = s.addAsk(key)
 		}
 		b.lastAsk = into
 	}
 	index := int32(t.Index())
-	if t.Index() >= len(b.waiters) {
-		b.waiters = append(b.waiters, make([]waiter, max(t.Index()+1-len(b.waiters), len(b.waiters)))...)
-	}
+	b.waiters.Extend(t.Index())
 	prev, next := into.tail, int32(none)
 	if into.count > 0 && since.Before(b.first(into).since) {
 		prev, next = none, into.head
 	}
-	for prev != none && since.Before(b.waiters[prev].since) {
-		prev, next = b.waiters[prev].prev, prev
+	for prev != none && since.Before(b.at(prev).since) {
+		prev, next = b.at(prev).prev, prev
 	}
-	b.waiters[index] = waiter{task: t, ask: into, since: since, sequence: t.Sequence()}
+	*b.at(index) = waiter{task: t, ask: into, since: since, sequence: t.Sequence()}
 	s.link(into, prev, index)
 	s.link(into, index, next)
 	into.count++
@@ -157,15 +159,15 @@ func (s *Scheduler) link(a *ask, prev, next int32) {
 	if next == none {
 		a.tail = prev
 	} else {
-		b.waiters[next].prev = prev
+		b.at(next).prev = prev
 	}
 	if prev != none {
-		b.waiters[prev].next = next
+		b.at(prev).next = next
 		return
 	}
 	// What was found out about the task that was first is not yet known of this one.
-	first := &b.waiters[next]
-	a.head, a.node.Arrival = next, turn.Arrival{At: first.since.UnixMicro(), Sequence: first.sequence}
+	first := b.at(next)
+	a.head, a.task, a.node.Arrival = next, first.task, turn.Arrival{At: first.since.UnixMicro(), Sequence: first.sequence}
 	s.flag(a, false)
 	b.order.Wake(&a.node)
 	b.order.Touch(&a.node)
@@ -173,8 +175,8 @@ func (s *Scheduler) link(a *ask, prev, next int32) {
 
 // isolate gives a waiting task that now has a hold an ask of its own.
 func (s *Scheduler) isolate(t *placement.Task) {
-	if w := s.backlog.waiter(t); w != nil && w.ask.key.alone == nil {
-		key, since := w.ask.key, w.since
+	if w := s.backlog.waiter(t); w != nil && w.ask.alone == nil {
+		key, since := w.ask.askKey, w.since
 		key.alone = t
 		s.dequeue(t)
 		s.enqueueIn(key, t, since)
@@ -182,7 +184,7 @@ func (s *Scheduler) isolate(t *placement.Task) {
 }
 
 func (s *Scheduler) addAsk(key askKey) *ask {
-	a := &ask{key: key, app: key.app, slot: len(key.app.asks), head: none, tail: none}
+	a := &ask{askKey: key, slot: len(key.app.asks), head: none, tail: none}
 	a.node.Value, a.node.Priority = a, key.priority
 	a.node.Arrival.At = math.MinInt64 // a gang's places go before any task
 	a.app.asks = append(a.app.asks, a)
@@ -199,7 +201,7 @@ func (s *Scheduler) removeAsk(a *ask) {
 	asks[a.slot] = asks[last]
 	asks[a.slot].slot = a.slot
 	asks[last], a.app.asks = nil, asks[:last]
-	if delete(s.backlog.asks, a.key); s.backlog.lastAsk == a {
+	if delete(s.backlog.asks, a.askKey); s.backlog.lastAsk == a {
 		s.backlog.lastAsk = nil
 	}
 }

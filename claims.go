@@ -25,7 +25,7 @@ func (s *Scheduler) claimAt(a *ask, since time.Time) (_ time.Time, ok bool) {
 	neverStarts := len(s.backoffs) > 0 && slices.ContainsFunc(s.needsOf(a), func(n placement.Need) bool {
 		return s.backoffs[n.Task].delay == maxBackoff
 	})
-	return at, a.app.queue.canClaim && !a.key.neverPreempts && !neverStarts && delay != Never
+	return at, a.app.queue.canClaim && !a.neverPreempts && !neverStarts && delay != Never
 }
 
 // claim evicts for an ask, or returns the gate, if any, behind which to wait for another chance.
@@ -38,7 +38,7 @@ func (s *Scheduler) claim(a *ask, needs []placement.Need, since time.Time, own *
 		n.atMostUntil(at)
 		return key, false
 	}
-	key = gateKey{kind: noVictims, shape: a.key.shape, pool: a.app.queue.pool, count: a.key.priority}
+	key = gateKey{kind: noVictims, shape: a.shape, pool: a.app.queue.pool, count: a.priority}
 	if own != nil || a.app.gang != nil || s.observeOnly || len(a.app.pools) > a.queue().Depth()+1 {
 		key = gateKey{kind: noVictims, owner: a} // its own hold, gang or user's limit makes it unlike others
 	}

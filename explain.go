@@ -72,7 +72,7 @@ func (s *Scheduler) explain(a *app, asks []*ask) Explanation {
 	}
 	var seen []askKey
 	for _, ask := range inTurnOrder(asks) {
-		key := askKey{shape: ask.key.shape, group: ask.key.group}
+		key := askKey{shape: ask.shape, group: ask.group}
 		if len(seen) == maxExplained || slices.Contains(seen, key) {
 			continue
 		}
@@ -106,7 +106,7 @@ func (s *Scheduler) reasons(a *ask) (reasons []Reason) {
 		if since = w.since; !s.present(w.task) {
 			return []Reason{{Kind: BackingOff, Wait: s.backoffs[w.task].until.Sub(s.now)}}
 		}
-		if a.key.group != nil && s.notReady(a.app) {
+		if a.group != nil && s.notReady(a.app) {
 			return []Reason{{Kind: NotReady}}
 		}
 		if locality := w.task.Locality(); locality != nil {
@@ -152,7 +152,7 @@ func (s *Scheduler) reasons(a *ask) (reasons []Reason) {
 
 func (s *Scheduler) whyNotPreempt(a *ask, needs []placement.Need, since time.Time) []Reason {
 	at, ok := s.claimAt(a, since)
-	if !ok && a.key.neverPreempts && a.app.queue.canClaim {
+	if !ok && a.neverPreempts && a.app.queue.canClaim {
 		return []Reason{{Kind: NoGround}}
 	} else if !ok {
 		return nil

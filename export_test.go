@@ -24,7 +24,7 @@ func Sleepers(s *Scheduler) (text string) {
 	for _, a := range s.backlog.apps {
 		for i := 0; a != nil && i < len(a.asks); i++ {
 			ask := a.asks[i]
-			text += fmt.Sprintf("ask of %s for %d of {%v}: %+v, first to reserve: %v\n", a.handle.ID(), ask.count, ask.key.shape, ask.wait,
+			text += fmt.Sprintf("ask of %s for %d of {%v}: %+v, first to reserve: %v\n", a.handle.ID(), ask.count, ask.shape, ask.wait,
 				s.backlog.order.FirstFlagged(a.queue.node) == &ask.node)
 		}
 	}

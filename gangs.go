@@ -106,8 +106,8 @@ func (s *Scheduler) settleGang(g *gangTurn) {
 func (s *Scheduler) gangPriority(g *gangTurn) int32 {
 	priority, found := g.app.handle.Priority(), false
 	for _, a := range g.app.asks {
-		if a.key.group != nil && (!found || a.key.priority > priority) {
-			priority, found = a.key.priority, true
+		if a.group != nil && (!found || a.priority > priority) {
+			priority, found = a.priority, true
 		}
 	}
 	return priority
@@ -127,10 +127,10 @@ func (s *Scheduler) needsOf(a *ask) []placement.Need {
 		}
 		return g.needs
 	}
-	if a.key.group != nil && g.ask != nil {
+	if a.group != nil && g.ask != nil {
 		return nil
 	}
-	return []placement.Need{{Task: s.backlog.first(a).task}}
+	return []placement.Need{{Task: a.task}}
 }
 
 func (s *Scheduler) gangSince(a *ask) time.Time {

@@ -82,10 +82,10 @@ func (s *Scheduler) wakeOwner(h *placement.Hold) {
 // ownHold returns one of the earmarks or reservations of an ask, or nil.
 func (s *Scheduler) ownHold(a *ask) *placement.Hold {
 	if !a.isGang() {
-		if a.key.alone == nil {
+		if a.alone == nil {
 			return nil
 		}
-		return s.view.HoldOf(a.key.alone)
+		return s.view.HoldOf(a.alone)
 	}
 	state, _ := s.view.Gang(a.app.handle)
 	for group := range a.app.handle.Groups() {

@@ -81,7 +81,7 @@ func (s *Scheduler) hopeless(a *ask, needs []placement.Need) gateKey {
 
 // fickle reports whether more than the cluster decides if the needs could ever fit: a constraint, or where the rest of a gang is.
 func fickle(a *ask, needs []placement.Need) bool {
-	return a.key.group != nil && a.app.handle.Gang().Require != "" || slices.ContainsFunc(needs, constrained)
+	return a.group != nil && a.app.handle.Gang().Require != "" || slices.ContainsFunc(needs, constrained)
 }
 
 func constrained(n placement.Need) bool { return len(n.Shape().Constraints()) > 0 }

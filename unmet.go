@@ -41,7 +41,7 @@ func (s *Scheduler) Unmet() []Demand {
 // wantsNodes reports whether an ask, whose first task is given, is in a state to use more nodes.
 func (s *Scheduler) wantsNodes(a *ask, first *placement.Task) bool {
 	state, _ := s.view.Gang(a.app.handle)
-	return a.isGang() || s.present(first) && state.Clock().Phase != placement.Broken && (a.key.group == nil || !s.notReady(a.app))
+	return a.isGang() || s.present(first) && state.Clock().Phase != placement.Broken && (a.group == nil || !s.notReady(a.app))
 }
 
 // unmet adds up demand, and what that would use of each limit.

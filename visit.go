@@ -52,10 +52,10 @@ func (s *Scheduler) visit(a *ask) {
 		s.visitGang(a)
 		return
 	}
-	w := s.backlog.first(a)
-	t, since := w.task, w.since
+	// These are seldom in the cache. Read together, they are fetched side by side.
+	t, since, own := a.task, s.backlog.first(a).since, s.view.HoldOf(a.task)
 	var n nap
-	if a.key.alone != nil && s.backoffs[t].holds(s.now) {
+	if a.alone != nil && s.backoffs[t].holds(s.now) {
 		n.until, n.wait.kind = s.backoffs[t].until, BackingOff
 		s.sleep(a, &n)
 		return
@@ -63,7 +63,6 @@ func (s *Scheduler) visit(a *ask) {
 	if a.app.gang != nil && s.visitMember(a, t) {
 		return
 	}
-	own := s.ownHold(a)
 	if own != nil && s.useOwn(a, t, own) {
 		return
 	}
@@ -125,8 +124,8 @@ func (s *Scheduler) visitMember(a *ask, t *placement.Task) bool {
 
 // replacePlaceholders starts as many of an ask's members as have placeholders. The room is theirs, so they need no turn each.
 func (s *Scheduler) replacePlaceholders(d *placement.Draft, a *ask) {
-	for i := a.head; i != none && gang.Replace(d, s.backlog.waiters[i].task, s.set); {
-		i = s.backlog.waiters[i].next
+	for i := a.head; i != none && gang.Replace(d, s.backlog.at(i).task, s.set); {
+		i = s.backlog.at(i).next
 	}
 }
 
@@ -170,12 +169,12 @@ func (s *Scheduler) useOwn(a *ask, t *placement.Task, h *placement.Hold) (done b
 
 // place starts a task on room that is free or lent, or returns the verdict.
 func (s *Scheduler) place(a *ask, t *placement.Task, furthest placement.Nearness, own *placement.Hold) (verdict gateKey, placed bool) {
-	shape, borrows := t.Shape(), t.RunLimit() > 0
+	shape, borrows := a.shape, a.runLimit > 0
 	hope := s.view
 	if borrows {
 		hope = hope.Assume(placement.NoReservations)
 	}
-	misfit := hope.Admits(t.App(), shape)
+	misfit := hope.Admits(a.app.handle, shape)
 	switch {
 	case misfit.Cause == placement.TooManyApps:
 		a.app.capped = true
@@ -191,7 +190,10 @@ func (s *Scheduler) place(a *ask, t *placement.Task, furthest placement.Nearness
 		if node == nil {
 			return nowhere, false
 		}
-		return mixedGate(placement.Need{Task: t}), s.try(func(d *placement.Draft) bool { return d.Place(t, node) == nil })
+		if s.ledger.Update(s.now, func(d *placement.Draft) error { return d.Place(t, node) }) == nil {
+			return verdict, true
+		}
+		return mixedGate(placement.Need{Task: t}), false
 	}
 
 	// A task's own hold may be what its limit or its constraint objects to, so the verdict would not be the shape's.

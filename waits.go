@@ -75,7 +75,7 @@ func (s *Scheduler) overLimit(a *ask) bool {
 	if a.isGang() {
 		return !s.view.AdmitsAll(a.app.handle, s.needsOf(a)).OK()
 	}
-	return !s.view.Admits(a.app.handle, a.key.shape).OK()
+	return !s.view.Admits(a.app.handle, a.shape).OK()
 }
 
 func (s *Scheduler) reportChangedWaits() {

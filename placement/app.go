@@ -100,16 +100,18 @@ func (g *Group) Value() any { return g.spec.Value }
 
 // A Task is a task in a ledger. It is immutable.
 type Task struct {
-	id       string
+	// What each start reads comes first, to share a cache line.
+	slot     int32
+	priority int32 // its own, without the app's
 	app      *App
 	shape    *Shape
 	group    *Group
 	locality *Locality
-	value    any
+
 	runLimit time.Duration
+	id       string
+	value    any
 	sequence uint64
-	slot     int32
-	priority int32 // its own, without the app's
 
 	leader, protected, neverPreempts bool
 }
@@ -180,11 +182,13 @@ type taskRow struct {
 	prev, next int32
 }
 
+func (r taskRow) pending() bool { return r.task != nil && r.run == nil }
+
 // An appRow is an app with its state.
 type appRow struct {
 	// What each start touches comes first, to share a cache line or two.
 	app     *App
-	owner   uint64 // the writer that may change the slices in place
+	owner   uint64 // the writer that may change it in place
 	account *account
 	loads   loads
 	runs    int
@@ -196,6 +200,15 @@ type appRow struct {
 	clock       Clock
 	places      int   // its gang's runs and holds on nodes
 	anchor      *Node // where the first of them went
+}
+
+func (r *appRow) copy(owner uint64) *appRow {
+	c := *r
+	c.owner, c.loads, c.taskHolds, c.groups = owner, slices.Clone(r.loads), slices.Clone(r.taskHolds), slices.Clone(r.groups)
+	for i := range c.groups {
+		c.groups[i].holds = slices.Clone(c.groups[i].holds)
+	}
+	return &c
 }
 
 func (r *appRow) holdCount() int {

@@ -92,7 +92,7 @@ func (d *Draft) Use(h *Hold, t *Task, n *Node) error {
 
 func (d *Draft) start(t *Task, n *Node, h *Hold) error {
 	row := d.s.taskRow(t)
-	if row == nil || row.run != nil {
+	if !row.pending() {
 		return conflict(Misfit{Cause: NotPending}, nil, t, n)
 	}
 	if cause := d.s.nodeCause(n); cause != 0 {

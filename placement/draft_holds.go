@@ -93,7 +93,7 @@ func (s *state) holdCause(h, replaces, old *Hold) Cause {
 	case old != nil && (old.group != h.group || old.task != h.task):
 		return Malformed
 	case h.task != nil:
-		if row := s.taskRow(h.task); row == nil || row.run != nil || row.hold != old {
+		if row := s.taskRow(h.task); !row.pending() || row.hold != old {
 			return NotPending
 		}
 	case old == nil:

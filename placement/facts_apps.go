@@ -127,10 +127,8 @@ func (l *Ledger) addApp(now time.Time, spec AppSpec, q *queue.Queue) (*App, erro
 	for _, g := range app.groups {
 		g.shape = l.internShape(g.spec.shape())
 	}
-	var row *appRow
-	app.slot, row = l.apps.Add(&l.writer)
-	*row = appRow{app: app, owner: l.writer.ID(), account: l.openAccount(q, &app.spec), first: none, last: none,
-		groups: make([]groupRow, len(app.groups))}
+	app.slot = addRow(&l.state, &l.apps, &appRow{app: app, owner: l.writer.ID(), account: l.openAccount(q, &app.spec),
+		first: none, last: none, groups: make([]groupRow, len(app.groups))})
 	l.appsByName.ReplaceOrInsert(named{spec.ID, app.slot})
 	l.linkTasks(tasks, spec.Tasks)
 	return app, nil
@@ -242,7 +240,7 @@ func (l *Ledger) RemoveTask(app, id string) error {
 }
 
 func (l *Ledger) removeTask(t *Task) {
-	row := *l.taskRow(t)
+	row := l.taskRow(t)
 	if row.run != nil {
 		l.endRun(row.run, Cancelled)
 		l.reviewNode(row.run.node)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/units"
+	"github.com/berth-scheduler/berth/placement/internal/table"
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -124,10 +125,10 @@ func (n *Node) hasDevices(shape *Shape, devices []Device) bool {
 
 // addAbsentNode makes a row for a name that is not yet known as a node.
 func (l *Ledger) addAbsentNode(name string) *nodeRow {
-	slot, row := l.nodes.Add(&l.writer)
-	row.node = &Node{spec: NodeSpec{Name: name}, slot: slot, life: new(life), absent: true, hardware: new(hardware)}
-	l.nodesByName.ReplaceOrInsert(named{name, slot})
-	return row
+	n := &Node{spec: NodeSpec{Name: name}, life: new(life), absent: true, hardware: new(hardware)}
+	n.slot = addRow(&l.state, &l.nodes, &nodeRow{node: n, owner: l.writer.ID()})
+	l.nodesByName.ReplaceOrInsert(named{name, n.slot})
+	return l.editNode(n)
 }
 
 // nodeForFact returns the named node, which a run may name before it is known.
@@ -207,6 +208,9 @@ func (l *Ledger) reviewNode(n *Node) {
 	if row.node.absent && len(row.runs) == 0 {
 		l.nodesByName.Delete(named{name: n.spec.Name})
 		l.nodes.Remove(&l.writer, n.slot)
+		if l.written.Touch(&l.writer, n.slot); l.nodes.Len() == 0 {
+			l.written = table.Stamps{}
+		}
 	}
 }
 
@@ -219,7 +223,7 @@ func (l *Ledger) RemoveNode(name string) error {
 	if row == nil {
 		return refuse("node", name, ErrUnknown)
 	}
-	gone := row.copy()
+	gone := row.copy(0)
 	for _, h := range gone.holds {
 		d.release(h, Lost)
 	}

@@ -21,7 +21,7 @@ func (l *Ledger) SetQueues(tree *queue.Tree) error {
 	l.openQueues(tree)
 	l.holds.Clear(false)
 	var apps []*App
-	for _, row := range l.apps.All() {
+	for row := range l.apps.All() {
 		apps = append(apps, row.app)
 	}
 	for _, app := range apps {
@@ -43,7 +43,7 @@ func (l *Ledger) SetQueues(tree *queue.Tree) error {
 			}
 		}
 	}
-	for _, row := range old.All() {
+	for row := range old.All() {
 		l.forget(row.pool.limit)
 		l.forget(row.pool.baseTerms)
 	}
@@ -54,7 +54,7 @@ func (l *Ledger) SetQueues(tree *queue.Tree) error {
 
 // openQueues makes an empty pool for each configured queue, and no others.
 func (l *Ledger) openQueues(tree *queue.Tree) {
-	l.queues, l.pools, l.poolsByKey = tree, table.Table[poolRow]{}, map[poolKey]*Pool{}
+	l.queues, l.pools, l.poolsByKey = tree, table.Table[*poolRow]{}, map[poolKey]*Pool{}
 	for q := range tree.All() {
 		l.queuePool(q).uses++
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 
+	"go.uber.org/atomic"
+
 	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/placement/internal/index"
 	"github.com/berth-scheduler/berth/placement/internal/table"
@@ -32,14 +34,14 @@ type indexKey struct {
 
 // seed fills a new index from the only nodes that can belong to it.
 func (x *nodeIndex) seed(v View, members []int) {
-	v.s.nodes.Diff(&x.seen, func(int, *nodeRow) {})
+	v.s.written.Diff(&x.seen, func(int) {})
 	for _, slot := range members {
-		x.update(v, slot, v.s.nodes.Get(slot))
+		x.update(v, slot)
 	}
 }
 
 func (x *nodeIndex) advance(v View) {
-	v.s.nodes.Diff(&x.seen, func(slot int, row *nodeRow) { x.update(v, slot, row) })
+	v.s.written.Diff(&x.seen, func(slot int) { x.update(v, slot) })
 }
 
 type judgement struct {
@@ -60,7 +62,8 @@ func (x *nodeIndex) covers(n *Node) bool {
 	return j.in
 }
 
-func (x *nodeIndex) update(v View, slot int, row *nodeRow) {
+func (x *nodeIndex) update(v View, slot int) {
+	row := v.s.nodes.Get(slot)
 	n := NodeState{row, v}
 	in := row != nil && x.covers(row.node)
 	switch shape := x.key.shape; {
@@ -87,11 +90,12 @@ func (x *nodeIndex) update(v View, slot int, row *nodeRow) {
 type indexes struct {
 	zeroOrder Order // what the zero Order stands for
 
-	mu     sync.Mutex
-	idle   map[indexKey]*[]*nodeIndex
-	count  int
-	clock  uint64
-	recent *nodeIndex // the last one put, which is kept out of the map
+	recent atomic.Pointer[nodeIndex] // the last one put, which spares the lock and the map
+
+	mu    sync.Mutex
+	idle  map[indexKey]*[]*nodeIndex
+	count int
+	clock uint64
 }
 
 // How many indexes a set keeps: as many as hold indexedNodes between them, within these bounds.
@@ -101,14 +105,16 @@ const (
 	maxIndexes   = 1024
 )
 
-func (c *indexes) take(key indexKey) *nodeIndex {
+// take returns an idle index, or nil. The cluster has so many nodes.
+func (c *indexes) take(key *indexKey, nodes int) *nodeIndex {
+	recent := c.recent.Swap(nil)
+	if recent != nil && recent.key == *key {
+		return recent
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if x := c.recent; x != nil && x.key == key {
-		c.recent = nil
-		return x
-	}
-	list := c.idle[key]
+	c.shelve(recent, nodes)
+	list := c.idle[*key]
 	if list == nil || len(*list) == 0 {
 		return nil
 	}
@@ -120,13 +126,20 @@ func (c *indexes) take(key indexKey) *nodeIndex {
 }
 
 func (c *indexes) put(x *nodeIndex, nodes int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.clock++
-	x.lastUsed = c.clock
-	if x, c.recent = c.recent, x; x == nil {
+	if displaced := c.recent.Swap(x); displaced != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.shelve(displaced, nodes)
+	}
+}
+
+// shelve puts an index, which may be nil, in the map.
+func (c *indexes) shelve(x *nodeIndex, nodes int) {
+	if x == nil {
 		return
 	}
+	c.clock++
+	x.lastUsed = c.clock
 	list := c.idle[x.key]
 	if list == nil {
 		if c.idle == nil {

@@ -23,6 +23,18 @@ type term struct {
 	amount int64
 }
 
+// fewNames is how many names are quicker to compare than to hash.
+const fewNames = 6
+
+func (n *names) column(name string) (_ int, known bool) {
+	if len(n.list) > fewNames || name == "" {
+		column, known := n.columns[name]
+		return column, known
+	}
+	column := slices.Index(n.list, name)
+	return column, column >= 0
+}
+
 func (n *names) amount(column int, raw int64) resources.Amount {
 	return units.Amount(n.list[column], raw)
 }

@@ -67,7 +67,7 @@ func (s NodeSpec) clone() NodeSpec {
 // A nodeRow is a node with what is on it.
 type nodeRow struct {
 	node     *Node
-	owner    uint64 // the writer that may change the slices in place
+	owner    uint64 // the writer that may change it in place
 	overfull bool
 	loads    loads
 	devices  []load // the node's banks, one after another
@@ -75,8 +75,8 @@ type nodeRow struct {
 	holds    []*Hold // by id, which is commit order
 }
 
-func (r *nodeRow) copy() nodeRow {
-	return nodeRow{node: r.node, overfull: r.overfull, loads: slices.Clone(r.loads), devices: slices.Clone(r.devices),
+func (r *nodeRow) copy(owner uint64) *nodeRow {
+	return &nodeRow{node: r.node, owner: owner, overfull: r.overfull, loads: slices.Clone(r.loads), devices: slices.Clone(r.devices),
 		runs: slices.Clone(r.runs), holds: slices.Clone(r.holds)}
 }
 
@@ -112,7 +112,7 @@ func (n NodeState) View() View { return n.view }
 
 // Free returns how much of a resource is neither used nor held.
 func (n NodeState) Free(resource string) resources.Amount {
-	column, known := n.view.s.names.columns[resource]
+	column, known := n.view.s.names.column(resource)
 	if !known {
 		return resources.Whole(resource, 0)
 	}

@@ -39,7 +39,7 @@ func (p *Pool) String() string { return p.quota.String() }
 
 type poolRow struct {
 	pool  *Pool
-	owner uint64 // the writer that may change loads in place
+	owner uint64 // the writer that may change it in place
 	loads loads
 	apps  int // the active ones
 }
@@ -102,9 +102,7 @@ func (l *Ledger) pool(q *queue.Queue, quota queue.Quota) *Pool {
 		p.baseTerms = l.intern(q.ShareBase(stated).All())
 		p.base = p.base.plus(p.baseTerms, 1)
 	}
-	var row *poolRow
-	p.slot, row = l.pools.Add(&l.writer)
-	row.pool = p
+	p.slot = addRow(&l.state, &l.pools, &poolRow{pool: p, owner: l.writer.ID()})
 	l.poolsByKey[key] = p
 	return p
 }

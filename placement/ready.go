@@ -212,7 +212,7 @@ func (s *state) drainPool(p *Pool, short term) (outlook Outlook) {
 		return outlook
 	}
 	var runs []*Run
-	for _, app := range s.apps.All() {
+	for app := range s.apps.All() {
 		if app.runs > 0 && app.account.has(p) {
 			runs = slices.AppendSeq(runs, View{s: s}.Runs(app.app))
 		}

@@ -41,7 +41,7 @@ func (s *orderedSet) search(v View, shape *Shape, yield func(*Node) bool) {
 	if by.shape != nil {
 		key.shape = shape
 	}
-	x := s.indexes.take(key)
+	x := s.indexes.take(&key, v.s.nodes.Len())
 	if x == nil {
 		slots, listed := v.s.labelledSlots(slices.Concat(shape.filter.matches, s.scope.labels.matches))
 		if listed && len(slots) <= fewNodes {

@@ -18,11 +18,13 @@ type state struct {
 	origin *life // of the ledger
 	writer table.Writer
 
-	nodes table.Table[nodeRow]
-	apps  table.Table[appRow]
+	nodes table.Table[*nodeRow]
+	apps  table.Table[*appRow]
 	tasks table.Table[taskRow]
-	pools table.Table[poolRow]
-	holds *btree.BTreeG[*Hold] // those under a limit, in the order of servedBefore
+	pools table.Table[*poolRow]
+	// written lets indexes follow the nodes.
+	written table.Stamps
+	holds   *btree.BTreeG[*Hold] // those under a limit, in the order of servedBefore
 	// reserving lists the apps that have a reservation. It is replaced, never changed.
 	reserving []*App
 	lastID    uint64
@@ -63,7 +65,7 @@ func labelBefore(a, b labelled) bool {
 	return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(a.slot, b.slot)) < 0
 }
 
-// The lookups return nil for a handle that is nil, gone, or of another ledger.
+// The lookups return the zero value for a handle that is nil, gone, or of another ledger.
 
 func (s *state) nodeRow(n *Node) *nodeRow {
 	if n != nil {
@@ -83,13 +85,13 @@ func (s *state) appRow(a *App) *appRow {
 	return nil
 }
 
-func (s *state) taskRow(t *Task) *taskRow {
+func (s *state) taskRow(t *Task) taskRow {
 	if t != nil {
-		if row := s.tasks.Get(int(t.slot)); row != nil && row.task == t {
+		if row := s.tasks.Get(int(t.slot)); row.task == t {
 			return row
 		}
 	}
-	return nil
+	return taskRow{}
 }
 
 func (s *state) poolRow(p *Pool) *poolRow {
@@ -111,7 +113,7 @@ func (s *state) nodeNamed(name string) *nodeRow {
 // currentRun returns this state's version of a run.
 func (s *state) currentRun(r *Run) *Run {
 	if r != nil {
-		if row := s.taskRow(r.task); row != nil && row.run != nil && row.run.id == r.id {
+		if row := s.taskRow(r.task); row.run != nil && row.run.id == r.id {
 			return row.run
 		}
 	}
@@ -132,35 +134,41 @@ func (s *state) currentHold(h *Hold) *Hold {
 	return nil
 }
 
-// The edit methods return a row whose slices may be changed in place.
+// The edit methods return a row that may be changed in place, with its slices.
 
 func (s *state) editNode(n *Node) *nodeRow {
-	row := s.nodes.Edit(&s.writer, n.slot)
+	s.written.Touch(&s.writer, n.slot)
+	row := s.nodes.Get(n.slot)
 	if row.owner != s.writer.ID() {
-		*row = row.copy()
-		row.owner = s.writer.ID()
+		row = row.copy(s.writer.ID())
+		*s.nodes.Edit(&s.writer, n.slot) = row
 	}
 	return row
 }
 
 func (s *state) editApp(a *App) *appRow {
-	row := s.apps.Edit(&s.writer, a.slot)
+	row := s.apps.Get(a.slot)
 	if row.owner != s.writer.ID() {
-		row.owner = s.writer.ID()
-		row.loads, row.taskHolds, row.groups = slices.Clone(row.loads), slices.Clone(row.taskHolds), slices.Clone(row.groups)
-		for i := range row.groups {
-			row.groups[i].holds = slices.Clone(row.groups[i].holds)
-		}
+		row = row.copy(s.writer.ID())
+		*s.apps.Edit(&s.writer, a.slot) = row
 	}
 	return row
 }
 
 func (s *state) editPool(p *Pool) *poolRow {
-	row := s.pools.Edit(&s.writer, p.slot)
+	row := s.pools.Get(p.slot)
 	if row.owner != s.writer.ID() {
-		row.owner, row.loads = s.writer.ID(), slices.Clone(row.loads)
+		row = &poolRow{pool: p, owner: s.writer.ID(), loads: slices.Clone(row.loads), apps: row.apps}
+		*s.pools.Edit(&s.writer, p.slot) = row
 	}
 	return row
+}
+
+// addRow puts a row in the lowest free slot of a table.
+func addRow[T any](s *state, t *table.Table[T], row T) int {
+	slot, place := t.Add(&s.writer)
+	*place = row
+	return slot
 }
 
 func (s *state) editTask(slot int32) *taskRow { return s.tasks.Edit(&s.writer, int(slot)) }

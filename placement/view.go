@@ -70,8 +70,8 @@ func (v View) Apps() iter.Seq[*App] {
 	}
 }
 
-func (v View) taskRows(app *App) iter.Seq[*taskRow] {
-	return func(yield func(*taskRow) bool) {
+func (v View) taskRows(app *App) iter.Seq[taskRow] {
+	return func(yield func(taskRow) bool) {
 		row := v.s.appRow(app)
 		if row == nil {
 			return
@@ -111,26 +111,13 @@ func (v View) Runs(app *App) iter.Seq[*Run] {
 func (v View) TaskCounts() (live int, ever uint64) { return v.s.tasks.Len(), v.s.arrivals }
 
 // Pending reports whether a task is known and does not run.
-func (v View) Pending(t *Task) bool {
-	row := v.s.taskRow(t)
-	return row != nil && row.run == nil
-}
+func (v View) Pending(t *Task) bool { return v.s.taskRow(t).pending() }
 
 // RunOf returns a task's run, or nil.
-func (v View) RunOf(t *Task) *Run {
-	if row := v.s.taskRow(t); row != nil {
-		return row.run
-	}
-	return nil
-}
+func (v View) RunOf(t *Task) *Run { return v.s.taskRow(t).run }
 
 // HoldOf returns a task's own earmark or reservation, or nil.
-func (v View) HoldOf(t *Task) *Hold {
-	if row := v.s.taskRow(t); row != nil {
-		return row.hold
-	}
-	return nil
-}
+func (v View) HoldOf(t *Task) *Hold { return v.s.taskRow(t).hold }
 
 // Holds returns a copy of the list of an app's holds: its gang's by group, and then those of single tasks.
 func (v View) Holds(app *App) []*Hold {
@@ -161,7 +148,7 @@ func (v View) Queues() *queue.Tree { return v.s.queues }
 // those of the users and groups that have apps.
 func (v View) Pools() iter.Seq[*Pool] {
 	return func(yield func(*Pool) bool) {
-		for _, row := range v.s.pools.All() {
+		for row := range v.s.pools.All() {
 			if !yield(row.pool) {
 				return
 			}
@@ -212,7 +199,7 @@ func (v View) Running(app *App) bool {
 
 // Taken returns how much of a resource a pool uses and holds.
 func (v View) Taken(p *Pool, resource string) resources.Amount {
-	if column, known := v.s.names.columns[resource]; known {
+	if column, known := v.s.names.column(resource); known {
 		return v.s.names.amount(column, v.poolLoads(p).taken(column, v.assume))
 	}
 	return resources.Whole(resource, 0)
@@ -328,8 +315,8 @@ func (c *Cursor) Advance(v View, put func(NodeState), drop func(index int)) bool
 		return false
 	}
 	c.origin = v.s.origin
-	v.s.nodes.Diff(&c.seen, func(slot int, row *nodeRow) {
-		if state, ok := v.known(row); ok {
+	v.s.written.Diff(&c.seen, func(slot int) {
+		if state, ok := v.known(v.s.nodes.Get(slot)); ok {
 			put(state)
 		} else {
 			drop(slot)

@@ -13,3 +13,23 @@ func Extend[S ~[]T, T any](s S, index int) S {
 	}
 	return append(s, make(S, index+1-len(s))...)
 }
+
+const pageSize = 128
+
+// Paged is a table that grows without moving its rows. The zero value is empty.
+type Paged[T any] struct {
+	pages [][]T // the nil check of a pointer to an array would fetch a second cache line
+}
+
+// Len returns the number of rows, which is never less than was asked for.
+func (p *Paged[T]) Len() int { return len(p.pages) * pageSize }
+
+// At returns a row that the table has.
+func (p *Paged[T]) At(index int) *T { return &p.pages[uint(index)/pageSize][uint(index)%pageSize] }
+
+// Extend adds zero rows until the table has the index.
+func (p *Paged[T]) Extend(index int) {
+	for index >= p.Len() {
+		p.pages = append(p.pages, make([]T, pageSize))
+	}
+}

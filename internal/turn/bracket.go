@@ -1,24 +1,32 @@
 package turn
 
-// A mask is a set of the reasons for which requests may be due.
-type mask [2]uint64
-
-const maskBits = 128
+// A mask is a set of the reasons for which requests may be due. Unlike an array, it stays in registers.
+type mask struct{ low, high uint64 }
 
 var (
-	awakeBit = mask{1}
-	flagBit  = mask{2}
+	awakeBit = mask{low: 1}
+	flagBit  = mask{low: 2}
 )
 
-func (m mask) or(o mask) mask    { return mask{m[0] | o[0], m[1] | o[1]} }
-func (m mask) minus(o mask) mask { return mask{m[0] &^ o[0], m[1] &^ o[1]} }
-func (m mask) meets(o mask) bool { return m[0]&o[0]|m[1]&o[1] != 0 }
+func (m mask) or(o mask) mask    { return mask{m.low | o.low, m.high | o.high} }
+func (m mask) minus(o mask) mask { return mask{m.low &^ o.low, m.high &^ o.high} }
+func (m mask) meets(o mask) bool { return m.low&o.low|m.high&o.high != 0 }
+
+// lowestClear returns the lowest bit that m lacks, if any.
+func (m mask) lowestClear() mask {
+	if bit := ^m.low & (m.low + 1); bit != 0 {
+		return mask{low: bit}
+	}
+	return mask{high: ^m.high & (m.high + 1)}
+}
 
 // A bracket is a tournament among the children of a node.
 type bracket[T any] struct {
-	players []*Node[T]
 	// matches is a binary tree in an array: the final is 1, and player i is len/2 + i.
+	// Most apps have one request, which needs none.
 	matches []match[T]
+	final   match[T]
+	players []*Node[T]
 }
 
 // A match sums up the players beneath it. Groups without requests do not play.
@@ -28,29 +36,28 @@ type match[T any] struct {
 	priority int32 // the highest, which the winner need not have
 }
 
-func (b *bracket[T]) top() match[T] {
-	if len(b.matches) == 0 {
+func entry[T any](n *Node[T]) match[T] {
+	if n == nil || n.first == nil {
 		return match[T]{}
 	}
-	return b.matches[1]
+	return match[T]{n, n.mask, n.Priority}
 }
 
 func (b *bracket[T]) add(n *Node[T], rule *Rule) {
-	n.slot = len(b.players)
+	n.slot = int32(len(b.players))
 	b.players = append(b.players, n)
-	if len(b.players) > len(b.matches)/2 {
-		b.resize(max(len(b.matches), 1), rule)
+	if n.slot > 0 && len(b.players) > len(b.matches)/2 {
+		b.resize(max(len(b.matches), 2), rule)
 	}
 }
 
 func (b *bracket[T]) remove(n *Node[T], rule *Rule) {
 	last := len(b.players) - 1
-	b.players[n.slot] = b.players[last]
-	b.players[n.slot].slot = n.slot
+	moved := b.players[last]
+	b.players[n.slot], moved.slot = moved, n.slot
 	b.players[last], b.players = nil, b.players[:last]
-	b.replay(last, rule)
-	if n.slot != last {
-		b.replay(n.slot, rule)
+	if b.replay(last, nil, rule); moved != n {
+		b.replay(int(moved.slot), moved, rule)
 	}
 	if size := len(b.matches) / 2; size > 8 && last < size/4 {
 		b.players = append([]*Node[T](nil), b.players...)
@@ -60,54 +67,58 @@ func (b *bracket[T]) remove(n *Node[T], rule *Rule) {
 
 func (b *bracket[T]) resize(size int, rule *Rule) {
 	b.matches = make([]match[T], 2*size)
-	for slot := range b.players {
-		b.enter(slot)
+	for slot, n := range b.players {
+		b.matches[size+slot] = entry(n)
 	}
 	for i := size - 1; i > 0; i-- {
-		b.play(i, rule)
+		b.matches[i] = b.matches[2*i]
+		b.matches[i].play(&b.matches[2*i+1], true, rule)
 	}
+	b.final = b.matches[1]
 }
 
-func (b *bracket[T]) enter(slot int) (position int) {
-	position = len(b.matches)/2 + slot
-	b.matches[position] = match[T]{}
-	if slot < len(b.players) {
-		if n := b.players[slot]; n.request || n.bracket.top().winner != nil {
-			b.matches[position] = match[T]{n, n.mask, n.Priority}
+// replay plays the matches of the player in a slot again. It is nil if the slot is now empty.
+func (b *bracket[T]) replay(slot int, player *Node[T], rule *Rule) {
+	m := entry(player)
+	if matches := b.matches; len(matches) > 0 {
+		for i := len(matches)/2 + slot; i > 1; i /= 2 {
+			matches[i] = m
+			m.play(&matches[i^1], i%2 == 0, rule)
 		}
+		matches[1] = m
 	}
-	return position
+	b.final = m
 }
 
-// replay plays the matches of one player again.
-func (b *bracket[T]) replay(slot int, rule *Rule) {
-	for i := b.enter(slot) / 2; i > 0; i /= 2 {
-		b.play(i, rule)
-	}
-}
-
-func (b *bracket[T]) play(i int, rule *Rule) {
-	m, left, right := &b.matches[i], &b.matches[2*i], &b.matches[2*i+1]
+// play makes m the result of its match with a rival.
+func (m *match[T]) play(rival *match[T], winsTies bool, rule *Rule) {
 	switch {
-	case right.winner == nil:
-		*m = *left
-	case left.winner == nil:
-		*m = *right
+	case rival.winner == nil:
+	case m.winner == nil:
+		*m = *rival
 	default:
-		m.winner, m.mask, m.priority = left.winner, left.mask.or(right.mask), max(left.priority, right.priority)
-		if before(rule, right.winner, left.winner) {
-			m.winner = right.winner
+		m.mask, m.priority = m.mask.or(rival.mask), max(m.priority, rival.priority)
+		if c := compare(rule, m.winner, rival.winner); c > 0 || c == 0 && !winsTies {
+			m.winner = rival.winner
 		}
 	}
+}
+
+// bestPlayer returns the best player beneath which a request is wanted, or nil.
+func (b *bracket[T]) bestPlayer(want mask, rule *Rule) *Node[T] {
+	switch m := &b.final; {
+	case !m.mask.meets(want):
+		return nil
+	case m.winner.mask.meets(want):
+		return m.winner
+	}
+	return b.best(1, want, nil, rule)
 }
 
 // best returns the best wanted player beneath match i if that beats sofar, and else sofar.
 func (b *bracket[T]) best(i int, want mask, sofar *Node[T], rule *Rule) *Node[T] {
-	if i >= len(b.matches) {
-		return sofar
-	}
 	switch m := &b.matches[i]; {
-	case !m.mask.meets(want) || sofar != nil && !before(rule, m.winner, sofar):
+	case !m.mask.meets(want) || sofar != nil && compare(rule, m.winner, sofar) >= 0:
 		return sofar
 	case m.winner.mask.meets(want):
 		return m.winner

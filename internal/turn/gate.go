@@ -1,9 +1,6 @@
 package turn
 
-import (
-	"math/bits"
-	"slices"
-)
+import "slices"
 
 // A Gate is something that requests wait for. The zero value is closed.
 //
@@ -37,7 +34,7 @@ func (g *Gate[T]) IsOpen() bool { return g.open }
 // is woken. It leaves any other gates.
 func (o *Order[T]) Sleep(n *Node[T], gates ...*Gate[T]) {
 	o.leaveGates(n, gates)
-	next := mask{n.mask[0] & flagBit[0]}
+	next := mask{low: n.mask.low & flagBit.low}
 	for _, g := range gates {
 		if n.place(g) == nil {
 			n.waits = append(n.waits, wait[T]{g, len(g.sleepers)})
@@ -80,16 +77,13 @@ func (o *Order[T]) Open(g *Gate[T]) {
 func (o *Order[T]) Close(g *Gate[T]) { g.open, o.open = false, o.open.minus(g.bit) }
 
 func (o *Order[T]) assignBit(g *Gate[T]) {
-	for word, taken := range o.taken {
-		if free := bits.TrailingZeros64(^taken); free < maskBits/len(o.taken) {
-			g.bit[word] = 1 << free
-			o.taken = o.taken.or(g.bit)
-			for _, n := range g.sleepers {
-				n.mask = n.mask.or(g.bit)
-				o.Touch(n)
-			}
-			return
-		}
+	if g.bit = o.taken.lowestClear(); g.bit == (mask{}) {
+		return
+	}
+	o.taken = o.taken.or(g.bit)
+	for _, n := range g.sleepers {
+		n.mask = n.mask.or(g.bit)
+		o.Touch(n)
 	}
 }
 

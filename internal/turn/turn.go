@@ -42,17 +42,19 @@ type Node[T any] struct {
 	Share    resources.Share
 	Arrival  Arrival
 	Priority int32 // a group's is that of its highest child, by its Rule
-	request  bool
 	dirty    bool
 	mask     mask
+	first    *Node[T] // the best request beneath it, asleep or not; a request is its own
 
-	Rule    Rule
-	slot    int
+	Value   T
 	parent  *Node[T]
+	slot    int32
+	Rule    Rule
 	bracket bracket[T]
 	waits   []wait[T]
-	Value   T
 }
+
+func (n *Node[T]) isRequest() bool { return n.first == n }
 
 // An Order is a tree of nodes. Use [NewOrder].
 type Order[T any] struct {
@@ -79,7 +81,7 @@ func (o *Order[T]) AddGroup(parent, group *Node[T]) {
 
 // AddRequest puts a request under parent. It is awake.
 func (o *Order[T]) AddRequest(parent, request *Node[T]) {
-	request.request, request.mask = true, awakeBit
+	request.first, request.mask = request, awakeBit
 	o.AddGroup(parent, request)
 }
 
@@ -106,10 +108,10 @@ func (o *Order[T]) rank() {
 	for i, n := range o.dirty {
 		n.dirty, o.dirty[i] = false, nil
 		for !n.dirty && n.parent != nil { // a dirty ancestor comes later, and does the rest
-			if !n.request {
+			if !n.isRequest() {
 				n.summarise()
 			}
-			n.parent.bracket.replay(n.slot, &n.parent.Rule)
+			n.parent.bracket.replay(int(n.slot), n, &n.parent.Rule)
 			n = n.parent
 		}
 	}
@@ -117,11 +119,12 @@ func (o *Order[T]) rank() {
 }
 
 func (n *Node[T]) summarise() {
-	top := n.bracket.top()
-	n.mask = top.mask
-	if top.winner == nil {
+	top := &n.bracket.final
+	if n.mask = top.mask; top.winner == nil {
+		n.first = nil
 		return
 	}
+	n.first = top.winner.first
 	if !n.Rule.OwnArrival {
 		n.Arrival = top.winner.Arrival
 	}
@@ -139,10 +142,14 @@ func (o *Order[T]) FirstFlagged(group *Node[T]) *Node[T] { return o.first(group,
 
 func (o *Order[T]) first(n *Node[T], want mask) *Node[T] {
 	o.rank()
-	for n != nil && !n.request {
-		n = n.bracket.best(1, want, nil, &n.Rule)
+	for {
+		if n = n.bracket.bestPlayer(want, &n.Rule); n == nil {
+			return nil
+		}
+		if n.first.mask.meets(want) {
+			return n.first
+		}
 	}
-	return n
 }
 
 // Flag marks a request for [Order.FirstFlagged], or takes the mark away. It reports whether that changed anything.
@@ -150,27 +157,28 @@ func (o *Order[T]) Flag(n *Node[T], on bool) bool {
 	if n.mask.meets(flagBit) == on {
 		return false
 	}
-	n.mask[0] ^= flagBit[0]
+	n.mask.low ^= flagBit.low
 	o.Touch(n)
 	return true
 }
 
-func before[T any](r *Rule, a, b *Node[T]) bool {
+// compare is negative if a's turn comes first.
+func compare[T any](r *Rule, a, b *Node[T]) int {
 	if !r.PriorityLast && a.Priority != b.Priority {
-		return a.Priority > b.Priority
+		return cmp.Compare(b.Priority, a.Priority)
 	}
 	if r.ByShare {
 		if c := a.Share.Compare(b.Share); c != 0 {
-			return c < 0
+			return c
 		}
 	} else if a.Arrival.At != b.Arrival.At {
-		return a.Arrival.At < b.Arrival.At
+		return cmp.Compare(a.Arrival.At, b.Arrival.At)
 	}
 	switch {
 	case a.Priority != b.Priority:
-		return a.Priority > b.Priority
+		return cmp.Compare(b.Priority, a.Priority)
 	case a.Arrival.At != b.Arrival.At:
-		return a.Arrival.At < b.Arrival.At
+		return cmp.Compare(a.Arrival.At, b.Arrival.At)
 	}
-	return a.Arrival.Sequence < b.Arrival.Sequence
+	return cmp.Compare(a.Arrival.Sequence, b.Arrival.Sequence)
 }

@@ -220,13 +220,13 @@ func (m *model) check(t *testing.T) *twin {
 }
 
 func TestOrderMatchesASortedTree(t *testing.T) {
-	for _, c := range []struct{ seeds, gates, requests, rounds int }{{20, 3, 8, 100}, {6, 12, 60, 100}, {1, 2 * maskBits, 500, 25}} {
+	for _, c := range []struct{ seeds, gates, requests, rounds int }{{20, 3, 8, 100}, {6, 12, 60, 100}, {1, 2 * 128, 500, 25}} {
 		for seed := range uint64(c.seeds) {
 			m := newModel(seed, c.gates)
 			for range c.requests {
 				m.sleep(m.add(true))
 			}
-			if c.gates > maskBits {
+			if c.gates > 128 {
 				require.Equal(t, mask{math.MaxUint64, math.MaxUint64}, m.order.taken, "the bits must run out")
 			}
 			for range c.rounds {

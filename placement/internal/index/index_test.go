@@ -91,8 +91,10 @@ func TestRankedMatchesAScan(t *testing.T) {
 // A bound that is too high gives the right answers, but skips nothing.
 func requireTightBounds(t *testing.T, p *page) {
 	for i := 0; !p.leaf && i < p.len; i++ {
-		if most := p.children[i].mostRoom(Lanes); most != p.rooms[i] {
-			require.Equal(t, most, p.rooms[i])
+		for lane := range Lanes {
+			if most := slices.Max(p.children[i].rooms[lane][:p.children[i].len]); most != p.rooms[lane][i] {
+				require.Equal(t, most, p.rooms[lane][i])
+			}
 		}
 		requireTightBounds(t, p.children[i])
 	}

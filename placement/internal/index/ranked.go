@@ -3,21 +3,14 @@
 // and ties go to the lower slot. No type here is safe for concurrent use.
 package index
 
+import "slices"
+
 // Lanes is the number of resources that a Room tells apart.
 const Lanes = 8
 
 // Room bounds what a node can give. Resources beyond Lanes share a lane, which
 // holds their maximum: the index then skips less, but never too much.
 type Room [Lanes]int64
-
-func (r *Room) covers(need *Room, lanes int) bool {
-	for i, n := range need[:lanes] {
-		if r[i] < n {
-			return false
-		}
-	}
-	return true
-}
 
 type key struct {
 	score int64
@@ -29,15 +22,33 @@ func (k key) before(o key) bool { return k.score < o.score || k.score == o.score
 const fanout = 16
 
 // A page is a node of the B+tree. In a branch, keys[i] is a lower bound of
-// child i (unused for the first) and rooms[i] the most room beneath it.
+// child i (unused for the first) and rooms[lane][i] the most room beneath it.
 type page struct {
 	len      int
 	leaf     bool
 	keys     [fanout]key
 	children [fanout]*page
-	// barren has a bit for each need that a visit did not find beneath child i, although rooms[i] covers it.
+	// barren has a bit for each need that a visit did not find beneath child i, although its room covers it.
 	barren [fanout]uint64
-	rooms  [fanout]Room
+	// rooms is by lane first, so that unused lanes stay out of the processor's cache.
+	rooms [Lanes][fanout]int64
+}
+
+// covers reports whether entry i has the room, in all the lanes of need.
+func (p *page) covers(i int, need []int64) bool {
+	for lane, n := range need {
+		if p.rooms[lane%Lanes][i%fanout] < n {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *page) set(i int, k key, room []int64) {
+	p.keys[i] = k
+	for lane, n := range room {
+		p.rooms[lane][i] = n
+	}
 }
 
 // Ranked is a B+tree of nodes by score that skips any subtree in which nothing
@@ -68,7 +79,7 @@ func (r *Ranked) Put(slot int, score int64, room *Room) {
 		}
 	}
 	if slot < len(r.scores) && r.scores[slot].present {
-		kept, _ := r.change(r.root, key{r.scores[slot].score, slot}, &update{key{score, slot}, room})
+		kept, _ := r.change(r.root, key{r.scores[slot].score, slot}, &update{key{score, slot}, room[:r.lanes]})
 		if r.collapse(); kept {
 			r.scores[slot].score = score
 			return
@@ -95,7 +106,7 @@ func (r *Ranked) Put(slot int, score int64, room *Room) {
 			i = p.childFor(k)
 		}
 		for lane, n := range room[:r.lanes] {
-			p.rooms[i][lane] = max(p.rooms[i][lane], n)
+			p.rooms[lane][i] = max(p.rooms[lane][i], n)
 		}
 		p.barren[i] = 0
 		p = p.children[i]
@@ -104,8 +115,8 @@ func (r *Ranked) Put(slot int, score int64, room *Room) {
 	for i > 0 && k.before(p.keys[i-1]) {
 		i--
 	}
-	p.open(i)
-	p.keys[i], p.rooms[i] = k, *room
+	p.open(i, r.lanes)
+	p.set(i, k, room[:r.lanes])
 }
 
 // Delete removes a node, if it is there.
@@ -126,7 +137,7 @@ func (r *Ranked) collapse() {
 
 type update struct {
 	key  key
-	room *Room
+	room []int64
 }
 
 // change removes the entry at k. If next is not nil, has no more room and can
@@ -139,13 +150,13 @@ func (r *Ranked) change(p *page, k key, next *update) (kept, shrunk bool) {
 		for p.keys[i].slot != k.slot {
 			i++
 		}
-		kept = next != nil && p.rooms[i].covers(next.room, r.lanes) && (next.key == k ||
+		kept = next != nil && p.covers(i, next.room) && (next.key == k ||
 			next.key.before(k) && i > 0 && p.keys[i-1].before(next.key) ||
 			k.before(next.key) && i+1 < p.len && next.key.before(p.keys[i+1]))
 		if kept {
-			p.keys[i], p.rooms[i] = next.key, *next.room
+			p.set(i, next.key, next.room)
 		} else {
-			p.close(i)
+			p.close(i, r.lanes)
 		}
 		return kept, true
 	}
@@ -155,17 +166,17 @@ func (r *Ranked) change(p *page, k key, next *update) (kept, shrunk bool) {
 		return kept, false
 	}
 	if child.len == 0 {
-		p.close(i)
+		p.close(i, r.lanes)
 		r.spare = append(r.spare, child)
 		return false, true
 	}
 	shrunk = false
 	for lane := range r.lanes {
-		before, most := p.rooms[i][lane], int64(0)
+		before, most := p.rooms[lane][i], int64(0)
 		for j := child.len - 1; j >= 0 && most < before; j-- {
-			most = max(most, child.rooms[j][lane])
+			most = max(most, child.rooms[lane][j])
 		}
-		p.rooms[i][lane], shrunk = most, shrunk || most < before
+		p.rooms[lane][i], shrunk = most, shrunk || most < before
 	}
 	return kept, shrunk
 }
@@ -181,7 +192,7 @@ func (r *Ranked) Visit(need *Room, yield func(slot int) bool) {
 	if r.root == nil {
 		return
 	}
-	v := visitor{need: need, lanes: r.lanes, bit: r.misled[need]}
+	v := visitor{need: need[:r.lanes], bit: r.misled[need]}
 	if v.visit(r.root, yield); v.bit == 0 && v.wasted > 2 {
 		r.giveBit(need)
 	}
@@ -210,15 +221,14 @@ func (p *page) forgetBarren() {
 }
 
 type visitor struct {
-	need          *Room
-	lanes         int
+	need          []int64
 	bit           uint64
 	found, wasted int
 }
 
 func (v *visitor) visit(p *page, yield func(int) bool) bool {
 	for i := range p.len {
-		if p.barren[i]&v.bit != 0 || !p.rooms[i].covers(v.need, v.lanes) {
+		if p.barren[i]&v.bit != 0 || !p.covers(i, v.need) {
 			continue
 		}
 		if p.leaf {
@@ -255,24 +265,18 @@ func (r *Ranked) split(parent *page, i int) {
 	left := parent.children[i]
 	right := r.newPage(left.leaf)
 	copy(right.keys[:], left.keys[half:])
-	copy(right.rooms[:], left.rooms[half:])
 	copy(right.children[:], left.children[half:])
 	copy(right.barren[:], left.barren[half:])
 	clear(left.children[half:])
 	left.len, right.len = half, half
-	parent.open(i + 1)
+	parent.open(i+1, r.lanes)
 	parent.keys[i+1], parent.children[i+1] = right.keys[0], right
 	parent.barren[i+1] = parent.barren[i]
-	parent.rooms[i], parent.rooms[i+1] = left.mostRoom(r.lanes), right.mostRoom(r.lanes)
-}
-
-func (p *page) mostRoom(lanes int) (most Room) {
-	for i := range p.len {
-		for lane, n := range p.rooms[i][:lanes] {
-			most[lane] = max(most[lane], n)
-		}
+	for lane := range r.lanes {
+		stays, moves := left.rooms[lane][:half], left.rooms[lane][half:]
+		copy(right.rooms[lane][:], moves)
+		parent.rooms[lane][i], parent.rooms[lane][i+1] = slices.Max(stays), slices.Max(moves)
 	}
-	return most
 }
 
 func (p *page) childFor(k key) int {
@@ -284,10 +288,12 @@ func (p *page) childFor(k key) int {
 }
 
 // open makes a gap at i.
-func (p *page) open(i int) {
+func (p *page) open(i, lanes int) {
 	if i < p.len {
 		copy(p.keys[i+1:], p.keys[i:p.len])
-		copy(p.rooms[i+1:], p.rooms[i:p.len])
+		for lane := range lanes {
+			copy(p.rooms[lane][i+1:], p.rooms[lane][i:p.len])
+		}
 		if !p.leaf {
 			copy(p.children[i+1:], p.children[i:p.len])
 			copy(p.barren[i+1:], p.barren[i:p.len])
@@ -297,9 +303,11 @@ func (p *page) open(i int) {
 }
 
 // close removes entry i.
-func (p *page) close(i int) {
+func (p *page) close(i, lanes int) {
 	copy(p.keys[i:], p.keys[i+1:p.len])
-	copy(p.rooms[i:], p.rooms[i+1:p.len])
+	for lane := range lanes {
+		copy(p.rooms[lane][i:], p.rooms[lane][i+1:p.len])
+	}
 	if !p.leaf {
 		copy(p.children[i:], p.children[i+1:p.len])
 		copy(p.barren[i:], p.barren[i+1:p.len])

@@ -6,156 +6,118 @@ package table
 import (
 	"iter"
 	"math/bits"
-
-	"go.uber.org/atomic"
 )
 
 const (
 	shift   = 4
 	width   = 1 << shift
 	allBits = 1<<width - 1
-
-	// stampBlock is how many stamps a Writer draws from the shared counter at once.
-	stampBlock = 1 << 10
 )
 
-// A Writer is the right to change chunks in place. Chunks made by any other
-// Writer may be shared, and are copied first. It belongs to one goroutine.
-type Writer struct {
-	stamps *atomic.Uint64 // shared by all forks, so that no stamp is used twice
-	id     uint64
-	next   uint64
-}
-
-// NewWriter starts a family of Writers.
-func NewWriter() Writer { return Writer{stamps: atomic.NewUint64(0)}.Fork() }
-
-// Fork returns a Writer of the same family that owns nothing yet.
-func (w Writer) Fork() Writer {
-	first := w.stamps.Add(stampBlock)
-	return Writer{stamps: w.stamps, id: first, next: first}
-}
-
-// ID is unique in the family and never zero. Rows use it to mark the slices that they own.
-func (w *Writer) ID() uint64 { return w.id }
-
-func (w *Writer) stamp() uint64 {
-	if w.next++; w.next%stampBlock == 0 {
-		w.next = w.stamps.Add(stampBlock)
-	}
-	return w.next
-}
-
-// A chunk at level 0 uses rows, and any other uses children.
-type chunk[T any] struct {
+// A branch at level 1 uses leaves, and any higher one uses branches. All that
+// is known about a leaf is here, so that reaching a row touches no more of it.
+type branch[T any] struct {
 	owner      uint64
 	used, full uint16
-	rows       *[width]T // in the same allocation
-	children   [width]*chunk[T]
-	// stamps holds the last write beneath each entry, or 0 if it is empty.
-	// Equal stamps mean equal contents, in any two versions of a table.
-	stamps [width]uint64
-}
-
-type leaf[T any] struct {
-	chunk[T]
-	storage [width]T
+	owned      uint16 // the leaves that the owner may change
+	leaves     [width]*[width]T
+	rowsUsed   [width]uint16
+	branches   [width]*branch[T]
 }
 
 // A Table maps small integers, its slots, to rows. The zero value is empty.
 // Copying a Table and giving each copy a fresh Writer makes two independent tables.
 type Table[T any] struct {
-	root *chunk[T]
+	root *branch[T]
 	top  int // the root's level
 	len  int
 }
 
 func digit(slot, level int) int { return slot >> (uint(level) * shift & 63) & (width - 1) }
 
+// within reports whether a tree whose root is at a level has room for a slot.
+func within(slot, level int) bool { return slot>>(uint(level+1)*shift&63) == 0 }
+
 // Len returns the number of rows.
 func (t *Table[T]) Len() int { return t.len }
 
-// Get returns the row in slot for reading, or nil. It is valid until the next write.
-func (t *Table[T]) Get(slot int) *T {
-	c := t.root
-	if c == nil || slot>>(uint(t.top+1)*shift&63) != 0 {
-		return nil
+// Get returns the row in slot, or the zero value.
+func (t *Table[T]) Get(slot int) (row T) {
+	b := t.root
+	for level := t.top; level > 1 && b != nil; level-- {
+		b = b.branches[digit(slot, level)]
 	}
-	for level := t.top; level > 0; level-- {
-		if c = c.children[digit(slot, level)]; c == nil {
-			return nil
-		}
+	if b == nil || !within(slot, t.top) {
+		return row
 	}
-	i := slot & (width - 1)
-	if c.used&(1<<i) == 0 {
-		return nil
+	if l := b.leaves[digit(slot, 1)]; l != nil {
+		row = l[digit(slot, 0)]
 	}
-	return &c.rows[i]
+	return row
 }
 
-// own makes *link a chunk that w may change.
-func own[T any](w *Writer, link **chunk[T], level int) *chunk[T] {
-	if c := *link; c != nil && c.owner == w.id {
-		return c
+// own makes *link a branch that w may change.
+func own[T any](w *Writer, link **branch[T]) *branch[T] {
+	b := *link
+	if b == nil || b.owner != w.id {
+		b = copied(b)
+		b.owner, b.owned, *link = w.id, 0, b
 	}
-	return replace(w, link, level)
+	return b
 }
 
-func replace[T any](w *Writer, link **chunk[T], level int) *chunk[T] {
-	old := *link
-	var c *chunk[T]
-	if level > 0 {
-		if c = new(chunk[T]); old != nil {
-			*c = *old
-		}
-	} else {
-		l := new(leaf[T])
-		if old != nil {
-			l.used, l.full, l.stamps, l.storage = old.used, old.full, old.stamps, *old.rows
-		}
-		c, l.rows = &l.chunk, &l.storage
+// ownLeaf returns a leaf that the branch's owner may change.
+func (b *branch[T]) ownLeaf(i int) *[width]T {
+	if l := b.leaves[i]; l != nil && b.owned&(1<<i) != 0 {
+		return l
 	}
-	c.owner, *link = w.id, c
-	return c
+	l := copied(b.leaves[i])
+	b.leaves[i], b.owned = l, b.owned|1<<i
+	return l
 }
 
 // Edit returns the row in slot, which must exist, for writing.
 func (t *Table[T]) Edit(w *Writer, slot int) *T {
-	stamp := w.stamp()
-	c := own(w, &t.root, t.top)
-	for level := t.top; level > 0; level-- {
-		i := digit(slot, level)
-		c.stamps[i] = stamp
-		c = own(w, &c.children[i], level-1)
+	b := t.root
+	for level := t.top; level > 1; level-- {
+		b = b.branches[digit(slot, level)]
 	}
-	i := slot & (width - 1)
-	c.stamps[i] = stamp
-	return &c.rows[i]
+	if b.owner != w.id { // whoever owns a branch owns the path to it
+		b = own(w, &t.root)
+		for level := t.top; level > 1; level-- {
+			b = own(w, &b.branches[digit(slot, level)])
+		}
+	}
+	return &b.ownLeaf(digit(slot, 1))[digit(slot, 0)]
 }
 
 // Add makes a zero row in the lowest free slot.
 func (t *Table[T]) Add(w *Writer) (slot int, row *T) {
-	if old := t.root; old != nil && old.full == allBits {
-		t.root = &chunk[T]{owner: w.id, used: 1, full: 1}
-		t.root.children[0], t.root.stamps[0] = old, w.stamp()
+	if old := t.root; old == nil {
+		t.top = 1
+	} else if old.full == allBits {
+		t.root = &branch[T]{owner: w.id, used: 1, full: 1}
+		t.root.branches[0] = old
 		t.top++
 	}
 	t.len++
-	return add(w, own(w, &t.root, t.top), t.top, w.stamp())
+	return own(w, &t.root).add(w, t.top)
 }
 
-func add[T any](w *Writer, c *chunk[T], level int, stamp uint64) (int, *T) {
-	i := bits.TrailingZeros16(^c.full)
-	c.used |= 1 << i
-	c.stamps[i] = stamp
-	if level == 0 {
-		c.full = c.used
-		return i, &c.rows[i]
+func (b *branch[T]) add(w *Writer, level int) (slot int, row *T) {
+	i := bits.TrailingZeros16(^b.full)
+	var full uint16
+	if level > 1 {
+		child := own(w, &b.branches[i])
+		slot, row = child.add(w, level-1)
+		full = child.full
+	} else {
+		slot = bits.TrailingZeros16(^b.rowsUsed[i])
+		b.rowsUsed[i] |= 1 << slot
+		row, full = &b.ownLeaf(i)[slot], b.rowsUsed[i]
 	}
-	child := own(w, &c.children[i], level-1)
-	slot, row := add(w, child, level-1, stamp)
-	if child.full == allBits {
-		c.full |= 1 << i
+	if b.used |= 1 << i; full == allBits {
+		b.full |= 1 << i
 	}
 	return i<<(level*shift) | slot, row
 }
@@ -166,42 +128,40 @@ func (t *Table[T]) Remove(w *Writer, slot int) {
 		*t = Table[T]{}
 		return
 	}
-	remove(w, own(w, &t.root, t.top), t.top, slot, w.stamp())
+	own(w, &t.root).remove(w, t.top, slot)
 }
 
-func remove[T any](w *Writer, c *chunk[T], level, slot int, stamp uint64) {
+func (b *branch[T]) remove(w *Writer, level, slot int) {
 	i := digit(slot, level)
-	c.full &^= 1 << i
-	if level > 0 {
-		child := own(w, &c.children[i], level-1)
-		remove(w, child, level-1, slot, stamp)
-		if child.used != 0 {
-			c.stamps[i] = stamp
-			return
-		}
+	var left uint16
+	if level > 1 {
+		child := own(w, &b.branches[i])
+		child.remove(w, level-1, slot)
+		left = child.used
 	} else {
-		clear(c.rows[i : i+1])
+		b.rowsUsed[i] &^= 1 << digit(slot, 0)
+		b.ownLeaf(i)[digit(slot, 0)], left = *new(T), b.rowsUsed[i]
 	}
-	c.used &^= 1 << i
-	c.children[i], c.stamps[i] = nil, 0
+	if b.full &^= 1 << i; left == 0 {
+		b.used, b.owned = b.used&^(1<<i), b.owned&^(1<<i)
+		b.branches[i], b.leaves[i] = nil, nil
+	}
 }
 
-// All yields the rows in slot order, for reading.
-func (t *Table[T]) All() iter.Seq2[int, *T] {
-	return func(yield func(int, *T) bool) { walk(t.root, t.top, 0, yield) }
+// All yields the rows in slot order.
+func (t *Table[T]) All() iter.Seq[T] {
+	return func(yield func(T) bool) { t.root.walk(yield) }
 }
 
-func walk[T any](c *chunk[T], level, prefix int, yield func(int, *T) bool) bool {
-	if c == nil {
-		return true
-	}
-	for used := c.used; used != 0; used &= used - 1 {
-		i := bits.TrailingZeros16(used)
-		if level == 0 && !yield(prefix<<shift|i, &c.rows[i]) {
+func (b *branch[T]) walk(yield func(T) bool) bool {
+	for i := 0; b != nil && i < width; i++ {
+		if !b.branches[i].walk(yield) {
 			return false
 		}
-		if level > 0 && !walk(c.children[i], level-1, prefix<<shift|i, yield) {
-			return false
+		for used := b.rowsUsed[i]; used != 0; used &= used - 1 {
+			if !yield(b.leaves[i][bits.TrailingZeros16(used)]) {
+				return false
+			}
 		}
 	}
 	return true

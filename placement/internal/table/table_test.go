@@ -13,13 +13,15 @@ import (
 // A version is a table beside its naive twin. No value is written twice, so equal values mean one write.
 type version struct {
 	table  Table[int]
+	stamps Stamps
 	writer Writer
 	twin   map[int]int
+	writes map[int]int // the last to each slot, removals too
 }
 
 func (v *version) fork() *version {
 	v.writer = v.writer.Fork()
-	return &version{v.table, v.writer.Fork(), maps.Clone(v.twin)}
+	return &version{v.table, v.stamps, v.writer.Fork(), maps.Clone(v.twin), maps.Clone(v.writes)}
 }
 
 // A history is versions that branch from each other.
@@ -30,7 +32,7 @@ type history struct {
 }
 
 func newHistory(seed uint64) *history {
-	return &history{Rand: rand.New(rand.NewPCG(seed, 0)), versions: []*version{{writer: NewWriter(), twin: map[int]int{}}}}
+	return &history{Rand: rand.New(rand.NewPCG(seed, 0)), versions: []*version{{writer: NewWriter(), twin: map[int]int{}, writes: map[int]int{}}}}
 }
 
 func (h *history) any() *version { return h.versions[h.IntN(len(h.versions))] }
@@ -61,6 +63,7 @@ func (h *history) step(t *testing.T) {
 		for _, slot := range slots {
 			v.table.Remove(&v.writer, slot)
 			delete(v.twin, slot)
+			h.touch(v, slot)
 		}
 	default:
 		h.versions = append(h.versions[max(len(h.versions)-4, 0):], v.fork())
@@ -68,8 +71,14 @@ func (h *history) step(t *testing.T) {
 }
 
 func (h *history) write(v *version, slot int, row *int) {
-	h.writes++
+	h.touch(v, slot)
 	*row, v.twin[slot] = h.writes, h.writes
+}
+
+func (h *history) touch(v *version, slot int) {
+	h.writes++
+	v.writes[slot] = h.writes
+	v.stamps.Touch(&v.writer, slot)
 }
 
 func TestVersionsAreIndependentAndMatchAMap(t *testing.T) {
@@ -78,65 +87,65 @@ func TestVersionsAreIndependentAndMatchAMap(t *testing.T) {
 		for range 150 {
 			h.step(t)
 			v := h.any()
-			var slots []int
-			got := map[int]int{}
-			for slot, row := range v.table.All() {
-				slots, got[slot] = append(slots, slot), *row
+			var rows []int
+			for _, slot := range slices.Sorted(maps.Keys(v.twin)) {
+				rows = append(rows, v.twin[slot])
 			}
-			require.True(t, maps.Equal(v.twin, got), "seed %d", seed)
-			require.True(t, slices.IsSorted(slots))
+			require.True(t, slices.Equal(rows, slices.Collect(v.table.All())), "seed %d", seed)
 			require.Equal(t, len(v.twin), v.table.Len())
 			for _, slot := range []int{-1, h.IntN(20), h.IntN(300), h.IntN(5000), 1 << 40} {
-				if want, ok := v.twin[slot]; ok {
-					require.Equal(t, &want, v.table.Get(slot))
-				} else {
-					require.Nil(t, v.table.Get(slot))
-				}
+				require.Equal(t, v.twin[slot], v.table.Get(slot))
 			}
 		}
 	}
 }
 
 func TestDiffReportsExactlyWhatDiffers(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(40) {
 		h := newHistory(seed)
 		var cursor Cursor
 		seen := map[int]int{}
 		for range 150 {
 			h.step(t)
 			v, last := h.any(), -1 // older, newer or on another branch
-			v.table.Diff(&cursor, func(slot int, row *int) {
-				before := seen[slot]
-				if delete(seen, slot); row != nil {
-					seen[slot] = *row
-				}
-				if slot <= last || seen[slot] == before {
+			v.stamps.Diff(&cursor, func(slot int) {
+				if slot <= last || seen[slot] == v.writes[slot] {
 					t.Fatalf("seed %d: slot %d is out of order or unchanged", seed, slot)
 				}
-				last = slot
+				if last, seen[slot] = slot, v.writes[slot]; seen[slot] == 0 {
+					delete(seen, slot)
+				}
 			})
-			require.True(t, maps.Equal(v.twin, seen), "seed %d", seed)
+			require.True(t, maps.Equal(v.writes, seen), "seed %d", seed)
 		}
 	}
 }
 
 func TestDiffSpansSeveralLevelsAtOnce(t *testing.T) {
-	w := NewWriter()
-	var short Table[int]
-	short.Add(&w)
-	tall, w := short, w.Fork()
 	const rows = width*width*width + 1
-	for range rows - 1 {
-		tall.Add(&w)
+	w := NewWriter()
+	var short, far Stamps
+	short.Touch(&w, 0)
+	far.Touch(&w, rows)
+	tall, w := short, w.Fork()
+	for slot := 1; slot < rows; slot++ {
+		tall.Touch(&w, slot)
 	}
-	var cursor Cursor
-	for _, step := range []struct {
-		to      Table[int]
-		changed int
-	}{{short, 1}, {tall, rows - 1}, {tall, 0}, {short, rows - 1}, {tall, rows - 1}, {Table[int]{}, rows}, {tall, rows}} {
-		changed := 0
-		step.to.Diff(&cursor, func(int, *int) { changed++ })
-		assert.Equal(t, step.changed, changed)
+	type version struct {
+		stamps Stamps
+		name   string
+	}
+	versions := []version{{Stamps{}, "empty"}, {short, "short"}, {tall, "tall"}, {far, "far"}}
+	differences := [4][4]int{{0, 1, rows, 1}, {1, 0, rows - 1, 2}, {rows, rows - 1, 0, rows + 1}, {1, 2, rows + 1, 0}}
+	for path := range 4 * 4 * 4 {
+		var cursor Cursor
+		from := 0
+		for _, to := range []int{path % 4, path / 4 % 4, path / 16} {
+			changed := 0
+			versions[to].stamps.Diff(&cursor, func(int) { changed++ })
+			assert.Equal(t, differences[from][to], changed, "from %s to %s", versions[from].name, versions[to].name)
+			from = to
+		}
 	}
 }
 
