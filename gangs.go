@@ -234,6 +234,8 @@ func (s *Scheduler) partFits(needs []placement.Need) bool {
 // ring applies a gang's deadline. What is ready by then counts, and members that are there take their places first.
 func (g *gangTurn) ring(s *Scheduler) {
 	handle := g.app.handle
+	g.stale = true // if a plug-in panics, the next pass sets the timer again
+	s.touch(g.app)
 	if !s.promote(handle) {
 		s.apply(func(d *placement.Draft) { gang.ReplaceAll(d, handle, s.present, s.set) })
 	}

@@ -140,6 +140,17 @@ var troubledStories = map[string]func(r *troubled){
 		r.ok(r.AddTasks(r.now, "g", member))
 		r.expectAt(1, "start g/1 n2")
 	},
+	"a gang that times out": func(r *troubled) {
+		r.add(jobOf("a", "x", 2, "cpu=2"), r.gang("g", "x", 2, 2, "cpu=2")).expectAt(0, "start a/0 n1, start a/1 n2")
+		r.expectAt(60, "timed out g, failed g")
+	},
+	"a member that comes at the deadline": func(r *troubled) {
+		r.add(r.gang("g", "x", 2, 0, "cpu=2")).expectAt(0, "placeholder g n1, placeholder g n2")
+		member := berth.TaskSpec{ID: "0", Group: "w", Demand: vec("cpu=2")}
+		r.rule(&member)
+		r.ok(r.AddTasks(r.now, "g", member))
+		r.expectAt(60, "start g/0 n1, released g n2 (unused)")
+	},
 	"a task that evicts": func(r *troubled) {
 		r.add(jobOf("a", "x", 6, "cpu=1"))
 		r.do(func() { r.pass(berth.Options{}) })
@@ -201,6 +212,19 @@ func TestASetsBadNodesArePassedOver(t *testing.T) {
 			r.requireRestorable()
 		})
 	}
+}
+
+func TestAnotherLedgersNodeDoesNotStandForItsNamesake(t *testing.T) {
+	alien, _ := newRig(t, berth.Config{}, "cpu=8").view().Node("n1")
+	r := newRig(t, berth.Config{Set: onlyNode{alien.Node()}}, "cpu=2")
+	r.submit(jobOf("a", "", 1, "cpu=1"), gangJob("g", "", 1, 1, "cpu=1")).expect("")
+	r.at(3600).expect("").charged("n1", "", "")
+}
+
+type onlyNode struct{ *placement.Node }
+
+func (s onlyNode) Candidates(placement.View, *placement.Shape) iter.Seq[*placement.Node] {
+	return func(yield func(*placement.Node) bool) { yield(s.Node) }
 }
 
 // The host can get rid of an app whose constraint always panics, whichever call met it.

@@ -8,7 +8,13 @@ func (d *Draft) Evict(r *Run, why Eviction) error {
 	if cause := d.victimCause(r); cause != 0 {
 		return runConflict(cause, r)
 	}
-	d.mark(RunEvicted, d.s.currentRun(r), &why)
+	old := d.s.currentRun(r)
+	leaving := &struct {
+		Run
+		why Eviction
+	}{*old, why}
+	leaving.eviction = &leaving.why
+	d.swap(RunEvicted, old, &leaving.Run)
 	return nil
 }
 
@@ -57,16 +63,16 @@ func (d *Draft) Spare(r *Run) error {
 	if current == nil || current.eviction == nil {
 		return runConflict(VictimGone, r)
 	}
-	d.mark(RunSpared, current, nil)
+	staying := *current
+	staying.eviction = nil
+	d.swap(RunSpared, current, &staying)
 	d.dropSurplus(current.task.group)
 	return nil
 }
 
-func (d *Draft) mark(kind ChangeKind, old *Run, why *Eviction) {
-	next := *old
-	next.eviction = why
-	d.s.swapRun(old, &next)
-	d.journal = append(d.journal, Change{Kind: kind, App: old.task.app, Run: &next, oldRun: old})
+func (d *Draft) swap(kind ChangeKind, old, next *Run) {
+	d.s.swapRun(old, next)
+	d.journal = append(d.journal, Change{Kind: kind, App: old.task.app, Run: next, oldRun: old})
 }
 
 func runConflict(cause Cause, r *Run) error {

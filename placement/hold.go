@@ -166,6 +166,8 @@ func findHold(list []*Hold, id HoldID) (int, bool) {
 func editHolds(list []*Hold, h *Hold, sign int64) []*Hold {
 	i, _ := findHold(list, h.id)
 	switch {
+	case sign > 0 && cap(list) == 0 && h.group != nil: // a gang's holds seldom come alone
+		return append(make([]*Hold, 0, min(h.group.spec.Min, typicalRuns)), h)
 	case sign > 0:
 		return slices.Insert(list, i, h)
 	case i == 0 && len(list) > 1:

@@ -68,6 +68,9 @@ func (ls loads) taken(column int, a Assumption) int64 {
 }
 
 func (ls *loads) add(unit *load, terms []term, sign int64) {
+	if *ls == nil {
+		*ls = make(loads, len(terms))
+	}
 	for _, t := range terms {
 		if t.column >= len(*ls) {
 			*ls = slots.Extend(*ls, t.column)

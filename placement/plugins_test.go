@@ -53,6 +53,18 @@ func TestASetsBadNodesLeaveTheLedgerIntact(t *testing.T) {
 	f.start(good, task)
 }
 
+func TestANodeDoesNotStandForItsNamesake(t *testing.T) {
+	f := newFixture(t)
+	replaced := f.node("replaced", "cpu=1", "rack", "r")
+	require.NoError(t, f.RemoveNode("replaced"))
+	f.node("replaced", "cpu=1", "rack", "r")
+	f.node("good", "cpu=1", "rack", "r")
+	shape := f.task("t", "cpu=1").Shape()
+	for name, set := range derivedSets(listedNodes{replaced, newFixture(t).node("good", "cpu=1", "rack", "r")}) {
+		assert.Nil(t, placement.First(set, f.View(), shape), name)
+	}
+}
+
 type panickingSet struct{}
 
 func (panickingSet) Candidates(placement.View, *placement.Shape) iter.Seq[*placement.Node] {

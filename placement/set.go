@@ -187,7 +187,7 @@ type reordered struct {
 func (s *reordered) Candidates(v View, shape *Shape) iter.Seq[*Node] {
 	var names []string
 	for n := range (chain{s.set}).Candidates(v, shape) {
-		if n != nil {
+		if _, ok := v.State(n); ok {
 			names = append(names, n.spec.Name)
 		}
 	}

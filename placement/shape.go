@@ -47,11 +47,12 @@ const (
 // A Shape is what equal tasks share: demand and constraints. In one ledger,
 // equal shapes that are alive together are the same pointer. It is immutable.
 type Shape struct {
-	demand      resources.Vector
+	// What each fit reads comes first, to share a cache line.
 	terms       []term
-	room        index.Room
-	filter      filter
 	constraints []Constraint
+	filter      filter
+	demand      resources.Vector
+	room        index.Room
 
 	// Guarded by the ledger's lock.
 	key  string
@@ -175,9 +176,9 @@ func appendText(key []byte, text string) []byte {
 
 // A filter is a partition and a selector in a fixed order, with a key that equal filters share.
 type filter struct {
+	key       string
 	partition string
 	matches   []match
-	key       string
 }
 
 type match struct {

@@ -91,6 +91,7 @@ type Planner struct {
 	counter   seat.Counter
 	nodes     placement.Set
 	scratch   []unit
+	current   search // kept for its memory
 }
 
 // NewRound has ideal shares worked out afresh for the next claim that needs
@@ -112,7 +113,10 @@ func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
 		}
 		claim.Set = p.nodes
 	}
-	s := search{Planner: p, claim: claim, anywhere: anywhere, grounds: g, d: d, soon: d.View().Assume(placement.VictimsGone)}
+	s := &p.current
+	*s = search{Planner: p, claim: claim, anywhere: anywhere, grounds: g, d: d, soon: d.View().Assume(placement.VictimsGone),
+		taken: s.taken, seats: s.seats}
+	defer func() { *s = search{taken: emptied(s.taken), seats: emptied(s.seats)} }()
 	for _, s.ground = range groundsInOrder {
 		if !g.has(s.ground) {
 			continue
@@ -130,6 +134,12 @@ func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
 	alone := len(claim.Needs) == 1 && need.App().Gang() == nil && len(need.Shape().Constraints()) == 0
 	return Plan{}, &Miss{Kind: NoVictims, Queue: s.protectedDebtor(), RetryAt: s.retryAt,
 		Settled: alone && !g.bounded && s.soon.Admits(g.app, need.Shape()).OK() || s.nothingToTake()}
+}
+
+// emptied keeps a list's memory, but nothing that it points to.
+func emptied[T any](list []T) []T {
+	clear(list)
+	return list[:0]
 }
 
 // protectedDebtor returns the first queue, by path, that only its protection keeps from having to give.

@@ -47,7 +47,7 @@ type place struct {
 // run tries the claim on one ground and in one domain. If it fails, the caller undoes it.
 func (s *search) run() bool {
 	start := s.d.Mark()
-	s.set, s.taken, s.seats = seat.Within(s.claim.Set, s.domain), nil, nil
+	s.set, s.taken, s.seats = seat.Within(s.claim.Set, s.domain), emptied(s.taken), emptied(s.seats)
 	for _, need := range s.claim.Needs {
 		node := placement.First(s.set, s.soon, need.Shape())
 		if node == nil {

@@ -14,8 +14,9 @@ import (
 // for. It follows the nodes that change, so only the first question about a
 // shape looks at them all. The zero value is ready. It belongs to one goroutine.
 type Counter struct {
-	tallies map[tallyKey]*tally
-	clock   int
+	tallies  map[tallyKey]*tally
+	clock    int
+	anywhere [1]placement.Selector // an answer that spares an allocation
 }
 
 // maxTallies bounds the memory, which for each tally grows with the nodes.

@@ -9,13 +9,18 @@ import (
 	"github.com/berth-scheduler/berth/placement"
 )
 
+// groupOf returns the group of whoever will have the place, or nil.
+func groupOf(need placement.Need) *placement.Group {
+	if need.Group == nil && need.Task != nil {
+		return need.Task.Group()
+	}
+	return need.Group
+}
+
 // topology returns the levels at which to look for a domain, narrowest first,
 // and a node that the gang is already on. The last level is the required one.
 func topology(v placement.View, needs []placement.Need) (levels []level, anchor *placement.Node) {
-	group := needs[0].Group
-	if group == nil && needs[0].Task != nil {
-		group = needs[0].Task.Group()
-	}
+	group := groupOf(needs[0])
 	if group == nil {
 		return []level{{}}, nil
 	}
@@ -61,11 +66,11 @@ func (c *Counter) Tightest(v placement.View, assume placement.Assumption, needs 
 // needs, those with the most room now first. Without such a level that is at
 // most one, the whole cluster, whose selector is empty.
 func (c *Counter) Required(v placement.View, assume placement.Assumption, needs []placement.Need) []placement.Selector {
+	if group := groupOf(needs[0]); len(needs) == 1 && (group == nil || group.App().Gang().Require == "") {
+		return c.anywhere[:] // a search answers this as quickly
+	}
 	levels, anchor := topology(v, needs)
 	l := levels[len(levels)-1]
-	if len(needs) == 1 && len(l.needed) == 0 { // a search answers this as quickly
-		return []placement.Selector{nil}
-	}
 	found := c.roomy(v, assume, needs, l, anchor)
 	if len(found) > 1 {
 		now := c.count(v, placement.VictimsGone, needs[0].Shape(), l)

@@ -12,13 +12,6 @@ const Lanes = 8
 // holds their maximum: the index then skips less, but never too much.
 type Room [Lanes]int64
 
-type key struct {
-	score int64
-	slot  int
-}
-
-func (k key) before(o key) bool { return k.score < o.score || k.score == o.score && k.slot < o.slot }
-
 const fanout = 16
 
 // A page is a node of the B+tree. In a branch, keys[i] is a lower bound of
@@ -79,7 +72,7 @@ func (r *Ranked) Put(slot int, score int64, room *Room) {
 		}
 	}
 	if slot < len(r.scores) && r.scores[slot].present {
-		kept, _ := r.change(r.root, key{r.scores[slot].score, slot}, &update{key{score, slot}, room[:r.lanes]})
+		kept, _ := r.change(r.root, newKey(r.scores[slot].score, slot), &update{newKey(score, slot), room[:r.lanes]})
 		if r.collapse(); kept {
 			r.scores[slot].score = score
 			return
@@ -98,7 +91,7 @@ func (r *Ranked) Put(slot int, score int64, room *Room) {
 		r.root.len, r.root.children[0] = 1, old
 		r.split(r.root, 0)
 	}
-	k, p := key{score, slot}, r.root
+	k, p := newKey(score, slot), r.root
 	for !p.leaf {
 		i := p.childFor(k)
 		if p.children[i].len == fanout {
@@ -125,7 +118,7 @@ func (r *Ranked) Delete(slot int) {
 		return
 	}
 	r.scores[slot].present = false
-	r.change(r.root, key{r.scores[slot].score, slot}, nil)
+	r.change(r.root, newKey(r.scores[slot].score, slot), nil)
 	r.collapse()
 }
 

@@ -6,7 +6,7 @@ import (
 )
 
 // absent loses to every node.
-var absent = key{math.MaxInt64, math.MaxInt}
+var absent = key{math.MaxUint64, math.MaxInt}
 
 // A Tournament ranks the nodes that fit one shape. An update costs far less
 // than in Ranked, which matters when every live shape must see every change.
@@ -21,7 +21,7 @@ func (t *Tournament) Put(slot int, score int64) {
 	if slot >= len(t.winners)/2 {
 		t.grow(slot)
 	}
-	t.set(slot, key{score, slot})
+	t.set(slot, newKey(score, slot))
 }
 
 // Delete removes a node, if it is there.
@@ -32,11 +32,9 @@ func (t *Tournament) Delete(slot int) {
 }
 
 func (t *Tournament) set(slot int, k key) {
-	for i := len(t.winners)/2 + slot; i > 0 && t.winners[i] != k; i /= 2 {
-		t.winners[i] = k
-		if rival := t.winners[i^1]; rival.before(k) {
-			k = rival
-		}
+	winners := t.winners
+	for i := uint(len(winners)/2 + slot); i > 0 && winners[i] != k; i /= 2 {
+		winners[i], k = k, first(k, winners[i^1])
 	}
 }
 
