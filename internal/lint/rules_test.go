@@ -20,6 +20,7 @@ const module = "github.com/berth-scheduler/berth"
 var floors = map[string]int{
 	"resources":                0,
 	"internal/slots":           0,
+	"internal/sampletest":      0,
 	"internal/timers":          0,
 	"placement/internal/index": 0,
 	"placement/internal/table": 0,
@@ -42,12 +43,13 @@ const testAid = "placement/placementtest"
 
 // confined lists the imports that only some packages of the library may have.
 var confined = map[string][]string{
-	"go.yaml.in/yaml/v3":        {"internal/yamlin", "queue/queuefile"},
-	module + "/internal/yamlin": {"queue/queuefile"},
-	module + "/queue/queuefile": nil,
-	module + "/" + testAid:      nil,
-	"math/rand/v2":              {testAid},
-	"io":                        {"internal/yamlin", "queue/queuefile"}, // they read what the caller has opened
+	"go.yaml.in/yaml/v3":            {"internal/yamlin", "queue/queuefile"},
+	module + "/internal/yamlin":     {"queue/queuefile"},
+	module + "/queue/queuefile":     nil,
+	module + "/internal/sampletest": nil,
+	module + "/" + testAid:          nil,
+	"math/rand/v2":                  {testAid},
+	"io":                            {"internal/yamlin", "queue/queuefile"}, // they read what the caller has opened
 }
 
 var (
