@@ -5,10 +5,13 @@ FUZZTIME ?= 15s
 # How often `make bench` runs each benchmark. benchstat wants at least 6.
 COUNT ?= 1
 GOLANGCI_LINT ?= golangci-lint
+# The commit that `make apidiff` compares with. Empty means the one in .ci/released.
+BASE ?=
+export BASE
 
-MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod))
+MODULES := . .ci/tools $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod))
 
-.PHONY: test lint fuzz bench
+.PHONY: test lint fuzz bench apidiff installcheck
 
 test:
 	go test $(RACE) -timeout 30m ./...
@@ -20,6 +23,13 @@ lint:
 		echo "lint $$module"; \
 		(cd $$module && go vet ./... && "$(GOLANGCI_LINT)" run ./...); \
 	done
+
+apidiff:
+	@.ci/apidiff "$$BASE"
+
+# Go cannot see that this test reads the whole checkout, so its result must not be cached.
+installcheck:
+	go -C .ci/tools test -count 1 .
 
 # Go fuzzes one target of one package at a time.
 fuzz:
