@@ -153,7 +153,7 @@ func (s *Scheduler) rerank(a *app) {
 		a.node.Share = s.view.AppShare(a.handle)
 	}
 	for q := a.queue; q.parent != nil; q = q.parent {
-		q.node.Share = s.view.Share(q.pool)
+		q.node.Share = s.view.PoolShare(q.pool)
 		if a.removed { // so may the queues nearest to it be
 			s.backlog.order.Touch(q.node)
 		}

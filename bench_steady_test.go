@@ -152,6 +152,6 @@ func turnOver(b testing.TB, s *berth.Scheduler, apps []berth.AppSpec) {
 		}
 	}
 	for _, app := range apps {
-		require.NoError(b, s.RemoveApp(app.ID))
+		require.NoError(b, s.RemoveApp(epoch, app.ID))
 	}
 }

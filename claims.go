@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/gang"
-	"github.com/berth-scheduler/berth/internal/timers"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/preempt"
 )
@@ -38,7 +37,32 @@ func (s *Scheduler) claim(a *ask, needs []placement.Need, since time.Time, own *
 		n.atMostUntil(at)
 		return key, false
 	}
-	key = gateKey{kind: noVictims, shape: a.shape, pool: a.app.queue.pool, count: a.priority}
+	key, missedBefore := s.claimGate(a, needs, own)
+	if missedBefore {
+		n.wait.miss = preempt.NoVictims
+		return key, false
+	}
+	if own != nil && s.gates.awaitProspects() {
+		s.claims.Prospects(s.view) // while the ask's own reservation is still there to be seen
+	}
+	before := len(s.decisions)
+	plan, miss := s.plan(a, needs, !s.observeOnly)
+	switch {
+	case miss != nil:
+		n.wait.miss, n.searched, n.retryAt = miss.Kind, true, miss.RetryAt
+		return s.gateAfter(miss, key), false
+	case s.observeOnly:
+		s.reportPlan(a, plan)
+		return key, false
+	}
+	attachPlan(s.decisions[before:], plan)
+	return key, true
+}
+
+// claimGate returns the gate behind which a claim waits if it finds no victims,
+// and whether a claim like it has found none since that was last opened.
+func (s *Scheduler) claimGate(a *ask, needs []placement.Need, own *placement.Hold) (key gateKey, missedBefore bool) {
+	key = gateKey{kind: noVictims, shape: a.shape, pool: a.app.queue.pool, priority: a.priority}
 	if own != nil || a.app.gang != nil || s.observeOnly || len(a.app.pools) > a.queue().Depth()+1 {
 		key = gateKey{kind: noVictims, owner: a} // its own hold, gang or user's limit makes it unlike others
 	}
@@ -47,43 +71,37 @@ func (s *Scheduler) claim(a *ask, needs []placement.Need, since time.Time, own *
 	}
 	settled := key
 	settled.kind = noProspects
-	for _, known := range [...]gateKey{key, settled} {
-		if g := s.gates.byKey[known]; g != nil && !g.IsOpen() && (key.owner == nil || known == settled && !s.observeOnly) {
-			n.wait.miss = preempt.NoVictims
-			return known, false
-		}
-	}
-	if own != nil && s.gates.awaitProspects() {
-		s.claims.Prospects(s.view) // while the ask's own reservation is still there to be seen
-	}
-	before := len(s.decisions)
-	plan, miss := s.plan(a, needs, !s.observeOnly)
 	switch {
-	case miss == nil && !s.observeOnly:
-		for i := before; i < len(s.decisions); i++ {
-			if s.decisions[i].Kind == Evict {
-				s.decisions[i].Plan = &plan
-			}
-		}
+	case key.owner == nil && s.gates.isClosed(key):
 		return key, true
-	case miss == nil:
-		s.reportPlan(a, &plan)
-		return key, false
+	case !s.observeOnly && s.gates.isClosed(settled):
+		return settled, true
 	}
-	n.wait.miss, n.searched, n.retryAt = miss.Kind, true, miss.RetryAt
+	return key, false
+}
+
+// gateAfter returns the gate, if any, behind which a claim waits after a miss. The key is that of claimGate.
+func (s *Scheduler) gateAfter(miss *preempt.Miss, key gateKey) gateKey {
 	switch miss.Kind {
 	case preempt.NoGround:
-		return gateKey{}, false
+		return gateKey{}
 	case preempt.AboveGuarantee:
-		return gateKey{kind: noGround, pool: miss.Queue, shape: key.shape, owner: key.owner}, false
-	default:
-		if !s.gates.awaitProspects() { // it is the first to wait for them, and has seen them as they are
-			s.gates.prospects, s.gates.loosened = s.claims.Prospects(s.view), false
+		return gateKey{kind: noGround, pool: miss.Queue, shape: key.shape, owner: key.owner}
+	}
+	if !s.gates.awaitProspects() { // it is the first to wait for them, and has seen them as they are
+		s.gates.prospects, s.gates.loosened = s.claims.Prospects(s.view), false
+	}
+	if s.stats.Searches++; miss.Settled {
+		key.kind = noProspects
+	}
+	return key
+}
+
+func attachPlan(decisions []Decision, plan preempt.Plan) {
+	for i := range decisions {
+		if decisions[i].Kind == Evict {
+			decisions[i].Plan = &plan
 		}
-		if s.stats.Searches++; miss.Settled {
-			return settled, false
-		}
-		return key, false
 	}
 }
 
@@ -120,7 +138,7 @@ func (s *Scheduler) plan(a *ask, needs []placement.Need, commit bool) (plan pree
 }
 
 // reportPlan tells of a plan that is only observed, unless it is the same as the last.
-func (s *Scheduler) reportPlan(a *ask, plan *preempt.Plan) {
+func (s *Scheduler) reportPlan(a *ask, plan preempt.Plan) {
 	s.stats.Searches++
 	ids := make([]uint64, len(plan.Victims))
 	for i, v := range plan.Victims {
@@ -132,7 +150,7 @@ func (s *Scheduler) reportPlan(a *ask, plan *preempt.Plan) {
 	}
 	if !slices.Equal(ids, a.observed) {
 		a.observed = ids
-		s.decide(Decision{Kind: WouldEvict, App: a.app.handle, Plan: plan})
+		s.decide(Decision{Kind: WouldEvict, App: a.app.handle, Plan: &plan})
 	}
 }
 
@@ -140,8 +158,7 @@ func (s *Scheduler) reportPlan(a *ask, plan *preempt.Plan) {
 // its preemption delay had passed, or else why preemption cannot help. It
 // changes nothing. The plan is empty if the app has nothing to evict for.
 func (s *Scheduler) WhatIf(now time.Time, app string) (preempt.Plan, *preempt.Miss, error) {
-	s.begin(now)
-	defer s.finish()
+	defer s.endQuestion(s.beginQuestion(now))
 	asks, err := s.asksOf(app)
 	var first *preempt.Miss
 	for _, a := range asks {
@@ -157,63 +174,4 @@ func (s *Scheduler) WhatIf(now time.Time, app string) (preempt.Plan, *preempt.Mi
 		first = cmp.Or(first, miss)
 	}
 	return preempt.Plan{}, first, err
-}
-
-// A victim is a run that is leaving.
-type victim struct {
-	run   *placement.Run
-	timer timers.Timer
-}
-
-// watchVictim follows a run for as long as it is leaving.
-func (s *Scheduler) watchVictim(r *placement.Run) {
-	eviction, leaving := r.Eviction()
-	if v := s.victims[r.ID()]; !leaving {
-		s.forgetVictim(r.ID())
-	} else if v != nil {
-		v.run = r
-	} else {
-		v = &victim{run: r}
-		s.victims[r.ID()] = v
-		s.timers.Set(&v.timer, cmp.Or(eviction.Deadline, s.now), v)
-	}
-}
-
-func (s *Scheduler) forgetVictim(id placement.RunID) {
-	if v := s.victims[id]; v != nil {
-		s.timers.Stop(&v.timer)
-		delete(s.victims, id)
-	}
-}
-
-func (v *victim) ring(s *Scheduler) {
-	s.decide(Decision{Kind: Overdue, App: v.run.Task().App(), Run: v.run})
-	s.timers.Set(&v.timer, s.now.Add(max(s.grace, time.Second)), v)
-}
-
-// RefuseEviction reports that a victim cannot be told to stop. It runs on, and
-// is passed over for a while. Earmarks that counted on it are released, and
-// their claimant backs off for 1 s, doubling to 1 min. A repeated or unknown
-// report changes nothing.
-func (s *Scheduler) RefuseEviction(now time.Time, id placement.RunID) {
-	s.begin(now)
-	defer s.finish()
-	v := s.victims[id]
-	if v == nil || !s.try(func(d *placement.Draft) bool { return d.Spare(v.run) == nil }) {
-		s.stats.StaleReports++
-		return
-	}
-	s.stats.RefusedEvictions++
-	eviction, _ := v.run.Eviction()
-	delay := time.Second
-	asks, _ := s.asksOf(eviction.For) // the claimant may have gone
-	for _, a := range asks {
-		if s.stuck(a) {
-			a.claims = a.claims.again(now)
-			delay = max(delay, a.claims.delay)
-			s.giveUp(a, placement.Refused)
-		}
-	}
-	// It outlasts the claimant's back-off, so that the next claim looks elsewhere.
-	s.spared[id] = now.Add(2 * delay)
 }

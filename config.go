@@ -10,25 +10,7 @@ import (
 	"github.com/berth-scheduler/berth/queue"
 )
 
-// What a host tells a Scheduler. Package placement describes each.
-type (
-	// NodeSpec describes a node.
-	NodeSpec = placement.NodeSpec
-	// AppSpec describes an app.
-	AppSpec = placement.AppSpec
-	// TaskSpec describes a task.
-	TaskSpec = placement.TaskSpec
-	// GangSpec makes an app a gang.
-	GangSpec = placement.GangSpec
-	// GroupSpec describes a group of a gang.
-	GroupSpec = placement.GroupSpec
-	// Outcome is how a run ended. The zero value is a run that finished.
-	Outcome = placement.Outcome
-	// Facts is all that a host knows after a restart.
-	Facts = placement.Facts
-)
-
-// Never is a delay that does not pass.
+// Never is a PreemptionDelay or a ReserveAfter that does not pass.
 const Never = time.Duration(math.MaxInt64)
 
 // Config sets up a [Scheduler]. The zero value works.
@@ -37,7 +19,8 @@ type Config struct {
 	Queues *queue.Tree
 	// Order ranks nodes. The zero value packs.
 	Order placement.Order
-	// Set, if not nil, is used in place of all nodes in Order. Tasks go only
+	// Set, if not nil, is used in place of all nodes, and Order must be zero.
+	// Tasks go only
 	// where it says. One that it has turned away is tried again when a node that
 	// fits has changed, or after [Scheduler.Retry].
 	Set placement.Set
@@ -87,11 +70,11 @@ func (c *Config) settings() (settings, error) {
 		value time.Duration
 	}{{"PreemptionDelay", s.preemptionDelay}, {"Grace", s.grace}, {"ReserveAfter", s.reserveAfter}, {"ReserveFor", s.reserveFor}} {
 		if d.value < 0 {
-			return s, &placement.InputError{Kind: "setting", Name: d.name, Err: fmt.Errorf("%w: %v is negative", placement.ErrInvalid, d.value)}
+			return s, &placement.InputError{What: "setting", Name: d.name, Err: fmt.Errorf("%w: %v is negative", placement.ErrInvalid, d.value)}
 		}
 	}
-	if c.Queues != nil && c.Queues.Root() == nil {
-		return s, &placement.InputError{Kind: "setting", Name: "Queues", Err: fmt.Errorf("%w: make it with queue.New", placement.ErrInvalid)}
+	if s.customSet && c.Order != (placement.Order{}) {
+		return s, &placement.InputError{What: "setting", Name: "Order", Err: fmt.Errorf("%w: Set has an order of its own", ErrInvalid)}
 	}
 	if !s.customSet {
 		s.set = placement.AllNodes(c.Order)
@@ -101,11 +84,13 @@ func (c *Config) settings() (settings, error) {
 
 // Options adjust one pass. The zero value is a complete pass.
 type Options struct {
-	// Budget bounds the attempts to place, each of a task or a whole gang. Zero
-	// is no bound. If work is left, [Scheduler.NextWake] says now.
+	_ [0]func() // so that it may gain fields that == does not take
+
+	// Budget bounds the attempts to place, each of a task or a whole gang. Zero or
+	// less is no bound. If work is left, [Scheduler.NextWake] says now.
 	Budget int
 	// Set, if not nil, is where single tasks may go in this pass, such as the
 	// node whose heartbeat has come. It should be a part of the Scheduler's own
-	// set, which gangs, holds and claims still use.
+	// set, which gangs, holds and claims still use. One that [placement.Validate] refuses offers nothing.
 	Set placement.Set
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/enum"
+
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/preempt"
 )
@@ -31,7 +33,7 @@ const (
 // What the host may want to know.
 const (
 	// Held says that Hold was made.
-	Held Kind = iota + Failed + 1
+	Held Kind = iota + 32
 	// Ready says that Hold's capacity is there. It is said again after a restart.
 	Ready
 	// Released says that Hold has ended, for a Cause. If a Start has Used it, this follows that.
@@ -46,16 +48,19 @@ const (
 	Waiting
 )
 
-var kindTexts = [...]string{
+var kindNames = [...]string{
 	Start: "start", Evict: "evict", Overdue: "overdue", Ended: "ended", Failed: "failed", Held: "held", Ready: "ready",
 	Released: "released", Updated: "updated", TimedOut: "timed out", WouldEvict: "would evict", Waiting: "waiting",
 }
 
-func (k Kind) String() string {
-	if k == 0 || int(k) >= len(kindTexts) {
-		return fmt.Sprintf("Kind(%d)", uint8(k))
-	}
-	return kindTexts[k]
+func (k Kind) String() string { return enum.String(kindNames[:], k) }
+
+// MarshalText writes a name that will not change.
+func (k Kind) MarshalText() ([]byte, error) { return enum.Marshal(kindNames[:], k) }
+
+// UnmarshalText reads what MarshalText wrote.
+func (k *Kind) UnmarshalText(text []byte) error {
+	return enum.Unmarshal(kindNames[:], text, k, ErrUnknown)
 }
 
 // A Decision is something that the host must do or know. App is always set, and

@@ -14,11 +14,22 @@ import (
 // maxExplained is for how many different kinds of an app's tasks reasons are given.
 const maxExplained = 4
 
+// beginQuestion locks the Scheduler to ask about a time, and returns the time that endQuestion puts back.
+func (s *Scheduler) beginQuestion(now time.Time) (before time.Time) {
+	s.lock()
+	before, s.now = s.now, cmp.Or(now, s.now)
+	return before
+}
+
+func (s *Scheduler) endQuestion(before time.Time) {
+	s.now = before
+	s.mu.Unlock()
+}
+
 // Explain says why an app waits, through the same checks as the real decision.
 // It looks at every node, so call it when asked, or on a Waiting decision.
 func (s *Scheduler) Explain(now time.Time, app string) (Explanation, error) {
-	s.begin(now)
-	defer s.finish()
+	defer s.endQuestion(s.beginQuestion(now))
 	asks, err := s.asksOf(app)
 	if err != nil {
 		return Explanation{App: app}, err
@@ -28,12 +39,11 @@ func (s *Scheduler) Explain(now time.Time, app string) (Explanation, error) {
 
 // ExplainTask is [Scheduler.Explain] for one task, or for its gang if it waits for that.
 func (s *Scheduler) ExplainTask(now time.Time, app, task string) (Explanation, error) {
-	s.begin(now)
-	defer s.finish()
+	defer s.endQuestion(s.beginQuestion(now))
 	s.settle()
 	t := s.ledger.Task(app, task)
 	if t == nil {
-		return Explanation{App: app}, &placement.InputError{Kind: "task", Name: task, Err: placement.ErrUnknown}
+		return Explanation{App: app}, &placement.InputError{What: "task", Name: task, Err: placement.ErrUnknown}
 	}
 	w := s.backlog.waiter(t)
 	if w == nil {
@@ -51,7 +61,7 @@ func (s *Scheduler) asksOf(id string) ([]*ask, error) {
 	s.settle()
 	handle := s.view.App(id)
 	if handle == nil {
-		return nil, &placement.InputError{Kind: "app", Name: id, Err: placement.ErrUnknown}
+		return nil, &placement.InputError{What: "app", Name: id, Err: placement.ErrUnknown}
 	}
 	return inTurnOrder(s.backlog.app(handle).asks), nil
 }

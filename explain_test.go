@@ -24,7 +24,7 @@ var waits = []struct {
 		return r.running(jobOf("a", "p.x", 1, "cpu=2")).submit(jobOf("w", "p.y", 1, "cpu=1500m"))
 	}},
 	{berth.OverLimit, false, `user "ann" in root.q would be over its limit by cpu=1`, func(t *testing.T) *rig {
-		r := treeRig(t, "cpu=9", queue.Config{Name: "q", Limits: []queue.Limit{{Users: []string{"*"}, Max: atMost("cpu=3")}}})
+		r := treeRig(t, "cpu=9", queue.Config{Name: "q", Limits: []queue.UserLimit{{Users: []string{"*"}, Max: atMost("cpu=3")}}})
 		return r.submit(ownedBy(jobOf("w", "q", 2, "cpu=2"), "ann"))
 	}},
 	{berth.TooManyApps, false, `queue root.q already runs its 1 app`, func(t *testing.T) *rig {
@@ -71,7 +71,7 @@ var waits = []struct {
 	}},
 	{berth.NotReady, false, `some of the gang's placeholders wait for runs to end`, func(t *testing.T) *rig {
 		r := newRig(t, berth.Config{}, "cpu=2").submit(gangJob("w", "", 2, 0, "cpu=1")).expect("placeholder w n1, placeholder w n1")
-		_, err := r.submit(jobOf("a", "", 1, "cpu=1")).Adopt(r.now, "a", "0", "n1")
+		_, err := r.submit(jobOf("a", "", 1, "cpu=1")).Adopt(r.now, berth.AdoptSpec{App: "a", Task: "0", Node: "n1"})
 		r.ok(err)
 		return r.members("w", "cpu=1", "0")
 	}},
@@ -164,7 +164,7 @@ func TestEachReason(t *testing.T) {
 			require.Empty(t, r.Flush())
 		})
 	}
-	require.Len(t, tested, int(berth.NoVictims))
+	require.Len(t, tested, len(namesOf[berth.ReasonKind](t)))
 }
 
 func TestAProtectedQueueIsNamedOnlyWhileItBorrows(t *testing.T) {

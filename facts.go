@@ -9,197 +9,205 @@ import (
 	"github.com/berth-scheduler/berth/resources"
 )
 
-// begin locks the Scheduler for a fact, which finish completes. Facts that need no time pass the zero time.
-func (s *Scheduler) begin(now time.Time) {
-	s.mu.Lock()
-	if !now.IsZero() {
-		s.now = now
+// fact locks the Scheduler while a fact is told, and then follows up its losses.
+// A fact that needs no time passes the zero time.
+func (s *Scheduler) fact(now time.Time, tell func() error) error {
+	s.lock()
+	defer s.mu.Unlock()
+	before := s.now
+	s.now = cmp.Or(now, before)
+	if err := tell(); err != nil {
+		s.now = before
+		return err
 	}
+	s.applyGangRules()
+	return nil
 }
 
-func (s *Scheduler) finish() {
-	defer s.mu.Unlock()
-	s.applyGangRules()
+// report is fact for what cannot be refused.
+func (s *Scheduler) report(now time.Time, tell func()) {
+	_ = s.fact(now, func() error {
+		tell()
+		return nil
+	})
 }
 
 // PutNode adds a node, or resizes, relabels or cordons the one with that name.
 // Runs stay, even if it is then overfull. Holds that it cannot serve move elsewhere.
 func (s *Scheduler) PutNode(spec NodeSpec) error {
-	s.begin(time.Time{})
-	defer s.finish()
-	old, known := s.view.Node(spec.Name)
-	var before *placement.Node
-	if known {
-		before = old.Node()
-	}
-	if err := s.ledger.PutNode(spec); err != nil {
-		return err
-	}
-	state, _ := s.view.Node(spec.Name)
-	s.changes.resized = s.changes.resized || !known || !before.Capacity().Equal(spec.Capacity)
-	s.reshaped(before)
-	s.reshaped(state.Node())
-	if !known {
-		s.countNode(1)
-	}
-	return nil
+	return s.fact(time.Time{}, func() error {
+		old, known := s.view.Node(spec.Name)
+		var before *placement.Node
+		if known {
+			before = old.Node()
+		}
+		if err := s.ledger.PutNode(spec); err != nil {
+			return err
+		}
+		state, _ := s.view.Node(spec.Name)
+		s.changes.resized = s.changes.resized || !known || !before.Capacity().Equal(spec.Capacity)
+		s.reshaped(before)
+		s.reshaped(state.Node())
+		if !known {
+			s.countNode(1)
+		}
+		return nil
+	})
 }
 
 // RemoveNode removes a node. Its runs end as Lost and their tasks are pending
 // again; its holds and foreign runs go with it.
 func (s *Scheduler) RemoveNode(now time.Time, name string) error {
-	s.begin(now)
-	defer s.finish()
-	var before *placement.Node
-	if old, known := s.view.Node(name); known {
-		before = old.Node()
-	}
-	if err := s.ledger.RemoveNode(name); err != nil {
-		return err
-	}
-	if before != nil { // otherwise only runs had named it
-		s.reshaped(before)
-		s.changes.resized = true
-		s.countNode(-1)
-	}
-	return nil
+	return s.fact(now, func() error {
+		var before *placement.Node
+		if old, known := s.view.Node(name); known {
+			before = old.Node()
+		}
+		if err := s.ledger.RemoveNode(name); err != nil {
+			return err
+		}
+		if before != nil { // otherwise only runs had named it
+			s.reshaped(before)
+			s.changes.resized = true
+			s.countNode(-1)
+		}
+		return nil
+	})
 }
 
 // Submit adds an app with its tasks. It stays until it is removed.
 func (s *Scheduler) Submit(now time.Time, spec AppSpec) error {
-	s.begin(now)
-	defer s.finish()
-	handle, err := s.ledger.Submit(now, spec)
-	if err != nil {
-		return err
-	}
-	a, i := s.addApp(handle), 0
-	for t := range s.view.Tasks(handle) {
-		s.enqueue(a, t, cmp.Or(spec.Tasks[i].Since, now))
-		i++
-	}
-	return nil
+	return s.fact(now, func() error {
+		handle, err := s.ledger.Submit(s.now, spec)
+		if err != nil {
+			return err
+		}
+		a, i := s.addApp(handle), 0
+		for t := range s.view.Tasks(handle) {
+			s.enqueue(a, t, cmp.Or(spec.Tasks[i].Since, s.now))
+			i++
+		}
+		return nil
+	})
 }
 
 // AddTasks adds tasks to an app, all or none.
 func (s *Scheduler) AddTasks(now time.Time, app string, specs ...TaskSpec) error {
-	s.begin(now)
-	defer s.finish()
-	tasks, err := s.ledger.AddTasks(app, specs...)
-	for i, t := range tasks {
-		s.enqueue(s.backlog.app(t.App()), t, cmp.Or(specs[i].Since, now))
-	}
-	return err
+	return s.fact(now, func() error {
+		tasks, err := s.ledger.AddTasks(app, specs...)
+		for i, t := range tasks {
+			s.enqueue(s.backlog.app(t.App()), t, cmp.Or(specs[i].Since, s.now))
+		}
+		return err
+	})
 }
 
 // RemoveTask removes a task. If it runs, the run ends as Cancelled and its room is free at once.
 func (s *Scheduler) RemoveTask(now time.Time, app, task string) error {
-	s.begin(now)
-	defer s.finish()
-	t := s.ledger.Task(app, task)
-	if err := s.ledger.RemoveTask(app, task); err != nil {
-		return err
-	}
-	s.dequeue(t)
-	delete(s.backoffs, t)
-	return nil
+	return s.fact(now, func() error {
+		t := s.ledger.Task(app, task)
+		if err := s.ledger.RemoveTask(app, task); err != nil {
+			return err
+		}
+		s.dequeue(t)
+		delete(s.backoffs, t)
+		return nil
+	})
 }
 
 // RemoveApp removes an app with its tasks and holds. Its runs end as Cancelled and their room is free at once.
-func (s *Scheduler) RemoveApp(id string) error {
-	s.begin(time.Time{})
-	defer s.finish()
-	handle := s.view.App(id)
-	if err := s.ledger.RemoveApp(id); err != nil {
-		return err
-	}
-	s.removeApp(s.backlog.app(handle))
-	return nil
+func (s *Scheduler) RemoveApp(now time.Time, id string) error {
+	return s.fact(now, func() error {
+		handle := s.view.App(id)
+		if err := s.ledger.RemoveApp(id); err != nil {
+			return err
+		}
+		s.removeApp(s.backlog.app(handle))
+		return nil
+	})
 }
 
 // End reports that a run has ended. A start that the host could not carry out
 // ends as Refused; if it is to be retried, the task first backs off for 1 s,
 // doubling to 1 min, from when on it no longer evicts. A repeated or unknown
 // report changes nothing, and is no error.
-func (s *Scheduler) End(now time.Time, id placement.RunID, outcome Outcome) error {
-	s.begin(now)
-	defer s.finish()
-	s.reported = id
-	run, err := s.ledger.End(id, outcome)
-	if s.reported = 0; run == nil && err == nil {
-		s.stats.StaleReports++
-	}
-	return err
+func (s *Scheduler) End(now time.Time, id RunID, outcome Outcome) error {
+	return s.fact(now, func() error {
+		s.reported = id
+		run, err := s.ledger.End(id, outcome)
+		if s.reported = 0; run == nil && err == nil {
+			s.stats.StaleReports++
+		}
+		return err
+	})
 }
 
 // Adopt counts a pending task as running on a node where someone else has
 // started it, whether or not it fits. An Updated decision carries the run's record.
-func (s *Scheduler) Adopt(now time.Time, app, task, node string) (*placement.Run, error) {
-	s.begin(now)
-	defer s.finish()
-	return s.ledger.Adopt(now, app, task, node)
+func (s *Scheduler) Adopt(now time.Time, spec AdoptSpec) (run *placement.Run, err error) {
+	err = s.fact(now, func() error {
+		run, err = s.ledger.Adopt(s.now, spec)
+		return err
+	})
+	return run, err
 }
 
 // Resize changes what a run is charged, whether or not that fits. An unknown run changes nothing.
-func (s *Scheduler) Resize(id placement.RunID, demand resources.Vector) error {
-	s.begin(time.Time{})
-	defer s.finish()
-	return s.ledger.Resize(id, demand)
+func (s *Scheduler) Resize(now time.Time, id RunID, demand resources.Vector) error {
+	return s.fact(now, func() error { return s.ledger.Resize(id, demand) })
 }
 
 // LoseHold reports that the host has lost what stood for a hold, such as a
 // placeholder pod. A repeated or unknown report changes nothing.
-func (s *Scheduler) LoseHold(id placement.HoldID) {
-	s.begin(time.Time{})
-	defer s.finish()
-	if !s.ledger.LoseHold(id) {
-		s.stats.StaleReports++
-	}
+func (s *Scheduler) LoseHold(now time.Time, id HoldID) {
+	s.report(now, func() {
+		if !s.ledger.LoseHold(id) {
+			s.stats.StaleReports++
+		}
+	})
 }
 
 // PutForeign adds or updates a run that someone else started. Its node need not be known yet.
-func (s *Scheduler) PutForeign(spec placement.ForeignSpec) error {
-	s.begin(time.Time{})
-	defer s.finish()
-	old := s.ledger.Foreign(spec.ID)
-	if err := s.ledger.PutForeign(spec); err != nil {
-		return err
-	}
-	if old != nil {
-		s.reshaped(old.Node())
-	}
-	s.reshaped(s.ledger.Foreign(spec.ID).Node())
-	return nil
+func (s *Scheduler) PutForeign(spec ForeignSpec) error {
+	return s.fact(time.Time{}, func() error {
+		old := s.ledger.Foreign(spec.ID)
+		if err := s.ledger.PutForeign(spec); err != nil {
+			return err
+		}
+		if old != nil {
+			s.reshaped(old.Node())
+		}
+		s.reshaped(s.ledger.Foreign(spec.ID).Node())
+		return nil
+	})
 }
 
 // RemoveForeign forgets a foreign run. An unknown id changes nothing.
 func (s *Scheduler) RemoveForeign(id string) {
-	s.begin(time.Time{})
-	defer s.finish()
-	if old := s.ledger.RemoveForeign(id); old != nil {
-		s.reshaped(old.Node())
-	}
+	s.report(time.Time{}, func() {
+		if old := s.ledger.RemoveForeign(id); old != nil {
+			s.reshaped(old.Node())
+		}
+	})
 }
 
 // SetQueues replaces the tree. A queue that the new tree lacks drains: its apps
 // go on, it takes no new ones, and it goes with the last. Runs stay above a lowered limit.
 func (s *Scheduler) SetQueues(tree *queue.Tree) error {
-	s.begin(time.Time{})
-	defer s.finish()
-	if err := s.ledger.SetQueues(tree); err != nil {
-		return err
-	}
-	s.rehome()
-	s.retry()
-	return nil
+	return s.fact(time.Time{}, func() error {
+		if err := s.ledger.SetQueues(tree); err != nil {
+			return err
+		}
+		s.rehome()
+		s.retry()
+		return nil
+	})
 }
 
 // Retry has the next pass try all that waits again. Call it when something has
 // changed that a constraint with [placement.ScopeOutside], [Config.Set] or [Config.Spare] depends on.
 func (s *Scheduler) Retry() {
-	s.begin(time.Time{})
-	defer s.finish()
-	s.retry()
+	s.report(time.Time{}, s.retry)
 }
 
 func (s *Scheduler) retry() {

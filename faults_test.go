@@ -48,20 +48,20 @@ func TestKnownFaultsOfGangs(t *testing.T) {
 		lost := r.decided(berth.Held)[3].Hold.ID()
 		r.members("g", "cpu=500m", "0").expect("start g/0 n1")
 		r.ok(r.PutForeign(placement.ForeignSpec{ID: "daemon", Node: "n1", Demand: vec("cpu=1")}))
-		r.LoseHold(lost)
+		r.LoseHold(r.now, lost)
 		r.at(60).pass(berth.Options{})
 		require.Equal(t, placement.Progress{Running: 1, Missing: 3, Made: 4, Replaced: 1, Lost: 1, TimedOut: 2}, r.progress())
 	})
 	t.Run("528 a release is reported twice", func(t *testing.T) {
 		r := gathered(t, "cpu=2", 2, "cpu=1").members("g", "cpu=1", "0").expect("start g/0 n1")
 		used := r.decided(berth.Start)[0].Hold.ID()
-		r.LoseHold(used)
-		r.LoseHold(used)
+		r.LoseHold(r.now, used)
+		r.LoseHold(r.now, used)
 		r.expect("").charged("n1", "cpu=1", "cpu=1")
 	})
 	t.Run("567 placeholders leak quota", func(t *testing.T) {
 		r := gathered(t, "cpu=2", 2, "cpu=1")
-		r.ok(r.RemoveApp("g"))
+		r.ok(r.RemoveApp(r.now, "g"))
 		r.charged("n1", "", "").charged("root.default", "", "").charged("root", "", "")
 	})
 	t.Run("1337 an abandoned gang keeps its slot", func(t *testing.T) {
@@ -137,7 +137,7 @@ func TestKnownFaultsOfPreemption(t *testing.T) {
 
 func TestKnownFaultsOfAccounting(t *testing.T) {
 	t.Run("1920 headroom ignores usage at an ancestor", func(t *testing.T) {
-		limits := []queue.Limit{{Users: []string{"ann"}, Max: atMost("cpu=10")}}
+		limits := []queue.UserLimit{{Users: []string{"ann"}, Max: atMost("cpu=10")}}
 		r := treeRig(t, "cpu=99", queue.Config{Name: "p", Limits: limits, Children: []queue.Config{{Name: "x"}, {Name: "y"}}})
 		r.running(ownedBy(jobOf("a", "p.x", 1, "cpu=8"), "ann")).submit(ownedBy(jobOf("b", "p.y", 1, "cpu=4"), "ann")).expect("")
 		require.Equal(t, resources.Whole("cpu", 2), r.why("b").Reasons[0].Amount)
@@ -148,7 +148,7 @@ func TestKnownFaultsOfAccounting(t *testing.T) {
 			if endFirst {
 				r.finish("a/0")
 			}
-			r.ok(r.RemoveApp("a"))
+			r.ok(r.RemoveApp(r.now, "a"))
 			r.finish("a/0").charged("n1", "", "").charged("root.default", "", "")
 		}
 	})

@@ -195,7 +195,7 @@ func (s *Scheduler) sharedVerdict(needs []placement.Need) gateKey {
 		return key
 	}
 	if !s.view.MightFit(needs) {
-		return gateKey{kind: noTotal, shape: shape, count: int32(len(needs))}
+		return gateKey{kind: noTotal, shape: shape, size: int32(len(needs))}
 	}
 	return gateKey{kind: anyRoom}
 }

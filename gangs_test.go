@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-scheduler/berth"
@@ -58,7 +59,7 @@ func TestALostPlaceholder(t *testing.T) {
 
 	r = gathered()
 	second := r.decided(berth.Held)[1].Hold.ID()
-	r.members("g", "cpu=1", "0").expect("start g/0 n1").LoseHold(second)
+	r.members("g", "cpu=1", "0").expect("start g/0 n1").LoseHold(r.now, second)
 	r.expect("released g n2 (lost), placeholder g n2")
 }
 
@@ -185,4 +186,14 @@ func TestFactsInAnyOrderGiveTheSameState(t *testing.T) {
 
 func permute[T any](random *rand.Rand, list []T) {
 	random.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
+}
+
+func TestLargestMembersGoFirstByThePresentCluster(t *testing.T) {
+	r := newRig(t, berth.Config{})
+	r.submit(berth.AppSpec{ID: "g", Gang: &berth.GangSpec{Groups: []berth.GroupSpec{
+		{Name: "small", Min: 1, Demand: vec("cpu=1")}, {Name: "large", Min: 1, Demand: vec("cpu=3")},
+	}}}).expect("")
+	r.node("n1", "cpu=4")
+	r.expect("placeholder g n1, placeholder g n1")
+	assert.Equal(t, "large", r.decided(berth.Held)[0].Hold.Group().Name())
 }

@@ -27,8 +27,8 @@ type gateKind uint8
 const (
 	noNode       gateKind = iota + 1 // no node has room for the shape
 	noQuota                          // the pool's limit does not admit the shape, or its cap another app
-	noTotal                          // the cluster lacks room for count of the shape together
-	noLoan                           // only reserved room fits the shape, and none is lent for 2^count ns or more
+	noTotal                          // the cluster lacks room for size of the shape together
+	noLoan                           // only reserved room fits the shape, and none is lent for 2^limitBits ns or more
 	noGround                         // the shape would take the pool above its guarantee
 	noVictimsNow                     // no eviction makes room, with constraints
 	noVictims                        // likewise without, until room is freed or there is more to take
@@ -41,12 +41,14 @@ const (
 )
 
 type gateKey struct {
-	kind    gateKind
-	borrows bool // the verdict holds even if reservations lend
-	count   int32
-	shape   *placement.Shape
-	pool    *placement.Pool
-	owner   *ask // set where the verdict is one ask's alone
+	kind      gateKind
+	borrows   bool  // the verdict holds even if reservations lend
+	limitBits uint8 // for noLoan
+	size      int32 // for noTotal
+	priority  int32 // of the claimant
+	shape     *placement.Shape
+	pool      *placement.Pool
+	owner     *ask // set where the verdict is one ask's alone
 }
 
 // maxHopeful is how many nodes a gate tracks before it leaves the search to the index.
@@ -85,6 +87,11 @@ func (gs *gates) get(key gateKey) *gate {
 		*g.list, gs.byKey[key] = append(*g.list, g), g
 	}
 	return g
+}
+
+func (gs *gates) isClosed(key gateKey) bool {
+	g := gs.byKey[key]
+	return g != nil && !g.IsOpen()
 }
 
 func (gs *gates) listFor(key gateKey) *[]*gate {

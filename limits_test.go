@@ -10,7 +10,7 @@ import (
 )
 
 func ownedBy(app berth.AppSpec, user string, groups ...string) berth.AppSpec {
-	app.User, app.Groups = user, groups
+	app.User, app.UserGroups = user, groups
 	return app
 }
 
@@ -26,7 +26,7 @@ func TestARemovedQueueDrains(t *testing.T) {
 	r.ok(r.SetQueues(treeOf(t, queue.Config{Name: "new"})))
 	require.Error(t, r.Submit(r.now, jobOf("b", "old", 1, "cpu=1")))
 	r.finish("a/0").expect("start a/1 n1").charged("root.old", "cpu=1", "")
-	r.ok(r.RemoveApp("a"))
+	r.ok(r.RemoveApp(r.now, "a"))
 	require.ElementsMatch(t, []string{"root", "root.new"}, r.queuePaths())
 }
 
@@ -41,7 +41,7 @@ func TestAReloadMovesLimitsAndKeepsRuns(t *testing.T) {
 func TestQueuesOnDemandComeAndGo(t *testing.T) {
 	r := treeRig(t, "cpu=9", queue.Config{Name: "users", Template: &queue.Config{Max: atMost("cpu=1")}})
 	r.submit(jobOf("a", "users.ann", 2, "cpu=1"), jobOf("b", "users.bob", 2, "cpu=1")).expect("start a/0 n1, start b/0 n1")
-	r.restart().expect("").ok(r.RemoveApp("a"))
+	r.restart().expect("").ok(r.RemoveApp(r.now, "a"))
 	require.ElementsMatch(t, []string{"root", "root.users", "root.users.bob"}, r.queuePaths())
 }
 
@@ -56,16 +56,16 @@ func TestACapCountsAppsAndNotTasks(t *testing.T) {
 
 func TestUserAndGroupLimits(t *testing.T) {
 	for name, c := range map[string]struct {
-		limit       queue.Limit
+		limit       queue.UserLimit
 		first, then string
 	}{
-		"one user":         {queue.Limit{Users: []string{"ann"}, Max: atMost("cpu=1")}, "start a/0 n1, start c/0 n1, start d/0 n1", "start b/0 n1"},
-		"each user":        {queue.Limit{Users: []string{"*"}, Max: atMost("cpu=1")}, "start a/0 n1, start c/0 n1", "start b/0 n1"},
-		"each user's apps": {queue.Limit{Users: []string{"*"}, MaxApps: 1}, "start a/0 n1, start c/0 n1", "start b/0 n1"},
-		"a group together": {queue.Limit{Groups: []string{"dev"}, Max: atMost("cpu=2")}, "start a/0 n1, start b/0 n1, start d/0 n1", "start c/0 n1"},
+		"one user":         {queue.UserLimit{Users: []string{"ann"}, Max: atMost("cpu=1")}, "start a/0 n1, start c/0 n1, start d/0 n1", "start b/0 n1"},
+		"each user":        {queue.UserLimit{Users: []string{"*"}, Max: atMost("cpu=1")}, "start a/0 n1, start c/0 n1", "start b/0 n1"},
+		"each user's apps": {queue.UserLimit{Users: []string{"*"}, MaxApps: 1}, "start a/0 n1, start c/0 n1", "start b/0 n1"},
+		"a group together": {queue.UserLimit{Groups: []string{"dev"}, Max: atMost("cpu=2")}, "start a/0 n1, start b/0 n1, start d/0 n1", "start c/0 n1"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := treeRig(t, "cpu=9", queue.Config{Name: "q", Limits: []queue.Limit{c.limit}})
+			r := treeRig(t, "cpu=9", queue.Config{Name: "q", Limits: []queue.UserLimit{c.limit}})
 			job := func(id string) berth.AppSpec { return jobOf(id, "q", 1, "cpu=1") }
 			r.submit(ownedBy(job("a"), "ann", "dev"), ownedBy(job("b"), "ann", "dev"), ownedBy(job("c"), "bob", "dev"), ownedBy(job("d"), "bob"))
 			r.expect(c.first).finish("a/0").expect(c.then)

@@ -352,7 +352,7 @@ func (w *world) checkUsage() {
 	}
 	for p := range v.Pools() {
 		quota := p.Quota()
-		agree(p.String(), v.Usage(p), only(w.beneath(all, quota.Queue), func(c charge) bool {
+		agree(p.String(), v.PoolUsage(p), only(w.beneath(all, quota.Queue), func(c charge) bool {
 			return quota.Kind == queue.QueueQuota || w.apps[c.app].spec.User == quota.Name
 		}))
 	}
@@ -389,7 +389,7 @@ func (w *world) checkCompletePass() {
 		must(err)
 		for _, r := range e.Reasons {
 			holdThat(r.Kind != berth.NotOffered, "%s: %v", a.spec.ID, e)
-			w.counts[reasonName(r.Kind)]++
+			w.counts[r.Kind.String()]++
 		}
 		waits := len(pending) > 0 || seeks
 		holdThat(len(e.Reasons) > 0 == waits, "%s waits: %v, and Explain says: %v", a.spec.ID, waits, e)

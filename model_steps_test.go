@@ -81,7 +81,7 @@ func (w *world) someQueues() (queue.Config, *queue.Tree) {
 			q.Preemption.MinRunTime = new(15 * time.Second)
 		}
 		if w.oneIn(6) {
-			q.Limits = []queue.Limit{{Users: []string{"*"}, Max: bound(1, 10, 5)}}
+			q.Limits = []queue.UserLimit{{Users: []string{"*"}, Max: bound(1, 10, 5)}}
 		}
 		return q
 	}
@@ -235,7 +235,7 @@ func (w *world) removeApp() { w.someApp(w.remove) }
 
 func (w *world) remove(a *hostApp) {
 	w.note("remove %s", a.spec.ID)
-	must(w.s.RemoveApp(a.spec.ID))
+	must(w.s.RemoveApp(w.now, a.spec.ID))
 	delete(w.apps, a.spec.ID)
 	w.absorb(w.s.Flush())
 }
@@ -283,7 +283,7 @@ func (w *world) loseHold() {
 	if len(w.holds) > 0 {
 		h := pick(w, sortedValues(w.holds)...)
 		w.note("lose %v of %s on %s", h.Kind, h.App, h.Node)
-		w.s.LoseHold(h.ID)
+		w.s.LoseHold(w.now, h.ID)
 	}
 }
 
@@ -304,7 +304,7 @@ func (w *world) resize() {
 	w.someRun(func(r placement.RunRecord) {
 		demand := resources.MustParse(fmt.Sprintf("cpu=%d, %v", 1+w.random.IntN(3), w.demandOfRun(r).Get("gpu")))
 		w.note("resize %s to %v", r.Task, demand)
-		must(w.s.Resize(r.ID, demand))
+		must(w.s.Resize(w.now, r.ID, demand))
 	})
 }
 
@@ -317,7 +317,7 @@ func (w *world) adopt() {
 		if len(tasks) > 0 {
 			task, node := pick(w, tasks...).ID, "n"+strconv.Itoa(w.random.IntN(6))
 			w.note("adopt %s of %s on %s", task, a.spec.ID, node)
-			_, err := w.s.Adopt(w.now, a.spec.ID, task, node)
+			_, err := w.s.Adopt(w.now, berth.AdoptSpec{App: a.spec.ID, Task: task, Node: node})
 			must(err)
 		}
 	})
@@ -344,10 +344,10 @@ func (w *world) staleReports() {
 	w.unchanged(func() {
 		for _, id := range w.ended {
 			must(w.s.End(w.now, id, berth.Outcome{}))
-			must(w.s.Resize(id, w.someDemand()))
+			must(w.s.Resize(w.now, id, w.someDemand()))
 			w.s.RefuseEviction(w.now, id)
 		}
-		w.s.LoseHold(1)
+		w.s.LoseHold(w.now, 1)
 		w.s.RemoveForeign("nobody")
 	})
 }
@@ -361,7 +361,7 @@ func (w *world) badInput() {
 			w.s.Submit(w.now, berth.AppSpec{ID: "new", Queue: "root.c", Tasks: []berth.TaskSpec{good, bad}}),
 			w.s.Submit(w.now, berth.AppSpec{ID: "new", Queue: pick(w, "root.a", "root.none", "..")}),
 			w.s.PutNode(berth.NodeSpec{Name: "n1", Capacity: resources.MustParse("gpu=0.5"), Devices: []string{"gpu"}}),
-			w.s.RemoveNode(w.now, "none"), w.s.RemoveApp("none"), w.s.RemoveTask(w.now, "none", "none"), w.s.SetQueues(nil),
+			w.s.RemoveNode(w.now, "none"), w.s.RemoveApp(w.now, "none"), w.s.RemoveTask(w.now, "none", "none"), w.s.SetQueues(nil),
 		}
 		w.someApp(func(a *hostApp) {
 			errs = append(errs, w.s.AddTasks(w.now, a.spec.ID, good, bad), w.s.Submit(w.now, a.spec), w.s.RemoveTask(w.now, a.spec.ID, "none"))

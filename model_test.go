@@ -89,8 +89,6 @@ func describe(w *world) (text string) {
 	return text + fmt.Sprintf("\n  delay=%v reserveAfter=%v", *w.config.PreemptionDelay, *w.config.ReserveAfter)
 }
 
-func reasonName(kind berth.ReasonKind) string { return fmt.Sprint("reason ", int(kind)) }
-
 func forEachHistory(t *testing.T, count int, do func(*testing.T, history)) {
 	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { do(t, randomHistory(fuzz.NewWithSeed(int64(seed)))) })

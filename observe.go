@@ -53,7 +53,7 @@ func (s *Scheduler) observe(c placement.Change) {
 		s.decide(Decision{Kind: Evict, App: c.App, Run: c.Run})
 		s.watchVictim(c.Run)
 		s.dropped(a)
-	case placement.RunResized, placement.RunSpared:
+	case placement.RunResized, placement.EvictionCancelled:
 		s.decide(Decision{Kind: Updated, App: c.App, Run: c.Run})
 		s.watchVictim(c.Run)
 		s.dropped(a)
@@ -174,6 +174,9 @@ func (s *Scheduler) settle() {
 		for _, a := range s.backlog.apps {
 			if a != nil {
 				s.touch(a)
+			}
+			if a != nil && a.gang != nil { // and so is which of its members are the largest
+				a.gang.needs = nil
 			}
 		}
 	}

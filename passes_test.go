@@ -166,7 +166,8 @@ func TestAnInvalidConfigIsRefused(t *testing.T) {
 		"Grace":           {Grace: &negative},
 		"ReserveAfter":    {ReserveAfter: &negative},
 		"ReserveFor":      {ReserveFor: negative},
-		"Queues":          {Queues: &queue.Tree{}},
+		"Order":           {Order: placement.Spread(), Set: placement.OneNode("n1")},
+		"weight":          {Order: placement.WeightedPack(map[string]float64{"cpu": -1})},
 		"order":           {Order: placement.ByNode(nil)},
 		"set":             {Set: placement.Else(placement.OneNode("a"), nil)},
 	} {

@@ -33,7 +33,7 @@ func newTroubled(t *testing.T, faulty string, fuse int) *troubled {
 		ReserveAfter: new(2 * time.Minute),
 	}
 	if faulty == "set" {
-		config.Set = r
+		config.Set, config.Order = r, placement.Order{}
 	}
 	r.rig = newRig(t, config)
 	for _, name := range []string{"n1", "n2", "n3"} {
@@ -72,8 +72,9 @@ func (r *troubled) rule(t *berth.TaskSpec) {
 	}
 }
 
-func (r *troubled) gang(id, leaf string, minimum, members int, demand string) berth.AppSpec {
-	spec := gangJob(id, leaf, minimum, members, demand, r.rule)
+// gang returns "g", whose two places each fill a node.
+func (r *troubled) gang(leaf string, members int) berth.AppSpec {
+	spec := gangJob("g", leaf, 2, members, "cpu=2", r.rule)
 	var like berth.TaskSpec
 	r.rule(&like)
 	spec.Gang.Groups[0].Constraints, spec.Gang.Prefer = like.Constraints, []string{"rack"}
@@ -103,7 +104,7 @@ func (r *troubled) requireRestorable() {
 			all[n.Node().Name()] = fmt.Sprint(n.Usage())
 		}
 		for p := range v.Pools() {
-			all[p.String()] = fmt.Sprint(v.Usage(p), v.RunningApps(p))
+			all[p.String()] = fmt.Sprint(v.PoolUsage(p), v.RunningApps(p))
 		}
 		return all
 	}
@@ -122,9 +123,9 @@ func (r *troubled) add(apps ...berth.AppSpec) *troubled {
 	return r
 }
 
-func (r *troubled) expectAt(seconds int, want string) *troubled {
+func (r *troubled) expectAt(seconds int, want string) {
 	r.at(seconds)
-	return r.do(func() { r.expect(want) })
+	r.do(func() { r.expect(want) })
 }
 
 var troubledStories = map[string]func(r *troubled){
@@ -134,18 +135,18 @@ var troubledStories = map[string]func(r *troubled){
 		r.do(func() { r.node("n4", "cpu=2") }).expectAt(2, "start a/4 n4")
 	},
 	"a gang that gathers": func(r *troubled) {
-		r.add(r.gang("g", "x", 2, 1, "cpu=2")).expectAt(0, "start g/0 n1, placeholder g n2")
+		r.add(r.gang("x", 1)).expectAt(0, "start g/0 n1, placeholder g n2")
 		member := berth.TaskSpec{ID: "1", Group: "w", Demand: vec("cpu=2")}
 		r.rule(&member)
 		r.ok(r.AddTasks(r.now, "g", member))
 		r.expectAt(1, "start g/1 n2")
 	},
 	"a gang that times out": func(r *troubled) {
-		r.add(jobOf("a", "x", 2, "cpu=2"), r.gang("g", "x", 2, 2, "cpu=2")).expectAt(0, "start a/0 n1, start a/1 n2")
+		r.add(jobOf("a", "x", 2, "cpu=2"), r.gang("x", 2)).expectAt(0, "start a/0 n1, start a/1 n2")
 		r.expectAt(60, "timed out g, failed g")
 	},
 	"a member that comes at the deadline": func(r *troubled) {
-		r.add(r.gang("g", "x", 2, 0, "cpu=2")).expectAt(0, "placeholder g n1, placeholder g n2")
+		r.add(r.gang("x", 0)).expectAt(0, "placeholder g n1, placeholder g n2")
 		member := berth.TaskSpec{ID: "0", Group: "w", Demand: vec("cpu=2")}
 		r.rule(&member)
 		r.ok(r.AddTasks(r.now, "g", member))
@@ -160,7 +161,7 @@ var troubledStories = map[string]func(r *troubled){
 	},
 	"a gang that evicts": func(r *troubled) {
 		r.add(jobOf("a", "x", 3, "cpu=2")).expectAt(0, "start a/0 n1, start a/1 n2, start a/2 n3")
-		r.add(r.gang("g", "y", 2, 2, "cpu=2")).expectAt(0, "")
+		r.add(r.gang("y", 2)).expectAt(0, "")
 		r.expectAt(30, "evict a/2 n3, evict a/1 n2, earmark g n3, earmark g n2")
 		r.do(func() { r.leave("a/1") }).do(func() { r.leave("a/2") }).expectAt(31, "start g/0 n3, start g/1 n2")
 	},
@@ -172,7 +173,7 @@ var troubledStories = map[string]func(r *troubled){
 	},
 	"a gang that reserves": func(r *troubled) {
 		r.add(jobOf("a", "x", 3, "cpu=1.5")).expectAt(0, "start a/0 n1, start a/1 n2, start a/2 n3")
-		r.add(r.gang("g", "x", 2, 2, "cpu=2")).expectAt(0, "")
+		r.add(r.gang("x", 2)).expectAt(0, "")
 		r.expectAt(120, "reservation g n1, reservation g n2")
 		r.do(func() { r.finish("a/0") }).do(func() { r.finish("a/1") })
 		r.expectAt(121, "released g n1 (cancelled), released g n2 (cancelled), start g/0 n1, start g/1 n2")
@@ -252,6 +253,6 @@ func TestAConstraintThatAlwaysPanicsGoesWithItsApp(t *testing.T) {
 		require.PanicsWithValue(t, errPlugIn, call, name)
 		require.Equal(t, before, r.saved(), name)
 	}
-	r.ok(r.RemoveApp("broken"))
+	r.ok(r.RemoveApp(r.now, "broken"))
 	r.expect("start sound/0 n1")
 }

@@ -39,7 +39,7 @@ func TestARestartInMidEvictionEvictsNobodyElse(t *testing.T) {
 
 func TestAnEarmarkHoldsTheFreePartAndGoesWithItsClaimant(t *testing.T) {
 	r := lending(t, "cpu=2").running(jobOf("a", "loan", 1, "cpu=1")).submit(jobOf("b", "own", 1, "cpu=2"))
-	r.at(30).expect("evict a/0 n1, earmark b n1").submit(jobOf("c", "loan", 1, "cpu=1", withPriority(9))).expect("").ok(r.RemoveApp("b"))
+	r.at(30).expect("evict a/0 n1, earmark b n1").submit(jobOf("c", "loan", 1, "cpu=1", withPriority(9))).expect("").ok(r.RemoveApp(r.now, "b"))
 	r.expect("released b n1 (cancelled), start c/0 n1")
 
 	// Capacity that is already leaving pays first.

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth-scheduler/berth/internal/enum"
+
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/queue"
 	"github.com/berth-scheduler/berth/resources"
@@ -12,8 +14,8 @@ import (
 
 // An Explanation says why an app waits. It has no reasons if the app does not.
 type Explanation struct {
-	App     string
-	Reasons []Reason
+	App     string   `json:"app"`
+	Reasons []Reason `json:"reasons,omitempty"`
 }
 
 // A ReasonKind says what a [Reason] is, and which of its fields are set. More may be added.
@@ -56,7 +58,7 @@ const (
 // What is being done about it.
 const (
 	// AwaitingVictims: room is held for the app while victims leave.
-	AwaitingVictims ReasonKind = iota + NotOffered + 1
+	AwaitingVictims ReasonKind = iota + 64
 	// Reserved: room is held for the app. If Expected is set, it starts after Wait.
 	Reserved
 	// PreemptionDelayed: the app may evict after Wait.
@@ -71,18 +73,38 @@ const (
 	NoVictims
 )
 
+var reasonKindNames = [...]string{
+	OverLimit: "over limit", TooManyApps: "too many apps", NoNodes: "no nodes", NodesUnfit: "nodes unfit",
+	Fragmented: "fragmented", HeldForOthers: "held for others", GroupShort: "group short", NoDomain: "no domain",
+	NotTogether: "not together", NotReady: "not ready", GangLeaving: "gang leaving", GangFailed: "gang failed",
+	BackingOff: "backing off", AwaitingLocality: "awaiting locality", NotOffered: "not offered", AwaitingVictims: "awaiting victims",
+	Reserved: "reserved", PreemptionDelayed: "preemption delayed", NoGround: "no ground", AboveGuarantee: "above guarantee",
+	VictimsProtected: "victims protected", NoVictims: "no victims",
+}
+
+func (k ReasonKind) String() string { return enum.String(reasonKindNames[:], k) }
+
+// MarshalText writes a name that will not change.
+func (k ReasonKind) MarshalText() ([]byte, error) { return enum.Marshal(reasonKindNames[:], k) }
+
+// UnmarshalText reads what MarshalText wrote.
+func (k *ReasonKind) UnmarshalText(text []byte) error {
+	return enum.Unmarshal(reasonKindNames[:], text, k, ErrUnknown)
+}
+
 // A Reason is one part of an [Explanation].
 type Reason struct {
-	Kind ReasonKind
+	Kind ReasonKind `json:"kind"`
 	// Shape is that of the work which the reason is about, if it is about one.
-	Shape            *placement.Shape
-	Quota            queue.Quota
-	Amount           resources.Amount
-	Cause            placement.Cause
-	Name             string
-	Count, Available int
-	Wait             time.Duration
-	Expected         bool
+	Shape     *placement.Shape `json:"shape,omitzero"`
+	Quota     queue.Quota      `json:"quota,omitzero"`
+	Amount    resources.Amount `json:"amount,omitzero"`
+	Cause     placement.Cause  `json:"cause,omitzero"`
+	Name      string           `json:"name,omitzero"`
+	Count     int              `json:"count,omitzero"`
+	Available int              `json:"available,omitzero"`
+	Wait      time.Duration    `json:"wait,omitzero"`
+	Expected  bool             `json:"expected,omitzero"`
 }
 
 // NodesWouldHelp reports whether the app waits for room that more nodes could give.
@@ -176,7 +198,7 @@ func (r Reason) remedy() string {
 	case NoVictims:
 		return "no eviction would make room"
 	default:
-		return fmt.Sprintf("ReasonKind(%d)", uint8(r.Kind))
+		return r.Kind.String()
 	}
 }
 

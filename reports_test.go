@@ -3,6 +3,7 @@ package berth_test
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-scheduler/berth"
@@ -34,9 +35,9 @@ func TestLateRepeatedAndUnknownReportsChangeNothing(t *testing.T) {
 	before := r.Facts()
 	r.ok(r.End(r.now, first, berth.Outcome{}))
 	r.ok(r.End(r.now, 0, berth.Outcome{}))
-	r.ok(r.Resize(first, vec("cpu=9")))
+	r.ok(r.Resize(r.now, first, vec("cpu=9")))
 	r.RefuseEviction(r.now, r.runs["a/0"])
-	r.LoseHold(7)
+	r.LoseHold(r.now, 7)
 	r.RemoveForeign("nobody")
 	require.Empty(t, r.Schedule(r.now, berth.Options{}))
 	require.Equal(t, before, r.Facts())
@@ -68,7 +69,7 @@ func TestRemovalsEndRuns(t *testing.T) {
 	r.expect("start a/0 n2, start a/1 n2")
 	r.ok(r.RemoveTask(r.now, "a", "0"))
 	r.expect("ended a/0 n2 (cancelled)").charged("root", "cpu=1", "")
-	r.ok(r.RemoveApp("a"))
+	r.ok(r.RemoveApp(r.now, "a"))
 	r.expect("ended a/1 n2 (cancelled)").charged("root", "", "").charged("n2", "", "")
 	require.Equal(t, berth.Stats{Passes: 4, Attempts: 4, Starts: 4, Ends: 4}, r.Stats())
 }
@@ -85,9 +86,9 @@ func TestForeignRunsCountOnTheirNodeAndAreNeverVictims(t *testing.T) {
 
 func TestResizeOfRunsAndNodes(t *testing.T) {
 	r := newRig(t, berth.Config{}, "cpu=4").submit(jobOf("a", "", 4, "cpu=2")).expect("start a/0 n1, start a/1 n1")
-	r.ok(r.Resize(r.runs["a/0"], vec("cpu=3")))
+	r.ok(r.Resize(r.now, r.runs["a/0"], vec("cpu=3")))
 	r.expect("").charged("n1", "cpu=5", "").restart().finish("a/1").expect("")
-	r.ok(r.Resize(r.runs["a/0"], vec("cpu=1")))
+	r.ok(r.Resize(r.now, r.runs["a/0"], vec("cpu=1")))
 	r.expect("start a/2 n1")
 	require.Equal(t, "cpu=1", r.decided(berth.Updated)[0].Run.Record().Resized.String())
 	r.node("n1", "cpu=1")
@@ -118,12 +119,12 @@ func TestACordonMovesHolds(t *testing.T) {
 
 func TestAdoptCountsARunThatDoesNotFit(t *testing.T) {
 	r := treeRig(t, "cpu=1", queue.Config{Name: "q", Max: atMost("cpu=1")}).submit(jobOf("a", "q", 1, "cpu=2")).expect("")
-	run, err := r.Adopt(r.now, "a", "0", "n1")
+	run, err := r.Adopt(r.now, berth.AdoptSpec{App: "a", Task: "0", Node: "n1"})
 	r.ok(err)
 	r.expect("").charged("root.q", "cpu=2", "")
 	require.Equal(t, run.Record(), r.decided(berth.Updated)[0].Run.Record())
 	require.Zero(t, r.Stats().Pending)
-	_, err = r.Adopt(r.now, "a", "0", "n1")
+	_, err = r.Adopt(r.now, berth.AdoptSpec{App: "a", Task: "0", Node: "n1"})
 	require.Error(t, err)
 	r.ok(r.End(r.now, run.ID(), berth.Outcome{}))
 	r.charged("n1", "", "")
@@ -135,4 +136,36 @@ func TestFactsBeatPolicyAtARestart(t *testing.T) {
 	r.restart(func(f *berth.Facts) { f.Nodes = nil }).expect("").charged("root.x", "cpu=2", "").charged("root", "cpu=3", "")
 	r.node("n1", "cpu=4")
 	r.charged("n1", "cpu=3", "").finish("a/0", "a/1", "b/0").charged("root", "", "")
+}
+
+func TestADraftsIDNamesNoRun(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=2").submit(jobOf("a", "", 2, "cpu=1"))
+	snapshot := r.Snapshot()
+	node, _ := snapshot.View().Node("n1")
+	var provisional berth.RunID
+	for task := range snapshot.View().Tasks(snapshot.View().App("a")) {
+		d := snapshot.Draft(r.now)
+		r.ok(d.Place(task, node.Node()))
+		r.ok(r.Commit(d.Proposal()))
+		provisional = d.View().RunOf(task).ID()
+	}
+	require.ErrorIs(t, r.End(r.now, provisional, berth.Outcome{}), berth.ErrInvalid)
+	r.charged("n1", "cpu=2", "")
+}
+
+func TestAnAdoptedRunKeepsItsDevicesAndItsStart(t *testing.T) {
+	r := newRig(t, berth.Config{}, "gpu=4").submit(jobOf("a", "", 1, "gpu=1")).at(60)
+	devices := []placement.Device{{Resource: "gpu", Index: 2}}
+	run, err := r.Adopt(r.now, berth.AdoptSpec{App: "a", Task: "0", Node: "n1", Devices: devices, Started: dayOne})
+	r.ok(err)
+	assert.Equal(t, placement.RunRecord{ID: run.ID(), App: "a", Task: "0", Node: "n1", Devices: devices, Started: dayOne}, run.Record())
+}
+
+func TestL12ARefusedFactOrAQuestionDoesNotMoveTheClock(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=2").submit(jobOf("a", "", 2, "cpu=1"))
+	r.pass(berth.Options{Budget: 1})
+	r.at(3600).why("a")
+	require.ErrorIs(t, r.Submit(r.now, jobOf("b", "none", 1, "cpu=1")), berth.ErrUnknown)
+	require.ErrorIs(t, r.Submit(r.now, jobOf("b", "no ne", 1, "cpu=1")), berth.ErrInvalid)
+	r.wakesAt(0)
 }

@@ -52,7 +52,7 @@ func (s *Scheduler) reserve(a *ask, needs []placement.Need, since time.Time, own
 		s.flag(a, false)
 		return key, true
 	}
-	if s.view.Usage(s.rootPool(a)).Held.IsZero() { // nobody's hold is in the way, so it will never fit
+	if s.view.PoolUsage(s.rootPool(a)).Held.IsZero() { // nobody's hold is in the way, so it will never fit
 		n.blocked = false
 		return s.hopeless(a, needs), false
 	}

@@ -21,7 +21,7 @@ func TestAReservationKeepsLargeWorkFromStarving(t *testing.T) {
 func TestEachLeafHasOneReservation(t *testing.T) {
 	r := treeRig(t, "cpu=1; cpu=1; cpu=1", queue.Config{Name: "x"}, queue.Config{Name: "y"}).running(jobOf("a", "x", 3, "cpu=1"))
 	r.submit(jobOf("b", "x", 2, "cpu=1"), jobOf("c", "x", 1, "cpu=1"), jobOf("d", "y", 1, "cpu=1"))
-	r.at(300).expect("reservation d n1, reservation b n2").ok(r.RemoveApp("b"))
+	r.at(300).expect("reservation d n1, reservation b n2").ok(r.RemoveApp(r.now, "b"))
 	r.expect("released b n2 (cancelled), reservation c n2")
 }
 

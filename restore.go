@@ -16,32 +16,32 @@ import (
 // holds that could not be kept. Back-offs, and the pause after an expired
 // reservation, are forgotten. Nodes count as having joined in the order of their names.
 func Restore(now time.Time, config Config, facts Facts) (*Scheduler, error) {
-	settings, err := config.settings()
-	if err != nil {
+	s, err := new(Scheduler), error(nil)
+	if s.opened.Do(func() { err = s.restore(now, config, facts) }); err != nil {
 		return nil, err
 	}
-	s := &Scheduler{
-		settings: settings,
-		now:      now,
-		reserver: reserve.New(settings.set, settings.reserveFor),
-		timers:   timers.New[alarm](),
-		unready:  map[placement.HoldID]bool{},
-		victims:  map[placement.RunID]*victim{},
-		spared:   map[placement.RunID]time.Time{},
-		backoffs: map[*placement.Task]backoff{},
+	return s, nil
+}
+
+func (s *Scheduler) restore(now time.Time, config Config, facts Facts) (err error) {
+	if s.settings, err = config.settings(); err != nil {
+		return err
 	}
+	s.now, s.reserver, s.timers = now, reserve.New(s.set, s.reserveFor), timers.New[alarm]()
+	s.unready, s.backoffs = map[HoldID]bool{}, map[*placement.Task]backoff{}
+	s.victims, s.spared = map[RunID]*victim{}, map[RunID]time.Time{}
 	s.nodes, s.changes.charged = len(facts.Nodes), map[*placement.Pool]bool{}
 	s.claims.Pending = s.pendingIn
 	s.backlog.init(s.dropGate)
 	s.gates.init(s.backlog.order)
 	if s.ledger, err = placement.Restore(now, placement.Config{Queues: config.Queues, Observe: s.observe}, facts); err != nil {
-		return nil, err
+		return err
 	}
 	s.view = s.ledger.View()
 	for _, spec := range slices.SortedFunc(slices.Values(facts.Apps), func(a, b AppSpec) int { return cmp.Compare(a.ID, b.ID) }) {
 		s.restoreApp(s.view.App(spec.ID), spec.Tasks)
 	}
-	return s, nil
+	return nil
 }
 
 func (s *Scheduler) restoreApp(handle *placement.App, specs []TaskSpec) {
@@ -72,7 +72,7 @@ func (s *Scheduler) restoreApp(handle *placement.App, specs []TaskSpec) {
 // Facts returns all that [Restore] needs, for a host that would rather save
 // everything at once than keep the records of each decision.
 func (s *Scheduler) Facts() Facts {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	facts := s.view.Facts()
 	for _, spec := range facts.Apps {

@@ -261,7 +261,7 @@ func (r *rig) charged(name, used, held string) *rig {
 	}
 	for pool := range v.Pools() {
 		if pool.Quota().Kind == queue.QueueQuota && pool.Queue().Path() == name {
-			usage, found = v.Usage(pool), true
+			usage, found = v.PoolUsage(pool), true
 		}
 	}
 	require.True(r.t, found, "no node or queue %q", name)

@@ -18,9 +18,11 @@ import (
 //
 // It is safe for concurrent use. Calls take turns, and the same calls in the
 // same order give the same decisions. Time may step backwards between calls.
-// A method that returns an error has changed nothing.
+// A fact that is given the zero time, or takes none, happens at the last time seen.
+// A method that returns an error has changed nothing. The zero value is that of the zero [Config].
 type Scheduler struct {
-	mu sync.Mutex
+	opened sync.Once
+	mu     sync.Mutex
 	settings
 	ledger *placement.Ledger
 	view   placement.View // of the ledger itself, which only changes under mu
@@ -55,11 +57,20 @@ type alarm interface{ ring(*Scheduler) }
 // New returns a Scheduler with no nodes and no apps.
 func New(config Config) (*Scheduler, error) { return Restore(time.Time{}, config, Facts{}) }
 
+func (s *Scheduler) ready() {
+	s.opened.Do(func() { _ = s.restore(time.Time{}, Config{}, Facts{}) }) // there is nothing to refuse
+}
+
+func (s *Scheduler) lock() {
+	s.ready()
+	s.mu.Lock()
+}
+
 // Schedule runs a pass: it applies the deadlines that have passed, and then
 // gives turns until nothing more can be done. It returns the decisions in the
 // order in which they were made, first those that facts have caused since the last pass.
 func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	s.now, s.pass = now, options
 	s.stats.Passes++
@@ -90,7 +101,7 @@ func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
 // Flush returns the decisions that facts and commits have caused since the last
 // pass, and makes no others. It is for a host that stores each fact with its consequences.
 func (s *Scheduler) Flush() []Decision {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	s.settle()
 	return s.takeDecisions()
@@ -112,7 +123,7 @@ func (s *Scheduler) decide(d Decision) {
 
 // NextWake returns when to run the next pass if no fact comes first.
 func (s *Scheduler) NextWake() (_ time.Time, ok bool) {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	if s.unfinished {
 		return s.now, true
@@ -122,12 +133,16 @@ func (s *Scheduler) NextWake() (_ time.Time, ok bool) {
 
 // Snapshot returns a frozen view of queues, nodes, apps, runs and holds, on
 // which to read or to draft. It does not wait for a pass to finish.
-func (s *Scheduler) Snapshot() *placement.Snapshot { return s.ledger.Snapshot() }
+func (s *Scheduler) Snapshot() *placement.Snapshot {
+	s.ready()
+	return s.ledger.Snapshot()
+}
 
 // Commit makes a proposal's changes, all or none, as [placement.Ledger.Commit]
-// does. The next pass or [Scheduler.Flush] returns them as decisions.
+// does. The next pass or [Scheduler.Flush] returns them as decisions, with
+// their final ids. Deadlines still take effect only in a pass.
 func (s *Scheduler) Commit(p placement.Proposal) error {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	err := s.ledger.Commit(p)
 	if err != nil {
@@ -155,38 +170,4 @@ func (s *Scheduler) apply(change func(*placement.Draft)) bool {
 		change(d)
 		return d.Mark() > 0
 	})
-}
-
-// Stats counts what a Scheduler has done since it was made.
-type Stats struct {
-	// Passes, and the Attempts in them to place a task or a gang.
-	Passes, Attempts uint64
-	// Starts, the Ends of runs for any cause, and the Refusals among those.
-	Starts, Ends, Refusals uint64
-	// StaleReports are those of runs and holds that were not known, or no longer.
-	StaleReports uint64
-	// Conflicts are the proposals that Commit rejected.
-	Conflicts uint64
-	// Holds that were made, and the Reservations among them.
-	Holds, Reservations uint64
-	// Searches for victims, the Evictions of runs, and the RefusedEvictions among those.
-	Searches, Evictions, RefusedEvictions uint64
-	// Timeouts of incomplete gangs.
-	Timeouts uint64
-	// Locality counts the starts of tasks that prefer nodes.
-	Locality LocalityStats
-	// Pending is the number of tasks that wait now.
-	Pending int
-}
-
-// LocalityStats counts how near the tasks that Asked for nodes came to them.
-type LocalityStats struct{ Asked, OnNode, InRack, Anywhere uint64 }
-
-// Stats returns the counters.
-func (s *Scheduler) Stats() Stats {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	stats := s.stats
-	stats.Pending = s.backlog.waiting
-	return stats
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/berth-scheduler/berth/placement"
 )
 
-// Demand is work of one shape that waits.
-type Demand struct {
+// UnmetDemand is work of one shape that waits.
+type UnmetDemand struct {
 	Shape *placement.Shape
 	// Group is set for the missing places of a gang, whose members need not exist yet.
 	Group *placement.Group
@@ -19,15 +19,15 @@ type Demand struct {
 // Unmet lists what waits, for an autoscaler: single tasks by shape, and gangs by
 // group. It leaves out tasks that back off and claimants whose victims are
 // leaving. Call it after a complete pass. Its cost grows with the waiting apps.
-func (s *Scheduler) Unmet() []Demand {
-	s.mu.Lock()
+func (s *Scheduler) Unmet() []UnmetDemand {
+	s.lock()
 	defer s.mu.Unlock()
 	s.settle()
 	apps := slices.DeleteFunc(slices.Clone(s.backlog.apps), func(a *app) bool { return a == nil || len(a.asks) == 0 })
 	slices.SortFunc(apps, func(a, b *app) int { return a.node.Arrival.Compare(b.node.Arrival) })
-	u := unmet{view: s.view, spent: map[poolResource]int64{}, begun: map[*placement.Pool]int{}, index: map[Demand]int{}}
+	u := unmet{view: s.view, spent: map[poolResource]int64{}, begun: map[*placement.Pool]int{}, index: map[UnmetDemand]int{}}
 	for _, a := range apps {
-		u.running = s.view.Running(a.handle)
+		u.running = s.view.Active(a.handle)
 		for _, ask := range inTurnOrder(a.asks) {
 			needs, own := s.needsOf(ask), s.ownHold(ask)
 			if len(needs) > 0 && (own == nil || own.Kind() != placement.Earmark) && s.wantsNodes(ask, needs[0].Task) {
@@ -50,8 +50,8 @@ type unmet struct {
 	spent   map[poolResource]int64
 	begun   map[*placement.Pool]int
 	running bool // the present app, by now
-	index   map[Demand]int
-	list    []Demand
+	index   map[UnmetDemand]int
+	list    []UnmetDemand
 }
 
 type poolResource struct {
@@ -112,7 +112,7 @@ func (u *unmet) admit(a *app, needs []placement.Need, wanted int) int {
 }
 
 func (u *unmet) count(need placement.Need, admitted, overLimit int) {
-	key := Demand{Shape: need.Shape(), Group: need.Group}
+	key := UnmetDemand{Shape: need.Shape(), Group: need.Group}
 	i, known := u.index[key]
 	if !known {
 		i, u.index[key], u.list = len(u.list), len(u.list), append(u.list, key)

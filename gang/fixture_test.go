@@ -71,7 +71,7 @@ func (c *cluster) occupy(node, demand string, limit time.Duration) *placement.Ru
 	id := c.id()
 	_, err := c.Submit(c.now, placement.AppSpec{ID: id, Tasks: []placement.TaskSpec{{ID: id, Demand: resources.MustParse(demand), RunLimit: limit}}})
 	require.NoError(c.t, err)
-	run, err := c.Adopt(c.now, id, id, node)
+	run, err := c.Adopt(c.now, placement.AdoptSpec{App: id, Task: id, Node: node})
 	require.NoError(c.t, err)
 	return run
 }

@@ -52,7 +52,7 @@ func (a *App) Groups() iter.Seq[*Group] { return slices.Values(a.groups) }
 func (a *App) Spec() AppSpec { return a.spec.clone() }
 
 func (s AppSpec) clone() AppSpec {
-	s.Groups, s.Tasks = slices.Clone(s.Groups), nil
+	s.UserGroups, s.Tasks = slices.Clone(s.UserGroups), nil
 	if s.Gang != nil {
 		gang := *s.Gang
 		gang.Prefer, gang.Groups = slices.Clone(gang.Prefer), slices.Clone(gang.Groups)

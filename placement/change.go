@@ -1,31 +1,43 @@
 package placement
 
-import "time"
+import (
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/enum"
+)
 
 // A ChangeKind says what a [Change] did.
 type ChangeKind uint8
 
 // The kinds of change. More may be added.
 const (
-	RunStarted   ChangeKind = iota + 1 // Run; Hold, if it used one
-	RunEnded                           // Run, Cause
-	RunResized                         // Run
-	RunEvicted                         // Run, which is now leaving
-	RunSpared                          // Run, which no longer is
-	HoldMade                           // Hold
-	HoldPromoted                       // Hold, which is now a placeholder
-	HoldEnded                          // Hold, Cause. If a start Used it, this follows that
-	ClockSet                           // of the gang App
-	RunAdopted                         // Run, which someone else started
+	RunStarted        ChangeKind = iota + 1 // Run; Hold, if it used one
+	RunEnded                                // Run, Cause
+	RunResized                              // Run
+	RunEvicted                              // Run, which is now leaving
+	EvictionCancelled                       // Run, which no longer is
+	HoldMade                                // Hold
+	HoldPromoted                            // Hold, which is now a placeholder
+	HoldEnded                               // Hold, Cause. If a start Used it, this follows that
+	ClockSet                                // of the gang App
+	RunAdopted                              // Run, which someone else started
 )
 
-var changeKindTexts = [...]string{
+var changeKindNames = [...]string{
 	RunStarted: "run started", RunEnded: "run ended", RunResized: "run resized", RunEvicted: "run evicted",
-	RunSpared: "run spared", HoldMade: "hold made", HoldPromoted: "hold promoted", HoldEnded: "hold ended",
+	EvictionCancelled: "eviction cancelled", HoldMade: "hold made", HoldPromoted: "hold promoted", HoldEnded: "hold ended",
 	ClockSet: "clock set", RunAdopted: "run adopted",
 }
 
-func (k ChangeKind) String() string { return textOf(changeKindTexts[:], k) }
+func (k ChangeKind) String() string { return enum.String(changeKindNames[:], k) }
+
+// MarshalText writes a name that will not change.
+func (k ChangeKind) MarshalText() ([]byte, error) { return enum.Marshal(changeKindNames[:], k) }
+
+// UnmarshalText reads what MarshalText wrote.
+func (k *ChangeKind) UnmarshalText(text []byte) error {
+	return enum.Unmarshal(changeKindNames[:], text, k, ErrUnknown)
+}
 
 // A Change is one step of a draft, or one that a ledger has taken.
 type Change struct {
@@ -74,8 +86,8 @@ func (p Proposal) replay(d *Draft) error {
 			err = d.start(c.Run.task, c.Run.node, renamed(holds, c.Hold))
 		case RunEvicted:
 			err = d.Evict(renamed(runs, c.oldRun), *c.Run.eviction)
-		case RunSpared:
-			err = d.Spare(renamed(runs, c.oldRun))
+		case EvictionCancelled:
+			err = d.CancelEviction(renamed(runs, c.oldRun))
 		case HoldMade:
 			h := c.Hold
 			_, err = d.hold(&Hold{kind: h.kind, app: h.app, group: h.group, task: h.task, like: h.like, shape: h.shape,

@@ -39,7 +39,8 @@ func changeNode(r *rand.Rand, l *placement.Ledger) {
 
 // contend starts, evicts or ends a few tasks from one snapshot.
 func contend(r *rand.Rand, l *placement.Ledger, set placement.Set, tasks []*placement.Task) error {
-	d := l.Snapshot().Draft(epoch)
+	snapshot := l.Snapshot()
+	d := snapshot.Draft(epoch)
 	for range 1 + r.IntN(3) {
 		task := oneOf(r.IntN, tasks...)
 		switch run := d.View().RunOf(task); {
@@ -47,7 +48,7 @@ func contend(r *rand.Rand, l *placement.Ledger, set placement.Set, tasks []*plac
 			_ = d.Place(task, placement.First(set, d.View(), task.Shape()))
 		case r.IntN(2) == 0:
 			_ = evicting(run)(d)
-		default:
+		case run == snapshot.View().RunOf(task):
 			must(l.End(run.ID(), placement.Outcome{Cause: placement.Failed, Retry: true}))
 		}
 	}

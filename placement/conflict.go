@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/enum"
+
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -60,13 +62,24 @@ var causeTexts = [...]string{
 	Malformed:        "malformed request",
 }
 
-func (c Cause) String() string { return textOf(causeTexts[:], c) }
+// String describes the cause. The wording may change.
+func (c Cause) String() string { return enum.String(causeTexts[:], c) }
 
-func textOf[T ~uint8](texts []string, value T) string {
-	if int(value) < len(texts) && texts[value] != "" {
-		return texts[value]
-	}
-	return fmt.Sprintf("%T(%d)", value, uint8(value))
+var causeNames = [...]string{
+	NodeGone: "node gone", NodeReplaced: "node replaced", NodeCordoned: "node cordoned", WrongPartition: "wrong partition",
+	SelectorMismatch: "selector mismatch", NoRoom: "no room", NoDevice: "no device", HeldForOthers: "held for others",
+	ConstraintUnmet: "constraint unmet", OverLimit: "over limit", TooManyApps: "too many apps", NotPending: "not pending",
+	HoldGone: "hold gone", HoldNotReady: "hold not ready", VictimGone: "victim gone", VictimClaimed: "victim claimed",
+	VictimProtected: "victim protected", GangIncomplete: "gang incomplete", GangSplit: "gang split", WrongDomain: "wrong domain",
+	Malformed: "malformed",
+}
+
+// MarshalText writes a name that will not change.
+func (c Cause) MarshalText() ([]byte, error) { return enum.Marshal(causeNames[:], c) }
+
+// UnmarshalText reads what MarshalText wrote.
+func (c *Cause) UnmarshalText(text []byte) error {
+	return enum.Unmarshal(causeNames[:], text, c, ErrUnknown)
 }
 
 // A Misfit is the first reason found why something does not fit. The zero value means that it does.

@@ -84,7 +84,7 @@ func runRaces(t *testing.T, cases []raceCase) {
 		t.Run(c.name, func(t *testing.T) {
 			f := newFixture(t,
 				queue.Config{Name: "limited", Max: resources.MustParseLimit("cpu=1")},
-				queue.Config{Name: "per-user", Limits: []queue.Limit{{Users: []string{"*"}, Max: resources.MustParseLimit("cpu=1")}}},
+				queue.Config{Name: "per-user", Limits: []queue.UserLimit{{Users: []string{"*"}, Max: resources.MustParseLimit("cpu=1")}}},
 				queue.Config{Name: "capped", MaxApps: 1})
 			requireCause(t, c.want, c.setUp(f, f.node("n", roomy, "zone", "a")).commit(f))
 		})
@@ -200,7 +200,7 @@ func TestL4AStaleGangConflicts(t *testing.T) {
 		return f.hold(placement.Placeholder, need, n), f.hold(placement.Placeholder, need, f.node("m", "cpu=1")), members[0]
 	}
 	overfill := func(f *fixture, node string) {
-		must(f.Adopt(f.now, f.task("intruder", roomy).ID(), "intruder", node))
+		must(f.Adopt(f.now, placement.AdoptSpec{App: f.task("intruder", roomy).ID(), Task: "intruder", Node: node}))
 	}
 	runRaces(t, []raceCase{
 		{"another place was lost", placement.GangIncomplete, func(f *fixture, n *placement.Node) race {

@@ -35,7 +35,8 @@
 //
 // [Node], [App], [Group], [Task], [Shape], [Run], [Hold] and [Pool] are
 // immutable, and safe to keep and share. Their state lives in the ledger, and
-// is read through a [View].
+// is read through a [View]. Specs, records, changes and conflicts are plain
+// values, which the package never changes once it has handed them out.
 //
 // The package reads no clock and starts no goroutine. To have turns, timers,
 // gangs and preemption driven for you, use package berth.

@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// A Draft is a private copy of a ledger on which to try changes. Each method
-// either makes its change or returns a [*Conflict] and makes none. A draft
-// belongs to one goroutine.
+// A Draft is a private copy of a ledger on which to try changes, from
+// [Snapshot.Draft] or [Ledger.Update]. Each method either makes its change or
+// returns a [*Conflict] and makes none. A draft belongs to one goroutine.
 type Draft struct {
 	s       *state
 	now     time.Time
@@ -54,7 +54,7 @@ func (s *state) undo(c *Change) {
 		s.countRun(c.Run, -1)
 		s.lastID = c.oldLastID
 		s.reviveHold(c.Hold, Used, false)
-	case RunEvicted, RunSpared:
+	case RunEvicted, EvictionCancelled:
 		s.swapRun(c.Run, c.oldRun)
 	case HoldMade:
 		s.countHold(c.Hold, -1)

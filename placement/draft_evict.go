@@ -42,7 +42,7 @@ func (v View) SafeUntil(r *Run, now time.Time) time.Time {
 	if r == nil || r.task == nil {
 		return time.Time{}
 	}
-	if app := v.s.appRow(r.task.app); app != nil {
+	if app := v.state().appRow(r.task.app); app != nil {
 		least := app.account.pools[0].queue.MinRunTime()
 		if until := r.started.Add(least); least > 0 && until.After(now) {
 			return until
@@ -57,15 +57,15 @@ func (s *state) shields(app *appRow) bool {
 	return app.account.pools[0].queue.Protected() || app.app.spec.Gang != nil && app.holds[Earmark] > 0
 }
 
-// Spare takes an eviction back.
-func (d *Draft) Spare(r *Run) error {
+// CancelEviction takes an eviction back.
+func (d *Draft) CancelEviction(r *Run) error {
 	current := d.s.currentRun(r)
 	if current == nil || current.eviction == nil {
 		return runConflict(VictimGone, r)
 	}
 	staying := *current
 	staying.eviction = nil
-	d.swap(RunSpared, current, &staying)
+	d.swap(EvictionCancelled, current, &staying)
 	d.dropSurplus(current.task.group)
 	return nil
 }

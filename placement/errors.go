@@ -3,6 +3,8 @@ package placement
 import (
 	"errors"
 	"fmt"
+
+	"github.com/berth-scheduler/berth/queue"
 )
 
 // The causes of an [InputError]. It may also wrap an error of package queue or resources.
@@ -15,16 +17,26 @@ var (
 
 // An InputError reports a fact that was refused. Nothing has changed.
 type InputError struct {
-	// Kind is what was wrong, such as "node", "app" or "task", and Name says which.
-	Kind, Name string
+	// What is the kind of thing that was wrong, such as "node", "app" or "task", and Name says which.
+	What, Name string
 	Err        error
 }
 
-func (e *InputError) Error() string { return fmt.Sprintf("%s %q: %v", e.Kind, e.Name, e.Err) }
+func (e *InputError) Error() string { return fmt.Sprintf("%s %q: %v", e.What, e.Name, e.Err) }
 
 func (e *InputError) Unwrap() error { return e.Err }
 
-func refuse(kind, name string, err error) error { return &InputError{Kind: kind, Name: name, Err: err} }
+func refuse(what, name string, err error) error { return &InputError{What: what, Name: name, Err: err} }
+
+// A queueError is an error of package queue that also matches one of ours.
+type queueError struct{ error }
+
+func (e queueError) Unwrap() []error {
+	if errors.Is(e.error, queue.ErrUnknown) {
+		return []error{e.error, ErrUnknown}
+	}
+	return []error{e.error, ErrInvalid}
+}
 
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))

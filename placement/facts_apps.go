@@ -21,10 +21,10 @@ func (l *Ledger) Submit(now time.Time, spec AppSpec) (*App, error) {
 	if err == nil {
 		err = l.checkOnDemand(q)
 	}
-	if err == nil {
-		err = checkLimits(&spec, q)
-	}
 	if err != nil {
+		return nil, refuse("app", spec.ID, queueError{err})
+	}
+	if err := checkLimits(&spec, q); err != nil {
 		return nil, refuse("app", spec.ID, err)
 	}
 	return l.addApp(now, spec, q)
@@ -89,7 +89,7 @@ func checkLimits(spec *AppSpec, q *queue.Queue) error {
 	if err != nil {
 		return err
 	}
-	for _, quota := range q.Quotas(spec.User, spec.Groups) {
+	for _, quota := range q.Quotas(spec.User, spec.UserGroups) {
 		if !sum.Within(quota.Max) {
 			return fmt.Errorf("%w: the gang needs %v, and %v may have %v", ErrAboveLimit, sum, quota, quota.Max)
 		}

@@ -14,7 +14,7 @@ import (
 func (l *Ledger) SetQueues(tree *queue.Tree) error {
 	d := l.begin(time.Time{})
 	defer l.finish()
-	if tree == nil || tree.Root() == nil {
+	if tree == nil {
 		return refuse("queue", "root", invalid("there is no tree"))
 	}
 	old := l.pools

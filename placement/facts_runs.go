@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -17,6 +18,9 @@ func (l *Ledger) End(id RunID, outcome Outcome) (*Run, error) {
 	defer l.finish()
 	if outcome.Cause > Refused {
 		return nil, refuse("run", id.String(), invalid("a run cannot end as %v", outcome.Cause))
+	}
+	if id > provisionalIDs {
+		return nil, refuse("run", id.String(), invalid("the id is a draft's, and the committed run has another"))
 	}
 	r := l.View().RunOf(l.runsByID.Get(id))
 	if r == nil {
@@ -35,7 +39,8 @@ func (l *Ledger) End(id RunID, outcome Outcome) (*Run, error) {
 
 // Adopt enters a run that someone else started for a pending task, whether or
 // not it fits. The task's own hold, or one that its group then has too many, ends as Used.
-func (l *Ledger) Adopt(now time.Time, app, task, node string) (*Run, error) {
+func (l *Ledger) Adopt(now time.Time, spec AdoptSpec) (*Run, error) {
+	app, task, node := spec.App, spec.Task, spec.Node
 	d := l.begin(now)
 	defer l.finish()
 	var t *Task
@@ -59,7 +64,8 @@ func (l *Ledger) Adopt(now time.Time, app, task, node string) (*Run, error) {
 			d.release(h, Used)
 		}
 	}
-	r := &Run{id: RunID(l.nextID(now)), task: t, node: n, shape: t.shape, started: now, devices: l.nodeRow(n).adoptDevices(t.shape, nil)}
+	r := &Run{id: RunID(l.nextID(now)), task: t, node: n, shape: t.shape, started: cmp.Or(spec.Started, now),
+		devices: l.nodeRow(n).adoptDevices(t.shape, spec.Devices)}
 	l.countRun(r, 1)
 	d.journal = append(d.journal, Change{Kind: RunAdopted, App: t.app, Run: r})
 	l.reviewNode(n)
@@ -185,7 +191,7 @@ func (l *Ledger) putForeign(spec ForeignSpec) error {
 
 // Foreign returns the foreign run with that id, or nil.
 func (l *Ledger) Foreign(id string) *Run {
-	l.mu.Lock()
+	l.lock()
 	defer l.mu.Unlock()
 	return l.foreignRuns[id]
 }

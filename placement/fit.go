@@ -29,6 +29,9 @@ func (n NodeState) fit(shape *Shape, own *Hold) verdict {
 	if shape == nil {
 		return verdict{cause: Malformed}
 	}
+	if n.row == nil {
+		return verdict{cause: NodeGone}
+	}
 	if cause := shape.belongs(n.row.node); cause != 0 {
 		return verdict{cause: cause}
 	}
@@ -103,7 +106,7 @@ func (s *state) quota(app *appRow, terms []term, a Assumption, own *Hold) verdic
 
 func (s *state) poolQuota(p *Pool, app *appRow, terms []term, a Assumption, own *Hold) verdict {
 	row := s.pools.Get(p.slot)
-	if most := p.quota.MaxApps; most > 0 && row.apps >= most && !app.active() && own == nil && a&Empty != Empty {
+	if most := p.quota.MaxApps; most > 0 && row.apps >= most && !app.active() && own == nil && a&EmptyCluster != EmptyCluster {
 		return verdict{cause: TooManyApps, pool: p}
 	}
 	for _, limit := range p.limit {

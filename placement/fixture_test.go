@@ -191,7 +191,7 @@ func printEach[T any](b *strings.Builder, list []T) {
 func describeAll(v placement.View) string {
 	var b strings.Builder
 	for p := range v.Pools() {
-		fmt.Fprintln(&b, p, v.Usage(p), v.RunningApps(p))
+		fmt.Fprintln(&b, p, v.PoolUsage(p), v.RunningApps(p))
 	}
 	for app := range v.Apps() {
 		gang, _ := v.Gang(app)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth-scheduler/berth/internal/enum"
+
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -26,21 +28,16 @@ const (
 	holdKinds
 )
 
-var holdKindTexts = [...]string{Placeholder: "placeholder", Earmark: "earmark", Reservation: "reservation"}
+var holdKindNames = [...]string{Placeholder: "placeholder", Earmark: "earmark", Reservation: "reservation"}
 
-func (k HoldKind) String() string { return textOf(holdKindTexts[:], k) }
+func (k HoldKind) String() string { return enum.String(holdKindNames[:], k) }
 
-// MarshalText writes the kind's name.
-func (k HoldKind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+// MarshalText writes a name that will not change.
+func (k HoldKind) MarshalText() ([]byte, error) { return enum.Marshal(holdKindNames[:], k) }
 
-// UnmarshalText reads a kind's name.
+// UnmarshalText reads what MarshalText wrote.
 func (k *HoldKind) UnmarshalText(text []byte) error {
-	i := slices.Index(holdKindTexts[:], string(text))
-	if i <= 0 {
-		return refuse("hold kind", string(text), ErrUnknown)
-	}
-	*k = HoldKind(i)
-	return nil
+	return enum.Unmarshal(holdKindNames[:], text, k, ErrUnknown)
 }
 
 // assumes returns what a new hold of the kind may count on.

@@ -60,9 +60,8 @@ func TestL12BadFactsAreRefusedAndChangeNothing(t *testing.T) {
 			"endless minimum":    gang(placement.GroupSpec{Name: "g", Min: math.MaxInt}),
 			"nameless foreign":   foreign(placement.ForeignSpec{Node: "n"}),
 			"nil tree":           func() error { return f.SetQueues(nil) },
-			"zero tree":          func() error { return f.SetQueues(&queue.Tree{}) },
 			"a hold's cause":     func() error { return errorOf(f.End(run.ID(), placement.Outcome{Cause: placement.Used})) },
-			"adopted twice":      func() error { return errorOf(f.Adopt(f.now, "t", "t", "n")) },
+			"adopted twice":      func() error { return errorOf(f.Adopt(f.now, placement.AdoptSpec{App: "t", Task: "t", Node: "n"})) },
 		},
 		placement.ErrDuplicate: {
 			"app":        app(placement.AppSpec{ID: "t"}),
@@ -178,7 +177,7 @@ func TestL12ADraftRefusesNilAndAlienHandles(t *testing.T) {
 		d := f.draft()
 		for i, err := range []error{
 			d.Place(bad.task, own.node), d.Place(own.task, bad.node), d.Use(bad.hold, own.task, own.node), d.Use(own.hold, own.task, own.node),
-			d.Evict(bad.run, placement.Eviction{}), d.Spare(bad.run), d.Spare(own.run), d.Promote(bad.hold),
+			d.Evict(bad.run, placement.Eviction{}), d.CancelEviction(bad.run), d.CancelEviction(own.run), d.Promote(bad.hold),
 			d.Release(bad.hold, placement.Cancelled), d.Release(own.hold, 0), d.SetClock(bad.app, placement.Clock{}),
 			d.SetClock(own.app, placement.Clock{Phase: "other"}),
 			holding(placement.Earmark, placement.Need{Task: bad.task}, own.node)(d),
@@ -208,13 +207,13 @@ func TestL12NilArguments(t *testing.T) {
 		n.Fits(nil), n.Copies(nil), n.Outlook(nil), v.Admits(app, nil).OK(), v.Admits(nil, group.Shape()).OK(), v.SafeUntil(nil, epoch),
 		v.AdmitsAll(app, []placement.Need{{}}), !v.MightFit([]placement.Need{{}}), gang.Progress(nil), gang.Holds(nil),
 		isGang, noGang.Started(), noGang.Progress(group), v.Pending(nil), v.RunOf(nil), v.HoldOf(nil), v.Holds(nil), v.Ready(nil).OK(),
-		v.Usage(nil), v.AppUsage(nil), v.Share(nil), v.Outlook(nil, 0), slices.Collect(v.Tasks(nil)),
+		v.PoolUsage(nil), v.AppUsage(nil), v.PoolShare(nil), v.Outlook(nil, 0), slices.Collect(v.Tasks(nil)),
 		placement.First(nil, v, group.Shape()), placement.First(placement.OneNode("n"), v, nil),
 	} {
 		assert.Zero(t, empty, "call %d", i)
 	}
 	requireCause(t, placement.Malformed, f.Update(epoch, nil))
-	require.ErrorIs(t, errorOf(placement.Restore(epoch, placement.Config{Queues: &queue.Tree{}}, placement.Facts{})), placement.ErrInvalid)
+	require.ErrorIs(t, errorOf(placement.Restore(epoch, placement.Config{}, placement.Facts{Version: 2})), placement.ErrInvalid)
 	assert.NoError(t, errorOf(placement.NewLedger(placement.Config{Queues: &queue.Tree{}}).Submit(epoch, placement.AppSpec{ID: "a"})))
 }
 
@@ -253,13 +252,13 @@ func TestL12ASumThatOverflowsIsAConflict(t *testing.T) {
 func TestSpecsAreCopied(t *testing.T) {
 	f := newFixture(t)
 	node := nodeSpec("n", "gpu=1", "zone", "a")
-	app := placement.AppSpec{ID: "a", Groups: []string{"staff"},
+	app := placement.AppSpec{ID: "a", UserGroups: []string{"staff"},
 		Gang:  &placement.GangSpec{Prefer: []string{"rack"}, Groups: []placement.GroupSpec{{Name: "g", Min: 1}}},
 		Tasks: []placement.TaskSpec{{ID: "t", Selector: placement.Selector{"zone": {"a"}}, Locality: &placement.Locality{Nodes: []string{"n"}}}}}
 	f.put(node)
 	f.submit(app)
 	before := describeAll(f.View())
-	node.Labels["zone"], node.Devices[0], app.Groups[0], app.Gang.Prefer[0], app.Gang.Groups[0].Name = "x", "x", "x", "x", "x"
+	node.Labels["zone"], node.Devices[0], app.UserGroups[0], app.Gang.Prefer[0], app.Gang.Groups[0].Name = "x", "x", "x", "x", "x"
 	app.Tasks[0].Selector["zone"][0], app.Tasks[0].Locality.Nodes[0] = "x", "x"
 	assert.Equal(t, before, describeAll(f.View()))
 }

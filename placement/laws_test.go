@@ -128,7 +128,7 @@ func requireSums(t *testing.T, v placement.View) {
 		}
 	}
 	for p := range v.Pools() {
-		same(p, inPool(v, p), v.Usage(p))
+		same(p, inPool(v, p), v.PoolUsage(p))
 		require.Equal(t, active[p], v.RunningApps(p))
 	}
 }

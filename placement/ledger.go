@@ -23,9 +23,10 @@ type Config struct {
 
 // A Ledger is the one true record of nodes, apps, tasks, runs and holds. Facts
 // change it through its methods, and decisions through [Ledger.Commit]. It is
-// safe for concurrent use.
+// safe for concurrent use. The zero value is that of the zero [Config].
 type Ledger struct {
-	mu sync.Mutex
+	opened sync.Once
+	mu     sync.Mutex
 	state
 	live    Draft // writes to the state itself
 	latest  atomic.Pointer[Snapshot]
@@ -45,75 +46,51 @@ type Ledger struct {
 
 // NewLedger returns an empty ledger.
 func NewLedger(config Config) *Ledger {
-	l := &Ledger{
-		state: state{
-			origin:      new(life),
-			writer:      table.NewWriter(),
-			holds:       btree.NewG(treeDegree, servedBefore),
-			names:       &names{columns: map[string]int{}},
-			nodesByName: btree.NewG(treeDegree, nameBefore),
-			appsByName:  btree.NewG(treeDegree, nameBefore),
-			labels:      btree.NewG(treeDegree, labelBefore),
-		},
-		observe:     config.Observe,
-		shapes:      map[string]*Shape{},
-		foreignRuns: map[string]*Run{},
+	l := new(Ledger)
+	l.opened.Do(func() { l.open(config) })
+	return l
+}
+
+func (l *Ledger) open(config Config) {
+	l.state = state{
+		origin:      new(life),
+		writer:      table.NewWriter(),
+		holds:       btree.NewG(treeDegree, servedBefore),
+		names:       &names{columns: map[string]int{}},
+		nodesByName: btree.NewG(treeDegree, nameBefore),
+		appsByName:  btree.NewG(treeDegree, nameBefore),
+		labels:      btree.NewG(treeDegree, labelBefore),
 	}
-	l.live.s = &l.state
-	if config.Queues == nil || config.Queues.Root() == nil {
+	l.live.s, l.observe, l.shapes, l.foreignRuns = &l.state, config.Observe, map[string]*Shape{}, map[string]*Run{}
+	if config.Queues == nil {
 		config.Queues = queue.Default()
 	}
 	l.openQueues(config.Queues)
-	return l
+}
+
+func (l *Ledger) ready() { l.opened.Do(func() { l.open(Config{}) }) }
+
+func (l *Ledger) lock() {
+	l.ready()
+	l.mu.Lock()
 }
 
 // View returns a view that follows the ledger at no cost. It is for a ledger's
 // only writer: where another goroutine may write, take a snapshot.
-func (l *Ledger) View() View { return View{s: &l.state} }
-
-// A Snapshot is a frozen version of a ledger. It is safe for concurrent use.
-type Snapshot struct {
-	s       state
-	cloning sync.Mutex // cloning a btree writes to it
-}
-
-// Snapshot returns the present version. It copies nothing: later writes copy what they touch.
-func (l *Ledger) Snapshot() *Snapshot {
-	if snapshot := l.latest.Load(); snapshot != nil {
-		return snapshot
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	snapshot := &Snapshot{s: l.state}
-	s := &snapshot.s
-	s.holds, s.nodesByName, s.appsByName, s.labels = l.holds.Clone(), l.nodesByName.Clone(), l.appsByName.Clone(), l.labels.Clone()
-	l.writer = l.writer.Fork()
-	l.latest.Store(snapshot)
-	return snapshot
-}
-
-// View returns a view of the snapshot.
-func (s *Snapshot) View() View { return View{s: &s.s} }
-
-// Draft returns a private copy in which changes happen at the given time.
-func (s *Snapshot) Draft(now time.Time) *Draft {
-	private := s.s
-	private.writer = s.s.writer.Fork()
-	s.cloning.Lock()
-	defer s.cloning.Unlock()
-	private.holds = s.s.holds.Clone()
-	return &Draft{s: &private, now: now}
+func (l *Ledger) View() View {
+	l.ready()
+	return View{s: &l.state}
 }
 
 // Commit makes all of a proposal's changes, or returns a [*Conflict] and makes
 // none. It checks meaning, not versions: a proposal from an old snapshot passes
 // if each of its changes would be accepted now. Runs and holds get their final
-// ids and devices here.
+// ids and devices here: read them from [Config.Observe] or a later snapshot.
 func (l *Ledger) Commit(p Proposal) error {
 	if len(p.changes) == 0 {
 		return nil
 	}
-	if p.origin != l.origin {
+	if l.ready(); p.origin != l.origin {
 		return malformed("the proposal is of another ledger")
 	}
 	return l.Update(p.now, func(d *Draft) error {
@@ -152,7 +129,7 @@ func (l *Ledger) Update(now time.Time, change func(*Draft) error) error {
 
 // begin locks the ledger for a write, which finish completes.
 func (l *Ledger) begin(now time.Time) *Draft {
-	l.mu.Lock()
+	l.lock()
 	if l.latest.Load() != nil {
 		l.latest.Store(nil)
 	}
@@ -212,7 +189,7 @@ func (l *Ledger) deregister(c *Change) {
 
 // Task returns an app's task by id, or nil.
 func (l *Ledger) Task(app, id string) *Task {
-	l.mu.Lock()
+	l.lock()
 	defer l.mu.Unlock()
 	if a := l.View().App(app); a != nil {
 		return a.tasks[id]
@@ -222,7 +199,7 @@ func (l *Ledger) Task(app, id string) *Task {
 
 // Run returns the run with that id, or nil.
 func (l *Ledger) Run(id RunID) *Run {
-	l.mu.Lock()
+	l.lock()
 	defer l.mu.Unlock()
 	return l.View().RunOf(l.runsByID.Get(id))
 }

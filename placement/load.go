@@ -1,6 +1,9 @@
 package placement
 
-import "github.com/berth-scheduler/berth/internal/slots"
+import (
+	"github.com/berth-scheduler/berth/internal/slots"
+	"github.com/berth-scheduler/berth/resources"
+)
 
 // An Assumption lets a [View] answer as if some of the load were gone. They combine with |.
 type Assumption uint8
@@ -16,8 +19,8 @@ const (
 	// NoHolds disregards the capacity of all holds.
 	NoHolds
 
-	// Empty is the cluster with nothing of Berth's in it.
-	Empty = RunsEnded | NoHolds
+	// EmptyCluster is the cluster with nothing of Berth's in it.
+	EmptyCluster = RunsEnded | NoHolds
 )
 
 // A load is what is charged to one resource of a node, device, pool or app.
@@ -76,5 +79,22 @@ func (ls *loads) add(unit *load, terms []term, sign int64) {
 			*ls = slots.Extend(*ls, t.column)
 		}
 		(*ls)[t.column].add(unit, sign*t.amount)
+	}
+}
+
+// Usage is what is charged to a node, a pool or an app.
+type Usage struct {
+	// Used counts every run until its end is reported. Leaving is the part that victims use.
+	Used, Leaving resources.Vector
+	// Held counts holds, which may overlap Used. Reserved is the part that reservations hold.
+	Held, Reserved resources.Vector
+}
+
+func (n *names) usage(ls loads) Usage {
+	return Usage{
+		Used:     n.vector(len(ls), func(c int) int64 { return ls[c].used }),
+		Leaving:  n.vector(len(ls), func(c int) int64 { return ls[c].leaving }),
+		Held:     n.vector(len(ls), func(c int) int64 { return ls[c].held }),
+		Reserved: n.vector(len(ls), func(c int) int64 { return ls[c].reserved }),
 	}
 }

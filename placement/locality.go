@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/berth-scheduler/berth/internal/enum"
 )
 
 // Locality is a task's preference for nodes and their racks.
@@ -26,7 +28,17 @@ const (
 	Anywhere
 )
 
-func (n Nearness) String() string { return textOf([]string{"node", "rack", "anywhere"}, n) }
+var nearnessNames = [...]string{OnNode: "node", InRack: "rack", Anywhere: "anywhere"}
+
+func (n Nearness) String() string { return enum.String(nearnessNames[:], n) }
+
+// MarshalText writes a name that will not change.
+func (n Nearness) MarshalText() ([]byte, error) { return enum.Marshal(nearnessNames[:], n) }
+
+// UnmarshalText reads what MarshalText wrote.
+func (n *Nearness) UnmarshalText(text []byte) error {
+	return enum.Unmarshal(nearnessNames[:], text, n, ErrUnknown)
+}
 
 func (l *Locality) clone() *Locality {
 	if l == nil || len(l.Nodes) == 0 {
@@ -63,6 +75,9 @@ func (l *Locality) Narrow(v View, set Set, furthest Nearness) Set {
 
 // Nearness returns how close a node is.
 func (l *Locality) Nearness(v View, n *Node) Nearness {
+	if n == nil {
+		return Anywhere
+	}
 	if slices.Contains(l.Nodes, n.spec.Name) {
 		return OnNode
 	}

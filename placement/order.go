@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"maps"
 	"math"
 	"math/bits"
 )
@@ -41,17 +40,32 @@ func Pack() Order { return WeightedPack(nil) }
 // Spread takes the emptiest node first, by the mean over its resources.
 func Spread() Order { return WeightedSpread(nil) }
 
-// WeightedPack is [Pack] by a weighted mean. Resources without a weight count for nothing, unless none has one.
-func WeightedPack(weights map[string]uint16) Order {
-	weights = maps.Clone(weights)
-	return ByNode(func(n NodeState) int64 { return -n.fullness(weights) })
-}
+// WeightedPack is [Pack] by a weighted mean. Resources without a weight count
+// for nothing, unless none has one. A weight must be finite and not negative.
+func WeightedPack(weights map[string]float64) Order { return byFullness(weights, -1) }
 
 // WeightedSpread is [Spread] by a weighted mean, as for [WeightedPack].
-func WeightedSpread(weights map[string]uint16) Order {
-	weights = maps.Clone(weights)
-	return ByNode(func(n NodeState) int64 { return n.fullness(weights) })
+func WeightedSpread(weights map[string]float64) Order { return byFullness(weights, 1) }
+
+// byFullness rounds the weights once, so that scores are exact.
+func byFullness(weights map[string]float64, sign int64) Order {
+	var heaviest float64
+	for _, weight := range weights {
+		if heaviest = max(heaviest, weight); weight < 0 || math.IsNaN(weight) || math.IsInf(weight, 0) {
+			return ByNode(nil) // which Validate refuses
+		}
+	}
+	rounded := map[string]uint16{}
+	for name, weight := range weights {
+		if weight > 0 {
+			rounded[name] = uint16(max(math.Round(weight/heaviest*heaviestWeight), 1))
+		}
+	}
+	return ByNode(func(n NodeState) int64 { return sign * n.fullness(rounded) })
 }
+
+// heaviestWeight has every divisor up to 12, so that small whole weights keep their ratios.
+const heaviestWeight = 55440
 
 // fullnessBits is the precision of a fullness, which leaves room to weigh and sum it.
 const fullnessBits = 24

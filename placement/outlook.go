@@ -101,7 +101,7 @@ func (r *nodeRow) drainFor(shape *Shape) (*nodeRow, Outlook) {
 
 // Outlook returns what must end before the shape fits the node.
 func (n NodeState) Outlook(shape *Shape) Outlook {
-	if shape == nil {
+	if shape == nil || n.row == nil {
 		return Outlook{}
 	}
 	return n.row.outlook(func(r *nodeRow, a Assumption) verdict { return r.lacks(shape, a, nil) })
@@ -122,7 +122,7 @@ func (r *nodeRow) outlook(enough func(*nodeRow, Assumption) verdict) (o Outlook)
 // Outlook returns what must end before all the app's holds of one kind are ready.
 func (v View) Outlook(app *App, kind HoldKind) Outlook {
 	var outlook Outlook
-	row := v.s.appRow(app)
+	row := v.state().appRow(app)
 	if row == nil {
 		return outlook
 	}
@@ -132,7 +132,7 @@ func (v View) Outlook(app *App, kind HoldKind) Outlook {
 			continue
 		}
 		if h.node != nil {
-			outlook.merge(v.s.nodeRow(h.node).outlook(func(r *nodeRow, a Assumption) verdict { return r.awaits(h, a) }))
+			outlook.merge(v.state().nodeRow(h.node).outlook(func(r *nodeRow, a Assumption) verdict { return r.awaits(h, a) }))
 		}
 		if len(row.account.bounded) > 0 && (last[h.shape] == nil || servedBefore(last[h.shape], h)) {
 			last[h.shape] = h
@@ -142,9 +142,9 @@ func (v View) Outlook(app *App, kind HoldKind) Outlook {
 		for _, limit := range p.limit {
 			var short int64
 			for _, h := range last {
-				short = max(short, v.s.quotaShort(h, p, limit, 0))
+				short = max(short, v.state().quotaShort(h, p, limit, 0))
 			}
-			outlook.merge(v.s.drainPool(p, term{limit.column, short}))
+			outlook.merge(v.state().drainPool(p, term{limit.column, short}))
 		}
 	}
 	return outlook

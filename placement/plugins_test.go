@@ -95,10 +95,12 @@ func TestAPanicInASearchUndoesTheUpdate(t *testing.T) {
 // A fact is in whole before Observe hears of it, so the ledger must end as one whose observer is sound.
 func TestAPanickingObserverLeavesEachFactWhole(t *testing.T) {
 	for name, fact := range map[string]func(f *fixture, r *placement.Run, h *placement.Hold){
-		"End":        func(f *fixture, r *placement.Run, _ *placement.Hold) { f.end(r) },
-		"Resize":     func(f *fixture, r *placement.Run, _ *placement.Hold) { _ = f.Resize(r.ID(), vec("cpu=2")) },
-		"LoseHold":   func(f *fixture, _ *placement.Run, h *placement.Hold) { f.LoseHold(h.ID()) },
-		"Adopt":      func(f *fixture, _ *placement.Run, _ *placement.Hold) { _, _ = f.Adopt(epoch, "held", "held", "n") },
+		"End":      func(f *fixture, r *placement.Run, _ *placement.Hold) { f.end(r) },
+		"Resize":   func(f *fixture, r *placement.Run, _ *placement.Hold) { _ = f.Resize(r.ID(), vec("cpu=2")) },
+		"LoseHold": func(f *fixture, _ *placement.Run, h *placement.Hold) { f.LoseHold(h.ID()) },
+		"Adopt": func(f *fixture, _ *placement.Run, _ *placement.Hold) {
+			_, _ = f.Adopt(epoch, placement.AdoptSpec{App: "held", Task: "held", Node: "n"})
+		},
 		"PutNode":    func(f *fixture, _ *placement.Run, _ *placement.Hold) { f.node("n", "cpu=1") },
 		"RemoveNode": func(f *fixture, _ *placement.Run, _ *placement.Hold) { _ = f.RemoveNode("n") },
 		"RemoveTask": func(f *fixture, _ *placement.Run, _ *placement.Hold) { _ = f.RemoveTask("running", "running") },

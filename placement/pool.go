@@ -32,9 +32,6 @@ func (p *Pool) Queue() *queue.Queue { return p.queue }
 // Parent returns the pool of the parent queue. It is nil for the root, users and groups.
 func (p *Pool) Parent() *Pool { return p.parent }
 
-// Index returns a small number that no other live pool has, for the caller's own tables.
-func (p *Pool) Index() int { return p.slot }
-
 func (p *Pool) String() string { return p.quota.String() }
 
 type poolRow struct {
@@ -59,7 +56,7 @@ type poolKey struct {
 
 // openAccount returns the account for an app in q, and counts a use of each pool.
 func (l *Ledger) openAccount(q *queue.Queue, spec *AppSpec) *account {
-	quotas := q.Quotas(spec.User, spec.Groups)
+	quotas := q.Quotas(spec.User, spec.UserGroups)
 	a := &account{pools: make([]*Pool, len(quotas))}
 	for i, quota := range quotas {
 		for q.Path() != quota.Queue {

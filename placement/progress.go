@@ -154,32 +154,40 @@ type GangRecord struct {
 	Waived   map[string]int `json:"waived,omitempty"`
 }
 
-// A GangState is a gang as a [View] sees it. It is valid until the draft or ledger behind the view changes.
-type GangState struct{ row *appRow }
+// A GangState is a gang as a [View] sees it. It is valid until the draft or
+// ledger behind the view changes, and as safe for concurrent use as the view. The zero value has no groups.
+type GangState struct{ known *appRow }
+
+func (g GangState) row() *appRow {
+	if g.known == nil {
+		return &appRow{app: &App{}}
+	}
+	return g.known
+}
 
 // Gang returns the state of an app's gang, if the app is known and is one.
 func (v View) Gang(app *App) (_ GangState, ok bool) {
-	if row := v.s.appRow(app); row != nil && app.spec.Gang != nil {
+	if row := v.state().appRow(app); row != nil && app.spec.Gang != nil {
 		return GangState{row}, true
 	}
-	return GangState{&appRow{app: &App{}}}, false
+	return GangState{}, false
 }
 
 // Clock returns the state of the timeout.
-func (g GangState) Clock() Clock { return g.row.clock }
+func (g GangState) Clock() Clock { return g.row().clock }
 
 // Started reports whether the gang is under way: a member runs or, if the gang only starts together, has run.
-func (g GangState) Started() bool { return g.row.started() }
+func (g GangState) Started() bool { return g.row().started() }
 
 // Secured reports whether every place of the minimum has a member or a placeholder.
-func (g GangState) Secured() bool { return g.row.secured() }
+func (g GangState) Secured() bool { return g.row().secured() }
 
 // Progress returns the counts of one of the gang's groups.
 func (g GangState) Progress(group *Group) Progress {
 	if !g.has(group) {
 		return Progress{}
 	}
-	row := &g.row.groups[group.index]
+	row := &g.row().groups[group.index]
 	p := row.progress
 	p.Held = len(row.holds)
 	p.Missing = max(row.unfilled(group)-p.Held, 0)
@@ -191,17 +199,17 @@ func (g GangState) Holds(group *Group) []*Hold {
 	if !g.has(group) {
 		return nil
 	}
-	return g.row.groups[group.index].holds
+	return g.row().groups[group.index].holds
 }
 
-func (g GangState) has(group *Group) bool { return group != nil && group.app == g.row.app }
+func (g GangState) has(group *Group) bool { return group != nil && group.app == g.row().app }
 
 // Anchor returns a node of the domain in which the gang has settled, or nil if it has nothing on any node.
-func (g GangState) Anchor() *Node { return g.row.anchor }
+func (g GangState) Anchor() *Node { return g.row().anchor }
 
 // Record returns the gang's progress as plain data.
 func (g GangState) Record() GangRecord {
-	record := GangRecord{App: g.row.app.spec.ID, Clock: g.row.clock}
+	record := GangRecord{App: g.row().app.spec.ID, Clock: g.row().clock}
 	put := func(counts *map[string]int, group *Group, n int) {
 		if n > 0 && *counts == nil {
 			*counts = map[string]int{}
@@ -210,9 +218,9 @@ func (g GangState) Record() GangRecord {
 			(*counts)[group.spec.Name] = n
 		}
 	}
-	for i, group := range g.row.app.groups {
-		put(&record.Finished, group, g.row.groups[i].progress.Finished)
-		put(&record.Waived, group, g.row.groups[i].progress.Waived)
+	for i, group := range g.row().app.groups {
+		put(&record.Finished, group, g.row().groups[i].progress.Finished)
+		put(&record.Waived, group, g.row().groups[i].progress.Waived)
 	}
 	return record
 }

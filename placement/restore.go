@@ -9,59 +9,6 @@ import (
 	"github.com/berth-scheduler/berth/resources"
 )
 
-// Facts is all that a host knows after a restart. Each list may be in any
-// order. It is plain data, which encoding/json keeps but for the specs' Value and Constraints.
-type Facts struct {
-	Nodes []NodeSpec `json:"nodes,omitempty"`
-	// Apps carry the tasks that wait or run, and none that have ended for good.
-	Apps    []AppSpec     `json:"apps,omitempty"`
-	Runs    []RunRecord   `json:"runs,omitempty"`
-	Holds   []HoldRecord  `json:"holds,omitempty"`
-	Gangs   []GangRecord  `json:"gangs,omitempty"`
-	Foreign []ForeignSpec `json:"foreign,omitempty"`
-	// LastID is the highest id of a run or hold that the host has seen. It keeps
-	// new ids apart from those of ended runs even if the clock has stepped back.
-	LastID uint64 `json:"lastId,omitempty,string"`
-}
-
-// Facts returns the view as [Restore] takes it.
-func (v View) Facts() Facts {
-	facts := Facts{LastID: v.s.lastID}
-	v.s.nodesByName.Ascend(func(n named) bool {
-		row := v.s.nodes.Get(n.slot)
-		if !row.node.absent {
-			facts.Nodes = append(facts.Nodes, row.node.Spec())
-		}
-		for _, r := range row.runs {
-			if r.task == nil {
-				spec := *r.foreign
-				spec.Devices = r.Devices()
-				facts.Foreign = append(facts.Foreign, spec)
-			}
-		}
-		return true
-	})
-	slices.SortFunc(facts.Foreign, foreignOrder)
-	for app := range v.Apps() {
-		spec := app.Spec()
-		for row := range v.taskRows(app) {
-			spec.Tasks = append(spec.Tasks, row.task.Spec())
-			if row.run != nil {
-				facts.Runs = append(facts.Runs, row.run.Record())
-			}
-		}
-		facts.Apps = append(facts.Apps, spec)
-		for _, h := range v.Holds(app) {
-			facts.Holds = append(facts.Holds, h.Record())
-		}
-		if gang, ok := v.Gang(app); ok {
-			facts.Gangs = append(facts.Gangs, gang.Record())
-		}
-	}
-	slices.SortFunc(facts.Holds, holdOrder)
-	return facts
-}
-
 func holdOrder(a, b HoldRecord) int { return cmp.Compare(a.ID, b.ID) }
 
 func foreignOrder(a, b ForeignSpec) int {
@@ -81,8 +28,8 @@ func sorted[T any](list []T, order func(a, b T) int) []T {
 // holds that cannot stand, such as on an unknown node, end as Lost:
 // Config.Observe is told of those before Restore returns, and of nothing else.
 func Restore(now time.Time, config Config, facts Facts) (*Ledger, error) {
-	if config.Queues != nil && config.Queues.Root() == nil {
-		return nil, refuse("queue", "root", invalid("there is no tree"))
+	if facts.Version < 0 || facts.Version > factsVersion {
+		return nil, refuse("facts", "version", invalid("it is %d, and this release reads up to %d", facts.Version, factsVersion))
 	}
 	l := NewLedger(Config{Queues: config.Queues})
 	for _, spec := range sorted(facts.Nodes, func(a, b NodeSpec) int { return cmp.Compare(a.Name, b.Name) }) {

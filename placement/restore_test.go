@@ -62,7 +62,7 @@ func TestL10FactsBeatPolicy(t *testing.T) {
 	queues := treeOf(queue.Config{Name: "default"}, queue.Config{Name: "lowered", Max: resources.MustParseLimit("cpu=1")})
 	f.Ledger, f.now = must(placement.Restore(epoch, placement.Config{Queues: queues}, facts)), epoch.Add(-time.Hour)
 	v := f.View()
-	assert.Equal(t, "cpu=3", v.Usage(v.PoolsOf(v.App("a"))[0]).Used.String())
+	assert.Equal(t, "cpu=3", v.PoolUsage(v.PoolsOf(v.App("a"))[0]).Used.String())
 	assert.True(t, v.PoolsOf(v.App("b"))[0].Queue().Draining())
 	_, known := v.Node("n")
 	assert.False(t, known)
@@ -161,7 +161,7 @@ func TestL10AGroupWithMoreHoldsThanOpenPlaces(t *testing.T) {
 	for name, history := range map[string]func(*fixture, *placement.Node, *placement.Task){
 		"the victim is spared": func(f *fixture, n *placement.Node, member *placement.Task) {
 			run := sought(f, n, member)
-			f.update(func(d *placement.Draft) error { return d.Spare(run) })
+			f.update(func(d *placement.Draft) error { return d.CancelEviction(run) })
 		},
 		"the victim finishes": func(f *fixture, n *placement.Node, member *placement.Task) { f.end(sought(f, n, member)) },
 		"a member uses a hold of its own": func(f *fixture, n *placement.Node, member *placement.Task) {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth-scheduler/berth/internal/enum"
+
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -44,7 +46,8 @@ const (
 	HigherPriority Ground = "priority"
 )
 
-// ID returns the id that reports echo. That of a run in a draft is provisional, and a foreign run has none.
+// ID returns the id that reports echo. A foreign run has none. That of a run in
+// a snapshot's draft is provisional: it names no run of the ledger, even after the commit.
 func (r *Run) ID() RunID { return r.id }
 
 // Task returns the task, or nil for a foreign run.
@@ -136,17 +139,25 @@ const (
 	Unused                        // no member came for the placeholder before the deadline
 )
 
-var endCauseTexts = [...]string{
+var endCauseNames = [...]string{
 	Finished: "finished", Failed: "failed", Evicted: "evicted", Lost: "lost", Cancelled: "cancelled",
 	Refused: "refused", Used: "used", TimedOut: "timed out", Unused: "unused",
 }
 
-func (c EndCause) String() string { return textOf(endCauseTexts[:], c) }
+func (c EndCause) String() string { return enum.String(endCauseNames[:], c) }
+
+// MarshalText writes a name that will not change.
+func (c EndCause) MarshalText() ([]byte, error) { return enum.Marshal(endCauseNames[:], c) }
+
+// UnmarshalText reads what MarshalText wrote.
+func (c *EndCause) UnmarshalText(text []byte) error {
+	return enum.Unmarshal(endCauseNames[:], text, c, ErrUnknown)
+}
 
 // An Outcome is how a run ended.
 type Outcome struct {
 	// Cause is Finished, which zero stands for, Failed, Evicted, Lost, Cancelled or Refused.
-	Cause EndCause
+	Cause EndCause `json:"cause,omitzero"`
 	// Retry makes the task pending again. Otherwise it is removed.
-	Retry bool
+	Retry bool `json:"retry,omitzero"`
 }

@@ -22,6 +22,7 @@ func (s *orderedSet) Candidates(v View, shape *Shape) iter.Seq[*Node] {
 }
 
 func (s *orderedSet) search(v View, shape *Shape, yield func(*Node) bool) {
+	v.s = v.state()
 	by := s.scorer
 	for by.learn != nil {
 		by = cmp.Or(by.learn(v).scorer, s.indexes.zeroOrder.scorer)

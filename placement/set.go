@@ -8,7 +8,11 @@ import (
 
 // A Set is a placement set: the nodes on which to try a shape, best first. It
 // may offer nodes that do not fit, since a draft checks each, and it is asked
-// from every goroutine that proposes. The built-in sets offer only nodes that fit.
+// from every goroutine that proposes. The built-in sets offer only nodes that
+// fit, and are safe for concurrent use.
+//
+// A set is not told the task, so that one answer serves all tasks of the shape.
+// For an app to be treated apart, give its tasks a [Constraint] with a key of their own.
 type Set interface {
 	Candidates(v View, shape *Shape) iter.Seq[*Node]
 }
@@ -78,14 +82,14 @@ func Reorder(set Set, order Order) Set {
 	return &reordered{set, all}
 }
 
-// Validate returns an error that wraps [ErrInvalid] if a set is nil, or is built from a nil set or function.
+// Validate returns an error that wraps [ErrInvalid] if a set is nil, or is built from a nil set, a nil function or a bad weight.
 func Validate(set Set) error {
 	switch s := set.(type) {
 	case nil:
 		return refuse("set", "", invalid("it is nil"))
 	case *orderedSet:
 		if !s.scorer.valid() {
-			return refuse("order", "", invalid("its function is nil"))
+			return refuse("order", "", invalid("its function is nil, or a weight is negative or not finite"))
 		}
 	case *narrowed:
 		return Validate(s.set)

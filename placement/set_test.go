@@ -19,7 +19,7 @@ import (
 
 type naiveScore func(placement.NodeState, placement.Assumption, *placement.Shape) int64
 
-func naiveFullness(sign int64, weights map[string]uint16) naiveScore {
+func naiveFullness(sign int64, weights map[string]float64) naiveScore {
 	return func(n placement.NodeState, a placement.Assumption, _ *placement.Shape) int64 {
 		var sum, total int64
 		list := onNode(n).assuming(a)
@@ -50,7 +50,7 @@ type twinOrder struct {
 }
 
 func twinOrders() map[string]twinOrder {
-	weights := map[string]uint16{"gpu": 5, "cpu": 1}
+	weights := map[string]float64{"gpu": 5, "cpu": 1}
 	leftOver := func(n placement.NodeState, shape *placement.Shape) int64 { return int64(n.Copies(shape) % 3) }
 	spread := placement.Spread()
 	return map[string]twinOrder{
@@ -140,7 +140,7 @@ func TestSetsAndOrdersMatchAScan(t *testing.T) {
 				}
 				// The same indexes must follow the live view, old snapshots and drafts on other branches.
 				views = append(views, w.ledger.Snapshot().View(), w.propose().View())
-				a := oneOf(w.IntN, 0, 0, 0, placement.VictimsGone, placement.RunsEnded, placement.NoReservations, placement.Empty)
+				a := oneOf(w.IntN, 0, 0, 0, placement.VictimsGone, placement.RunsEnded, placement.NoReservations, placement.EmptyCluster)
 				v := oneOf(w.IntN, views[0], oneOf(w.IntN, views...)).Assume(a)
 				tasks := contentsOf(v).tasks
 				if len(tasks) == 0 {

@@ -2,46 +2,12 @@ package placement
 
 import (
 	"encoding/binary"
-	"maps"
+	"encoding/json"
 	"slices"
 
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/placement/internal/index"
 	"github.com/berth-scheduler/berth/resources"
-)
-
-// A Selector admits the nodes that have, for each of its label keys, one of the listed values.
-type Selector map[string][]string
-
-// A Constraint is a user's rule on where a shape may go. Drafts, commits,
-// preemption and explanations all apply it.
-type Constraint struct {
-	// Key is equal for constraints that are equal, so that their tasks share a shape.
-	Key string
-	// Name is how conflicts and explanations call the constraint. Empty means Key.
-	Name string
-	// Scope says what Allows looks at, and so which changes call for another try.
-	Scope Scope
-	// Domain is the label key, for ScopeDomain.
-	Domain string
-	// Allows must depend only on what Scope declares, must not keep its
-	// argument, and is called from every goroutine that proposes.
-	Allows func(NodeState) bool
-}
-
-// A Scope is what a [Constraint] looks at.
-type Scope uint8
-
-// The scopes.
-const (
-	// ScopeNode is the node with its runs and holds.
-	ScopeNode Scope = iota
-	// ScopeDomain is all nodes that share the node's value of one label.
-	ScopeDomain
-	// ScopeCluster is all nodes.
-	ScopeCluster
-	// ScopeOutside is the node and something that the ledger does not know. The host says when to try again.
-	ScopeOutside
 )
 
 // A Shape is what equal tasks share: demand and constraints. In one ledger,
@@ -72,9 +38,19 @@ func (s *Shape) Selector() Selector { return s.filter.selector() }
 func (s *Shape) Partition() string { return s.filter.partition }
 
 // Selects reports whether the node has the shape's partition and matches its selector.
-func (s *Shape) Selects(n *Node) bool { return s.filter.admits(n) }
+func (s *Shape) Selects(n *Node) bool { return n != nil && s.filter.admits(n) }
 
 func (s *Shape) String() string { return s.demand.String() }
+
+// MarshalJSON describes the shape with the keys that a [TaskSpec] has for it.
+func (s *Shape) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		Demand      resources.Vector `json:"demand"`
+		Selector    Selector         `json:"selector,omitempty"`
+		Partition   string           `json:"partition,omitempty"`
+		Constraints []Constraint     `json:"constraints,omitempty"`
+	}{s.demand, s.Selector(), s.Partition(), s.constraints})
+}
 
 func (s *Shape) amount(column int) int64 {
 	for _, t := range s.terms {
@@ -111,16 +87,9 @@ func (s *shapeSpec) check() error {
 			return invalid("%v is neither a fraction of one device nor whole devices", a)
 		}
 	}
-	for _, c := range s.constraints {
-		switch {
-		case c.Key == "":
-			return invalid("a constraint has no key")
-		case c.Allows == nil:
-			return invalid("constraint %q has no Allows function", c.Key)
-		case c.Scope > ScopeOutside:
-			return invalid("constraint %q has an unknown scope", c.Key)
-		case c.Scope == ScopeDomain && c.Domain == "":
-			return invalid("constraint %q names no domain label", c.Key)
+	for i := range s.constraints {
+		if err := s.constraints[i].check(); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -172,69 +141,4 @@ func (l *Ledger) dropShape(shape *Shape) {
 
 func appendText(key []byte, text string) []byte {
 	return append(binary.AppendUvarint(key, uint64(len(text))), text...)
-}
-
-// A filter is a partition and a selector in a fixed order, with a key that equal filters share.
-type filter struct {
-	key       string
-	partition string
-	matches   []match
-}
-
-type match struct {
-	label  string
-	values []string // sorted
-}
-
-func newFilter(partition string, selector Selector) filter {
-	f := filter{partition: partition}
-	if partition == "" && len(selector) == 0 {
-		return f
-	}
-	key := appendText(nil, partition)
-	for _, label := range slices.Sorted(maps.Keys(selector)) {
-		values := slices.Compact(slices.Sorted(slices.Values(selector[label])))
-		f.matches = append(f.matches, match{label, values})
-		key = binary.AppendUvarint(appendText(key, label), uint64(len(values)))
-		for _, value := range values {
-			key = appendText(key, value)
-		}
-	}
-	f.key = string(key)
-	return f
-}
-
-func (f *filter) is(selector Selector) bool {
-	if len(selector) != len(f.matches) {
-		return false
-	}
-	for _, m := range f.matches {
-		if values, ok := selector[m.label]; !ok || !slices.Equal(values, m.values) {
-			return false
-		}
-	}
-	return true
-}
-
-func (f *filter) selector() Selector {
-	if len(f.matches) == 0 {
-		return nil
-	}
-	selector := make(Selector, len(f.matches))
-	for _, m := range f.matches {
-		selector[m.label] = slices.Clone(m.values)
-	}
-	return selector
-}
-
-func (f *filter) admits(n *Node) bool { return n.spec.Partition == f.partition && f.matchesLabels(n) }
-
-func (f *filter) matchesLabels(n *Node) bool {
-	for i := range f.matches {
-		m := &f.matches[i]
-		if value, ok := n.spec.Labels[m.label]; !ok || !slices.Contains(m.values, value) {
-			return false
-		}
-	}
-	return true
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/berth-scheduler/berth/resources"
 )
 
-// The specs are plain data. All but their Value and Constraints fields survive
-// a trip through encoding/json. The ledger copies what it keeps, except Value.
+// The specs are plain data. All but their Value and their constraints' Allows
+// survive a trip through encoding/json. The ledger copies what it keeps, except Value.
 
 // NodeSpec describes a node.
 type NodeSpec struct {
@@ -29,9 +29,10 @@ type NodeSpec struct {
 type AppSpec struct {
 	ID string `json:"id"`
 	// Queue is the path of a leaf. Empty means root.default.
-	Queue  string   `json:"queue,omitempty"`
-	User   string   `json:"user,omitempty"`
-	Groups []string `json:"groups,omitempty"`
+	Queue string `json:"queue,omitempty"`
+	// User and UserGroups say which limits on users and groups apply.
+	User       string   `json:"user,omitempty"`
+	UserGroups []string `json:"userGroups,omitempty"`
 	// Priority is added to that of each task. Higher is more important.
 	Priority int32 `json:"priority,omitempty"`
 	// NeverPreempts keeps all its tasks, and its gang's places, from evicting others.
@@ -53,8 +54,8 @@ type TaskSpec struct {
 	Demand      resources.Vector `json:"demand"`
 	Selector    Selector         `json:"selector,omitempty"`
 	Partition   string           `json:"partition,omitempty"`
-	Constraints []Constraint     `json:"-"`
-	// Group makes the task a member of that group of the app's gang.
+	Constraints []Constraint     `json:"constraints,omitempty"`
+	// Group makes the task a member of that group of the app's gang. It still has its own shape, and is charged its own Demand.
 	Group    string `json:"group,omitempty"`
 	Priority int32  `json:"priority,omitempty"`
 	// RunLimit promises that the host ends a run this long after its start,
@@ -100,7 +101,7 @@ type GroupSpec struct {
 	Demand      resources.Vector `json:"demand"`
 	Selector    Selector         `json:"selector,omitempty"`
 	Partition   string           `json:"partition,omitempty"`
-	Constraints []Constraint     `json:"-"`
+	Constraints []Constraint     `json:"constraints,omitempty"`
 	// Value is the host's own.
 	Value any `json:"-"`
 }
@@ -115,6 +116,17 @@ type ForeignSpec struct {
 	Devices []Device `json:"devices,omitempty"`
 	// Value is the host's own.
 	Value any `json:"-"`
+}
+
+// AdoptSpec describes the start, by someone else, of a pending task.
+type AdoptSpec struct {
+	App  string `json:"app"`
+	Task string `json:"task"`
+	Node string `json:"node"`
+	// Devices are those it uses. If it names none, the ledger assumes some.
+	Devices []Device `json:"devices,omitempty"`
+	// Started is when it started. Zero means now.
+	Started time.Time `json:"started,omitzero"`
 }
 
 // A Device is one unit of a resource that a node splits.

@@ -28,6 +28,7 @@ type state struct {
 	// reserving lists the apps that have a reservation. It is replaced, never changed.
 	reserving []*App
 	lastID    uint64
+	idFloor uint64 // new ids are above it
 	// loosened counts the changes that can alter what a reservation waits for.
 	loosened uint64
 
@@ -175,7 +176,7 @@ func (s *state) editTask(slot int32) *taskRow { return s.tasks.Edit(&s.writer, i
 
 // nextID returns a new id for a run or a hold.
 func (s *state) nextID(now time.Time) uint64 {
-	s.lastID++
+	s.lastID = max(s.lastID, s.idFloor) + 1
 	if seconds := now.Unix(); seconds > 0 && seconds < math.MaxInt64/int64(time.Second) {
 		s.lastID = max(s.lastID, uint64(now.UnixNano()))
 	}

@@ -122,7 +122,7 @@ func (w *world) tree() *queue.Tree {
 	team := queue.Config{Name: "team", Max: cpu(4), MaxApps: w.IntN(4), Children: []queue.Config{{Name: "x", Max: cpu(1)}, {Name: "y"}}}
 	team.Children = team.Children[:2-w.IntN(4)/3] // y may have to drain
 	return treeOf(team,
-		queue.Config{Name: "free", Limits: []queue.Limit{{Users: []string{"*"}, Max: cpu(3)}}},
+		queue.Config{Name: "free", Limits: []queue.UserLimit{{Users: []string{"*"}, Max: cpu(3)}}},
 		queue.Config{Name: "safe", Preemption: queue.PreemptionConfig{Disabled: queue.On}},
 		queue.Config{Name: "users", Template: &queue.Config{Max: resources.MustParseLimit("gpu=2, x3=1")}})
 }
@@ -188,7 +188,7 @@ func (w *world) fact() {
 	case n == 8 && run != nil:
 		must(0, l.Resize(run.ID(), fuzzDemand(w.IntN)))
 	case n == 9 && task != nil:
-		_, _ = l.Adopt(w.now, task.App().ID(), task.ID(), w.nodeName()) // it may run already
+		_, _ = l.Adopt(w.now, placement.AdoptSpec{App: task.App().ID(), Task: task.ID(), Node: w.nodeName()}) // it may run already
 	case n == 10 && app != nil:
 		var spec placement.TaskSpec
 		w.specs.Fuzz(&spec)
@@ -219,7 +219,7 @@ func (w *world) change(d *placement.Draft) (err error) {
 	case n < 2:
 		return d.Evict(run, placement.Eviction{For: "someone", Ground: placement.Reclaim, Deadline: d.Now().Add(time.Minute)})
 	case n == 2:
-		return d.Spare(run)
+		return d.CancelEviction(run)
 	case n == 3:
 		return d.Release(hold, oneOf(w.IntN, placement.Cancelled, placement.Evicted, placement.TimedOut, placement.Unused))
 	case n == 4:

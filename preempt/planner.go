@@ -1,8 +1,9 @@
 package preempt
 
 import (
-	"fmt"
 	"time"
+
+	"github.com/berth-scheduler/berth/internal/enum"
 
 	"github.com/berth-scheduler/berth/internal/seat"
 	"github.com/berth-scheduler/berth/placement"
@@ -49,16 +50,16 @@ const (
 	NoVictims
 )
 
-func (k MissKind) String() string {
-	switch k {
-	case NoGround:
-		return "no ground"
-	case AboveGuarantee:
-		return "above guarantee"
-	case NoVictims:
-		return "no victims"
-	}
-	return fmt.Sprintf("MissKind(%d)", uint8(k))
+var missKindNames = [...]string{NoGround: "no ground", AboveGuarantee: "above guarantee", NoVictims: "no victims"}
+
+func (k MissKind) String() string { return enum.String(missKindNames[:], k) }
+
+// MarshalText writes a name that will not change.
+func (k MissKind) MarshalText() ([]byte, error) { return enum.Marshal(missKindNames[:], k) }
+
+// UnmarshalText reads what MarshalText wrote.
+func (k *MissKind) UnmarshalText(text []byte) error {
+	return enum.Unmarshal(missKindNames[:], text, k, placement.ErrUnknown)
 }
 
 // A Miss says why preemption cannot help.
@@ -102,6 +103,9 @@ func (p *Planner) NewRound() { p.donors.fresh = false }
 // nothing and says why. It does not ask how long the claimant has waited, nor
 // whether it could be placed without evicting: that is the caller's to decide.
 func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
+	if d == nil {
+		return Plan{}, &Miss{Kind: NoGround}
+	}
 	g, miss := newGrounds(d.View(), claim.Needs)
 	if miss != nil {
 		return Plan{}, miss

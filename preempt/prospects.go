@@ -131,7 +131,7 @@ func (s *search) nothingToTake() bool {
 			return false
 		}
 	}
-	return s.soon.Usage(s.grounds.root).Leaving.IsZero()
+	return s.soon.PoolUsage(s.grounds.root).Leaving.IsZero()
 }
 
 func yields(v placement.View, app *placement.App) bool {

@@ -31,7 +31,7 @@ func checkAlone(path string, c *Config) (limitTable, *Error) {
 	case c.MaxApps < 0:
 		err = invalid(path, "MaxApps", "limit on apps: %d is negative", c.MaxApps)
 	case c.Order > Fair:
-		err = invalid(path, "Order", "order %v", c.Order)
+		err = invalid(path, "Order", "order %d", c.Order)
 	case c.IgnorePriority > Off:
 		err = invalid(path, "IgnorePriority", "flag %v", c.IgnorePriority)
 	case max(p.Disabled, p.InQueue, p.SpareHigherPriority) > Off:
@@ -71,8 +71,8 @@ func invalidLimit(path string, i int, fault string) *Error {
 	return invalid(path, fmt.Sprintf("Limits[%d]", i), "user or group limit: %s", fault)
 }
 
-// add enters one Limit, or says what is wrong with it.
-func (t *limitTable) add(l Limit) (fault string) {
+// add enters one UserLimit, or says what is wrong with it.
+func (t *limitTable) add(l UserLimit) (fault string) {
 	switch {
 	case len(l.Users)+len(l.Groups) == 0:
 		return "it names no user and no group"
@@ -100,10 +100,10 @@ func (t *limitTable) add(l Limit) (fault string) {
 	return ""
 }
 
-func (l Limit) caps() caps { return caps{max: l.Max, maxApps: l.MaxApps} }
+func (l UserLimit) caps() caps { return caps{max: l.Max, maxApps: l.MaxApps} }
 
 // names yields the users, then the groups.
-func (l Limit) names(yield func(QuotaKind, string) bool) {
+func (l UserLimit) names(yield func(QuotaKind, string) bool) {
 	for _, name := range l.Users {
 		if !yield(UserQuota, name) {
 			return

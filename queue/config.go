@@ -2,74 +2,75 @@ package queue
 
 import (
 	"slices"
-	"strconv"
 	"time"
+
+	"github.com/berth-scheduler/berth/internal/enum"
 
 	"github.com/berth-scheduler/berth/resources"
 )
 
 // Config describes a queue and those beneath it. It is plain data, of which
-// [New] keeps a copy.
+// [New] keeps a copy and which encoding/json keeps whole.
 type Config struct {
 	// Name has 1 to 64 characters: ASCII letters, digits and _:#/@-. Case matters.
-	Name     string
-	Children []Config
+	Name     string   `json:"name,omitzero"`
+	Children []Config `json:"children,omitempty"`
 	// Parent makes this a parent even if it has no children and no template.
-	Parent bool
+	Parent bool `json:"parent,omitzero"`
 
 	// Guarantee is what the queue may reclaim from others. A parent that states
 	// none has the sum of its children's.
-	Guarantee resources.Limit
+	Guarantee resources.Limit `json:"guarantee,omitzero"`
 	// Max limits the queue and all beneath it, together.
-	Max resources.Limit
+	Max resources.Limit `json:"max,omitzero"`
 	// MaxApps limits the running apps likewise. Zero is unlimited.
-	MaxApps int
+	MaxApps int `json:"maxApps,omitzero"`
 	// Limits bind users and groups in the queue and all beneath it.
-	Limits []Limit
+	Limits []UserLimit `json:"limits,omitempty"`
 
 	// Order is how the apps of a leaf take turns. The root's default is FIFO.
-	Order Order
+	Order Order `json:"order,omitzero"`
 	// IgnorePriority lets priority only break ties among the queue's children or apps.
-	IgnorePriority Flag
+	IgnorePriority Flag `json:"ignorePriority,omitzero"`
 	// PriorityOffset is added to the priority that the queue shows its parent.
-	PriorityOffset int32
+	PriorityOffset int32 `json:"priorityOffset,omitzero"`
 	// PriorityFence makes the queue show its parent the offset alone.
-	PriorityFence bool
+	PriorityFence bool `json:"priorityFence,omitzero"`
 
-	Preemption PreemptionConfig
+	Preemption PreemptionConfig `json:"preemption,omitzero"`
 
 	// Template, if not nil, lets queues be made on demand anywhere beneath this
 	// one. A leaf takes its settings from the nearest template above it; parents
 	// made on the way have none of their own. Both inherit as configured queues
 	// do. A template has no Name, Children, Parent or Template.
-	Template *Config
+	Template *Config `json:"template,omitzero"`
 }
 
-// Limit caps users and groups. Each user has the cap to themselves, and each
+// UserLimit caps users and groups. Each user has the cap to themselves, and each
 // group shares it among its members.
-type Limit struct {
+type UserLimit struct {
 	// Users may end with "*", for each user whom the queue does not name.
-	Users []string
+	Users []string `json:"users,omitempty"`
 	// Groups may end with "*", one pool for the groups that the queue does not name.
-	Groups  []string
-	Max     resources.Limit
-	MaxApps int // zero is unlimited
+	Groups  []string        `json:"groups,omitempty"`
+	Max     resources.Limit `json:"max,omitzero"`
+	MaxApps int             `json:"maxApps,omitzero"` // zero is unlimited
 }
 
 // PreemptionConfig says who may evict and be evicted. All but Fence is inherited.
 type PreemptionConfig struct {
 	// Disabled protects the queue's runs and placeholders from all preemption.
-	Disabled Flag
+	Disabled Flag `json:"disabled,omitzero"`
 	// Fence keeps claims from inside the queue from evicting outside it.
-	Fence bool
+	Fence bool `json:"fence,omitzero"`
 	// InQueue lets a task evict lower priorities in its own leaf.
-	InQueue Flag
+	InQueue Flag `json:"inQueue,omitzero"`
 	// SpareHigherPriority keeps the queue's claims from evicting higher priorities.
-	SpareHigherPriority Flag
-	// Delay is how long a claimant waits before it evicts. Nil inherits.
-	Delay *time.Duration
+	SpareHigherPriority Flag `json:"spareHigherPriority,omitzero"`
+	// Delay is how long a claimant waits before it evicts. Nil inherits, and math.MaxInt64 is never.
+	Delay *time.Duration `json:"delay,omitzero"`
 	// MinRunTime is how long a new run is safe from eviction. Nil inherits.
-	MinRunTime *time.Duration
+	MinRunTime *time.Duration `json:"minRunTime,omitzero"`
 }
 
 // Flag is a setting that a queue either states or takes from its parent.
@@ -84,7 +85,17 @@ const (
 
 func (f Flag) resolve(inherited bool) bool { return f == On || f == Inherit && inherited }
 
-func (f Flag) String() string { return enumName(f, "inherit", "on", "off") }
+var flagNames = [...]string{Inherit: "inherit", On: "on", Off: "off"}
+
+func (f Flag) String() string { return enum.String(flagNames[:], f) }
+
+// MarshalText writes a name that will not change.
+func (f Flag) MarshalText() ([]byte, error) { return enum.Marshal(flagNames[:], f) }
+
+// UnmarshalText reads what MarshalText wrote.
+func (f *Flag) UnmarshalText(text []byte) error {
+	return enum.Unmarshal(flagNames[:], text, f, ErrInvalid)
+}
 
 // Order is how the apps of one leaf take turns.
 type Order uint8
@@ -96,13 +107,16 @@ const (
 	Fair               // the lowest dominant share first
 )
 
-func (o Order) String() string { return enumName(o, "inherit", "fifo", "fair") }
+var orderNames = [...]string{InheritOrder: "inherit", FIFO: "fifo", Fair: "fair"}
 
-func enumName[E ~uint8](value E, names ...string) string {
-	if int(value) < len(names) {
-		return names[value]
-	}
-	return strconv.Itoa(int(value))
+func (o Order) String() string { return enum.String(orderNames[:], o) }
+
+// MarshalText writes a name that will not change.
+func (o Order) MarshalText() ([]byte, error) { return enum.Marshal(orderNames[:], o) }
+
+// UnmarshalText reads what MarshalText wrote.
+func (o *Order) UnmarshalText(text []byte) error {
+	return enum.Unmarshal(orderNames[:], text, o, ErrInvalid)
 }
 
 // clone returns a deep copy of a configuration that is known to be finite.

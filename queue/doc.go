@@ -17,7 +17,8 @@
 // the new tree, in a draining queue if theirs is gone.
 //
 // A tree records no usage. The scheduler keeps that in its ledger; a program
-// that wants only quotas and fair shares can keep it in a [Usage].
+// that wants only quotas and fair shares can keep it in a [Usage], and
+// across a restart with [Usage.Accounts] and [RestoreUsage].
 //
 // Package queuefile reads a tree from Apache YuniKorn's queues.yaml.
 package queue

@@ -3,6 +3,8 @@ package queue
 import (
 	"fmt"
 
+	"github.com/berth-scheduler/berth/internal/enum"
+
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -18,16 +20,26 @@ const (
 	GroupQuota                  // the apps charged to one group, together
 )
 
-func (k QuotaKind) String() string { return enumName(k, "queue", "user", "group") }
+var quotaKindNames = [...]string{QueueQuota: "queue", UserQuota: "user", GroupQuota: "group"}
+
+func (k QuotaKind) String() string { return enum.String(quotaKindNames[:], k) }
+
+// MarshalText writes a name that will not change.
+func (k QuotaKind) MarshalText() ([]byte, error) { return enum.Marshal(quotaKindNames[:], k) }
+
+// UnmarshalText reads what MarshalText wrote.
+func (k *QuotaKind) UnmarshalText(text []byte) error {
+	return enum.Unmarshal(quotaKindNames[:], text, k, ErrInvalid)
+}
 
 // Quota is a pool that apps are charged to, with its limits. Queue, Kind and
 // Name identify the pool. It is plain data.
 type Quota struct {
-	Queue   string // the path
-	Kind    QuotaKind
-	Name    string // the user or the group; "*" for the pool of unnamed groups
-	Max     resources.Limit
-	MaxApps int // zero is unlimited
+	Queue   string          `json:"queue"` // the path
+	Kind    QuotaKind       `json:"kind"`
+	Name    string          `json:"name,omitzero"` // the user or the group; "*" for the pool of unnamed groups
+	Max     resources.Limit `json:"max,omitzero"`
+	MaxApps int             `json:"maxApps,omitzero"` // zero is unlimited
 }
 
 // String names the pool, as in `queue root.team` or `user "u1" in root.team`.

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -19,8 +20,8 @@ const (
 	defaultPath = rootName + "." + defaultName
 )
 
-// Tree is a checked configuration, made by [New] or [Default]. It is immutable
-// and safe for use by any number of goroutines.
+// Tree is a checked configuration, made by [New]. The zero Tree is [Default].
+// It is immutable and safe for use by any number of goroutines.
 type Tree struct {
 	config   Config
 	queues   []*Queue // parents first
@@ -114,38 +115,39 @@ func newTemplate(path string, c *Config) (*template, *Error) {
 	return &template{c.clone(), limits}, nil
 }
 
-// Root returns the top queue, or nil for a Tree that neither [New] nor [Default] made.
-func (t *Tree) Root() *Queue {
+// made returns t, or the tree that it stands for if it is zero.
+func (t *Tree) made() *Tree {
 	if len(t.queues) == 0 {
-		return nil
+		return Default()
 	}
-	return t.queues[0]
+	return t
 }
+
+// Root returns the top queue.
+func (t *Tree) Root() *Queue { return t.made().queues[0] }
 
 // Lookup returns the configured queue with this path.
 func (t *Tree) Lookup(path string) (*Queue, bool) {
-	q, ok := t.byPath[path]
+	q, ok := t.made().byPath[path]
 	return q, ok
 }
 
 // All yields the configured queues depth first, each before its children.
-func (t *Tree) All() iter.Seq[*Queue] { return slices.Values(t.queues) }
+func (t *Tree) All() iter.Seq[*Queue] { return slices.Values(t.made().queues) }
 
 // Warnings describes settings that are valid but likely to hurt. Each starts
 // with the path of its queue and a colon.
 func (t *Tree) Warnings() []string { return slices.Clone(t.warnings) }
 
 // Config returns a copy of the configuration, to be changed and passed to [New].
-func (t *Tree) Config() Config { return t.config.clone() }
+func (t *Tree) Config() Config { return t.made().config.clone() }
 
 // Leaf returns the queue for a new app: a configured leaf, or else a fresh
 // on-demand leaf whose ancestors lead into the tree. The tree does not change.
 // The empty path means root.default. An error is an [*Error] that wraps
 // [ErrUnknown], [ErrNotLeaf] or, for a malformed path, [ErrInvalid].
 func (t *Tree) Leaf(path string) (*Queue, error) {
-	if path == "" {
-		path = defaultPath
-	}
+	t, path = t.made(), cmp.Or(path, defaultPath)
 	if q, ok := t.byPath[path]; ok {
 		if !q.leaf {
 			return nil, &Error{Queue: path, Err: ErrNotLeaf}
@@ -180,9 +182,7 @@ func (t *Tree) Leaf(path string) (*Queue, error) {
 // they have only what they inherit, and the leaf is protected, since it may have
 // been. A malformed path gives a draining child of the root whose Path is that string.
 func (t *Tree) Retain(path string, old *Queue) *Queue {
-	if path == "" {
-		path = defaultPath
-	}
+	t, path = t.made(), cmp.Or(path, defaultPath)
 	if q, ok := t.byPath[path]; ok {
 		return q
 	}

@@ -16,7 +16,7 @@ import (
 
 type (
 	configs = []queue.Config
-	limits  = []queue.Limit
+	limits  = []queue.UserLimit
 )
 
 func limit(text string) resources.Limit   { return resources.MustParseLimit(text) }

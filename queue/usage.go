@@ -36,10 +36,10 @@ func (e *QuotaError) Unwrap() error { return ErrOverQuota }
 
 // App says where the charges of one app go.
 type App struct {
-	ID     string
-	Queue  string // a path, as for [Tree.Leaf]
-	User   string
-	Groups []string
+	ID         string   `json:"id"`
+	Queue      string   `json:"queue,omitzero"` // a path, as for [Tree.Leaf]
+	User       string   `json:"user,omitzero"`
+	UserGroups []string `json:"userGroups,omitempty"`
 }
 
 // Usage accounts for what apps use, for a program that wants quotas and fair
@@ -78,14 +78,14 @@ type pool struct {
 // NewUsage returns a Usage with no apps. A nil tree means [Default].
 func NewUsage(tree *Tree) *Usage {
 	u := new(Usage)
-	u.Reload(tree)
+	u.SetQueues(tree)
 	return u
 }
 
-// Reload replaces the tree in one step; nil means [Default]. Every app keeps
+// SetQueues replaces the tree in one step; nil means [Default]. Every app keeps
 // its charges, even above a lowered limit. A queue that is gone drains: its
 // apps go on as before, and it takes no new ones.
-func (u *Usage) Reload(tree *Tree) {
+func (u *Usage) SetQueues(tree *Tree) {
 	if tree == nil {
 		tree = Default()
 	}
@@ -101,13 +101,13 @@ func (u *Usage) Reload(tree *Tree) {
 	}
 }
 
-func (a *account) moveTo(q *Queue) { a.queue, a.quotas = q, q.Quotas(a.User, a.Groups) }
+func (a *account) moveTo(q *Queue) { a.queue, a.quotas = q, q.Quotas(a.User, a.UserGroups) }
 
 // Submit adds an app, with nothing charged. It fails as [Tree.Leaf] does, or
 // with [ErrDuplicateApp].
 func (u *Usage) Submit(app App) error {
 	if u.tree == nil {
-		u.Reload(nil)
+		u.SetQueues(nil)
 	}
 	if u.accounts[app.ID] != nil {
 		return fmt.Errorf("app %q: %w", app.ID, ErrDuplicateApp)
@@ -116,16 +116,21 @@ func (u *Usage) Submit(app App) error {
 	if err != nil {
 		return err
 	}
-	app.Groups = slices.Clone(app.Groups)
+	u.open(app, leaf)
+	return nil
+}
+
+func (u *Usage) open(app App, leaf *Queue) *account {
+	app.UserGroups = slices.Clone(app.UserGroups)
 	u.submitted++
 	a := &account{App: app, submission: u.submitted}
 	a.moveTo(leaf)
 	u.accounts[app.ID] = a
-	return nil
+	return a
 }
 
-// Remove releases all that is charged to an app, and forgets it.
-func (u *Usage) Remove(app string) error {
+// RemoveApp releases all that is charged to an app, and forgets it.
+func (u *Usage) RemoveApp(app string) error {
 	a, err := u.account(app)
 	if err != nil {
 		return err
@@ -221,6 +226,9 @@ func (u *Usage) account(app string) (*account, error) {
 func (u *Usage) Used(path string) resources.Vector {
 	return u.pools[poolKey{queue: path, kind: QueueQuota}].used
 }
+
+// UsedBy returns what is charged to one of the pools that [Queue.Quotas] lists, such as a user's.
+func (u *Usage) UsedBy(quota Quota) resources.Vector { return u.pools[quota.key()].used }
 
 // Queue returns the queue that an app is in, which may be draining.
 func (u *Usage) Queue(app string) (*Queue, error) {

@@ -58,7 +58,7 @@ func TestBadCallsChangeNothing(t *testing.T) {
 	require.ErrorIs(t, u.Submit(queue.App{ID: "a"}), queue.ErrDuplicateApp)
 	require.ErrorIs(t, u.Submit(queue.App{ID: "c", Queue: "root.x"}), queue.ErrUnknown)
 	require.ErrorIs(t, u.Charge("c", vector("cpu=1")), queue.ErrUnknownApp)
-	require.ErrorIs(t, u.Remove("c"), queue.ErrUnknownApp)
+	require.ErrorIs(t, u.RemoveApp("c"), queue.ErrUnknownApp)
 	require.ErrorIs(t, u.Charge("b", vector("memory=4Ei")), resources.ErrOverflow)
 	require.ErrorIs(t, u.Release("b", vector("memory=1")), resources.ErrNegative)
 	assert.Equal(t, vector("memory=4Ei"), u.Used("root"))
@@ -70,7 +70,7 @@ func TestReloadDrainsAndKeepsCharges(t *testing.T) {
 	submit(t, u, "c", "root.cut", "")
 	require.NoError(t, u.Charge("c", vector("cpu=4")))
 
-	u.Reload(build(t, queue.Config{Name: "cut", Max: limit("cpu=2")}))
+	u.SetQueues(build(t, queue.Config{Name: "cut", Max: limit("cpu=2")}))
 	assert.Equal(t, vector("cpu=4"), u.Used("root.cut"))
 	require.ErrorIs(t, u.Charge("c", vector("cpu=1m")), queue.ErrOverQuota)
 	require.NoError(t, u.Charge("c", vector("gpu=1")))
@@ -101,9 +101,9 @@ func TestUsageIsTheSumOfItsParts(t *testing.T) {
 		require.NoError(t, err)
 		switch random.IntN(10) {
 		case 0:
-			u.Reload(trees[random.IntN(len(trees))])
+			u.SetQueues(trees[random.IntN(len(trees))])
 		case 1:
-			require.Equal(t, where[id] != "", u.Remove(id) == nil)
+			require.Equal(t, where[id] != "", u.RemoveApp(id) == nil)
 			where[id], used[id] = "", 0
 		case 2, 3, 4:
 			if path := paths[random.IntN(len(paths))]; u.Submit(queue.App{ID: id, Queue: path, User: strconv.Itoa(int(n % 2))}) == nil {

@@ -123,3 +123,16 @@ func FuzzParseAmount(f *testing.F) {
 		}
 	})
 }
+
+func TestAnAmountSurvivesAsText(t *testing.T) {
+	for _, want := range []resources.Amount{{}, resources.Milli("cpu", 500), resources.Whole("memory", 0)} {
+		text, err := want.MarshalText()
+		require.NoError(t, err)
+		got := resources.Whole("other", 1)
+		require.NoError(t, got.UnmarshalText(text))
+		require.ErrorIs(t, got.UnmarshalText([]byte("a=1, b=2")), resources.ErrSyntax)
+		assert.Equal(t, want, got)
+	}
+	_, err := resources.Whole("cpu", -1).MarshalText()
+	require.ErrorIs(t, err, resources.ErrNegative)
+}

@@ -82,6 +82,30 @@ func listFromJSON(data []byte) (list, error) {
 	return newList(amounts)
 }
 
+// MarshalText returns the same as String, or nothing for the zero Amount.
+func (a Amount) MarshalText() ([]byte, error) {
+	if a == (Amount{}) {
+		return nil, nil
+	}
+	return []byte(a.String()), a.check()
+}
+
+// UnmarshalText reads one amount, such as "cpu=500m". On an error a is unchanged.
+func (a *Amount) UnmarshalText(text []byte) error {
+	amounts, err := parseList(string(text))
+	switch {
+	case err != nil:
+		return err
+	case len(amounts) > 1:
+		return &Error{Input: string(text), Err: fmt.Errorf("%w: want one name=quantity", ErrSyntax)}
+	case len(amounts) == 0:
+		*a = Amount{}
+	default:
+		*a = amounts[0]
+	}
+	return nil
+}
+
 // MarshalText returns the same as String.
 func (v Vector) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
 

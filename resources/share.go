@@ -5,9 +5,10 @@ import (
 	"strconv"
 )
 
-// Share is an exact ratio, from zero to infinity. The zero Share is 0. Use
-// [Share.Compare] rather than ==, for which 1/2 and 2/4 differ.
+// Share is an exact ratio, from zero to infinity. The zero Share is 0. Compare
+// shares with [Share.Compare].
 type Share struct {
+	_   [0]func() // == would tell 1/2 from 2/4
 	num int64
 	// denLess1 is the denominator minus one, so that the zero value is 0/1 and
 	// Compare needs no special case.
@@ -20,7 +21,7 @@ func Ratio(num, den int64) Share {
 	if num <= 0 {
 		return Share{}
 	}
-	return Share{num, max(den, 0) - 1}
+	return Share{num: num, denLess1: max(den, 0) - 1}
 }
 
 // DominantShare returns the largest ratio of used to total over all resources.

@@ -157,5 +157,5 @@ func (m *manager) report(p *process) error {
 		return err
 	}
 	m.jobs--
-	return m.scheduler.RemoveApp(name)
+	return m.scheduler.RemoveApp(time.Now(), name)
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/examples/simulate/engine"
+	"github.com/berth-scheduler/berth/examples/simulate/internal/report"
 	"github.com/berth-scheduler/berth/examples/simulate/internal/text"
-	"github.com/berth-scheduler/berth/examples/simulate/report"
 	"github.com/berth-scheduler/berth/examples/simulate/workload"
 )
 

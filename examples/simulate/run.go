@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/examples/simulate/engine"
-	"github.com/berth-scheduler/berth/examples/simulate/report"
+	"github.com/berth-scheduler/berth/examples/simulate/internal/report"
 	"github.com/berth-scheduler/berth/examples/simulate/workload"
 	"github.com/berth-scheduler/berth/queue/queuefile"
 )

@@ -19,6 +19,7 @@ const module = "github.com/berth-scheduler/berth"
 // floors places each package of the library. A package imports only from lower floors.
 var floors = map[string]int{
 	"resources":                0,
+	"internal/enum":            0,
 	"internal/slots":           0,
 	"internal/sampletest":      0,
 	"internal/timers":          0,

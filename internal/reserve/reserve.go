@@ -25,14 +25,14 @@ func New(set placement.Set, lasts time.Duration) *Reserver {
 
 // Possible reports whether the needs might fit an empty cluster and their own limits.
 func (r *Reserver) Possible(v placement.View, needs []placement.Need) bool {
-	empty := v.Assume(placement.Empty)
+	empty := v.Assume(placement.EmptyCluster)
 	if !empty.AdmitsAll(needs[0].App(), needs).OK() || !empty.MightFit(needs) {
 		return false
 	}
 	if len(needs) == 1 && placement.First(r.unordered, empty, needs[0].Shape()) == nil {
 		return false
 	}
-	return len(r.counter.Required(v, placement.Empty, needs)) > 0
+	return len(r.counter.Required(v, placement.EmptyCluster, needs)) > 0
 }
 
 // Quota reserves the needs' quota alone, or changes nothing and returns false.

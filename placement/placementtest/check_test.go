@@ -79,7 +79,7 @@ func rule(scope placement.Scope, allows func(node) bool) func() placement.Constr
 var short = placementtest.Options{Steps: 50}
 
 func TestBuiltInOrdersPass(t *testing.T) {
-	weights := map[string]uint16{"cpu": 1, "gpu": 5}
+	weights := map[string]float64{"cpu": 1, "gpu": 5}
 	for name, newOrder := range map[string]func() placement.Order{
 		"zero":           func() placement.Order { return placement.Order{} },
 		"Pack":           placement.Pack,
@@ -95,7 +95,7 @@ func TestBuiltInOrdersPass(t *testing.T) {
 			})
 		},
 	} {
-		assert.NoError(t, placementtest.CheckOrder(newOrder, short), name)
+		require.NoError(t, placementtest.CheckOrder(newOrder, short), name)
 	}
 	assert.ErrorIs(t, placementtest.CheckOrder(placement.FirstFit, short), placementtest.ErrVacuous, "it has no fault, and ranks nothing")
 }

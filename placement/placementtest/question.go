@@ -24,7 +24,7 @@ type assumption struct {
 func assumptions() []assumption {
 	return []assumption{
 		{placement.VictimsGone, "VictimsGone"}, {placement.RunsEnded, "RunsEnded"},
-		{placement.NoReservations, "NoReservations"}, {placement.Empty, "Empty"},
+		{placement.NoReservations, "NoReservations"}, {placement.EmptyCluster, "Empty"},
 	}
 }
 

@@ -76,12 +76,12 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 	limit := resources.MustParseLimit
 	assert.Equal(t, queue.Config{
 		Name:     "root",
-		Limits:   []queue.Limit{{Users: []string{"*"}, MaxApps: 20}},
+		Limits:   []queue.UserLimit{{Users: []string{"*"}, MaxApps: 20}},
 		Template: &queue.Config{}, // for the provided rule, which takes whole paths too
 		Children: []queue.Config{{
 			Name: "team", Parent: true, MaxApps: 10,
 			Guarantee: limit("cpu=1.5, memory=1Gi"), Max: limit("cpu=1.5, memory=1Gi, gpu=0"),
-			Limits: []queue.Limit{{Users: []string{"Ann"}, Groups: []string{"dev"}, Max: limit("cpu=500m")}},
+			Limits: []queue.UserLimit{{Users: []string{"Ann"}, Groups: []string{"dev"}, Max: limit("cpu=500m")}},
 			Order:  queue.Fair, IgnorePriority: queue.On, PriorityFence: true, PriorityOffset: -7,
 			Preemption: queue.PreemptionConfig{
 				Disabled: queue.Off, Fence: true, InQueue: queue.On, SpareHigherPriority: queue.On,

@@ -141,12 +141,12 @@ func (r *treeReader) unlessAllZero(v yamlin.Value) resources.Limit {
 	return l
 }
 
-func (r *treeReader) limits(list yamlin.Value) []queue.Limit {
-	var limits []queue.Limit
+func (r *treeReader) limits(list yamlin.Value) []queue.UserLimit {
+	var limits []queue.UserLimit
 	for _, item := range list.List() {
 		f := item.Fields("limit", "users", "groups", "maxresources", "maxapplications")
 		f.Get("limit").Text() // a description, for the file's readers
-		l := queue.Limit{
+		l := queue.UserLimit{
 			Users:   f.Get("users").Texts(),
 			Groups:  f.Get("groups").Texts(),
 			Max:     f.Get("maxresources").Limit(),

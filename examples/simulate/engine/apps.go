@@ -112,7 +112,7 @@ func (g *group) arrive(now time.Duration) {
 
 // spec describes the app with the tasks that wait or run, which it appends to tasks.
 func (a *app) spec(tasks []berth.TaskSpec) berth.AppSpec {
-	spec := berth.AppSpec{ID: a.Name, Queue: a.queue, User: a.User, Groups: a.Groups, Priority: a.Priority,
+	spec := berth.AppSpec{ID: a.Name, Queue: a.queue, User: a.User, UserGroups: a.Groups, Priority: a.Priority,
 		Submitted: epoch().Add(a.At), Sequence: a.sequence, Tasks: tasks, Value: a}
 	if a.Gang != nil {
 		spec.Gang = &berth.GangSpec{Timeout: bound(a.Gang.Timeout), Soft: a.Gang.Soft, Require: a.Gang.Require, Prefer: a.Gang.Prefer}
@@ -176,7 +176,7 @@ func (h *host) fail(a *app, reason string) error {
 // remove takes an app from the scheduler, and ends its runs and holds at once.
 func (h *host) remove(a *app, why placement.EndCause) error {
 	a.closed, h.apps[a.index] = why, nil
-	if err := h.scheduler.RemoveApp(a.Name); err != nil {
+	if err := h.scheduler.RemoveApp(h.clock(), a.Name); err != nil {
 		return err
 	}
 	err := h.flush()

@@ -16,7 +16,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
@@ -68,20 +67,10 @@ func Policy(name string) (func() placement.Order, error) {
 
 // NodeOrder returns the order that a queue file's node sort policy and weights ask for.
 func NodeOrder(p *queuefile.Partition) func() placement.Order {
-	largest := 0.0
-	for _, weight := range p.Weights {
-		largest = max(largest, weight)
-	}
-	weights := map[string]uint16{}
-	for name, weight := range p.Weights {
-		if weight > 0 {
-			weights[name] = uint16(math.Ceil(weight / largest * math.MaxUint16))
-		}
-	}
 	if p.NodeOrder == queuefile.Pack {
-		return func() placement.Order { return placement.WeightedPack(weights) }
+		return func() placement.Order { return placement.WeightedPack(p.Weights) }
 	}
-	return func() placement.Order { return placement.WeightedSpread(weights) }
+	return func() placement.Order { return placement.WeightedSpread(p.Weights) }
 }
 
 // Run plays a scenario to its end.
@@ -105,7 +94,7 @@ func (o *Options) config() (config berth.Config) {
 		config.Order = o.Order()
 	}
 	if o.Set != nil {
-		config.Set = o.Set()
+		config.Set, config.Order = o.Set(), placement.Order{}
 	}
 	return config
 }

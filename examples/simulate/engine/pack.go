@@ -74,5 +74,5 @@ func offer(scheduler *berth.Scheduler, pod workload.Pod) (*placement.Run, error)
 			return d.Run, nil
 		}
 	}
-	return nil, scheduler.RemoveApp(pod.Name)
+	return nil, scheduler.RemoveApp(epoch(), pod.Name)
 }

@@ -66,7 +66,7 @@ func (h *Host) submit(a *app, pods []*pod) error {
 		return err
 	}
 	spec := berth.AppSpec{ID: a.id, Submitted: pods[0].object.CreationTimestamp.Time}
-	spec.User, spec.Groups = podinfo.User(first.object)
+	spec.User, spec.UserGroups = podinfo.User(first.object)
 	if gang != nil || definition.MinMember > 0 { // for the places that have no member
 		spec.Priority, spec.NeverPreempts = corev1.PodPriority(first.object), neverPreempts(first.object)
 	}
@@ -76,7 +76,7 @@ func (h *Host) submit(a *app, pods []*pod) error {
 	if recalled != nil && a.begun { // facts beat policy
 		spec.Queue = recalled.Queue
 		if recalled.User != "" {
-			spec.User, spec.Groups = recalled.User, recalled.Groups
+			spec.User, spec.UserGroups = recalled.User, recalled.Groups
 		}
 	} else if leaf, err := h.queues.policy.Admit(first.object, h.objects.Namespace(first.object.Namespace)); err == nil {
 		spec.Queue = leaf.Path()
@@ -93,7 +93,7 @@ func (h *Host) submit(a *app, pods []*pod) error {
 		return err
 	}
 	a.handle, a.first, a.gang, a.definition = h.view().App(a.id), first, gang, definition
-	a.user, a.userGroups, a.controller = spec.User, spec.Groups, controllerOf(first.object)
+	a.user, a.userGroups, a.controller = spec.User, spec.UserGroups, controllerOf(first.object)
 	h.warnOfParameters(a)
 	return nil
 }
@@ -164,7 +164,7 @@ func (h *Host) addTask(p *pod) error {
 		return err
 	}
 	if p.stage == bound {
-		if p.run, err = h.scheduler.Adopt(h.now, a.id, spec.ID, p.node); err != nil {
+		if p.run, err = h.scheduler.Adopt(h.now, berth.AdoptSpec{App: a.id, Task: spec.ID, Node: p.node}); err != nil {
 			return errors.Join(fmt.Errorf("counting it in its queue: %w", err), h.scheduler.RemoveTask(h.now, a.id, spec.ID))
 		}
 		h.scheduler.RemoveForeign(p.id())

@@ -123,7 +123,7 @@ func (h *Host) retract(a *app) {
 
 func (h *Host) removeFromLedger(a *app) {
 	if a.handle != nil {
-		check(h.scheduler.RemoveApp(a.id))
+		check(h.scheduler.RemoveApp(h.now, a.id))
 	}
 	for ph := range a.placeholders {
 		h.doom(ph)

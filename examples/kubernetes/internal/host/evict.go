@@ -219,7 +219,7 @@ func (h *Host) settleClaim(c *claim, refused *unit) {
 			if u == refused {
 				passedOver = append(passedOver, v)
 			} else {
-				check(draft.Spare(v.run))
+				check(draft.CancelEviction(v.run))
 			}
 		}
 	}

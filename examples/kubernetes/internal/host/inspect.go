@@ -87,7 +87,7 @@ func (h *Host) Queues(ctx context.Context) (Queues, error) {
 			all.Error = h.queues.refusal.Error()
 		}
 		for pool := range view.Pools() {
-			if q, usage := pool.Queue(), view.Usage(pool); pool.Quota().Kind == queue.QueueQuota {
+			if q, usage := pool.Queue(), view.PoolUsage(pool); pool.Quota().Kind == queue.QueueQuota {
 				all.Queues = append(all.Queues, Queue{q.Path(), q.Guarantee(), q.Max(), usage.Used, usage.Held, view.RunningApps(pool), q.Draining()})
 			}
 		}

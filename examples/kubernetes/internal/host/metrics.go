@@ -66,7 +66,7 @@ func collect(s *berth.Scheduler, out chan<- prometheus.Metric) {
 		if pool.Quota().Kind != queue.QueueQuota {
 			continue
 		}
-		q, usage := pool.Queue(), view.Usage(pool)
+		q, usage := pool.Queue(), view.PoolUsage(pool)
 		for state, vector := range map[string]resources.Vector{
 			"used": usage.Used, "held": usage.Held, "guaranteed": q.Guarantee().Vector(), "max": q.Max().Vector(),
 		} {

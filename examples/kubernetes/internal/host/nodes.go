@@ -56,7 +56,7 @@ func (h *Host) dropUnsuitedHolds(name string) {
 	}
 	for _, hold := range slices.Collect(n.Holds()) {
 		if !filter.Suits(n, hold.Shape()) {
-			h.scheduler.LoseHold(hold.ID())
+			h.scheduler.LoseHold(h.now, hold.ID())
 		}
 	}
 }

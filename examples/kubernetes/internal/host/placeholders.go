@@ -72,7 +72,7 @@ func (h *Host) lose(ph *placeholder) {
 		return
 	}
 	if ph.hold != nil && ph.node != "" {
-		h.scheduler.LoseHold(ph.hold.ID())
+		h.scheduler.LoseHold(h.now, ph.hold.ID())
 	}
 	h.pausePlaceholders(ph.app, false)
 	h.doom(ph)

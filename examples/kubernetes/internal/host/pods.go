@@ -147,7 +147,7 @@ func (h *Host) noteBound(p *pod, node string) {
 	case err != nil:
 		slog.Error("cannot count a pod", "pod", nameOf(p.object), "error", err)
 	case p.task && !size.Equal(p.charged):
-		check(h.scheduler.Resize(p.run.ID(), size))
+		check(h.scheduler.Resize(h.now, p.run.ID(), size))
 	case !p.task && (!p.foreign || !size.Equal(p.charged)):
 		// One of ours is foreign only until its app admits it.
 		check(h.scheduler.PutForeign(placement.ForeignSpec{ID: p.id(), Node: node, Demand: size, Value: p.seen}))

@@ -202,7 +202,7 @@ func (r *restoration) resumeHolds(view placement.View, a *app) {
 		}
 		// The record may be older than the release of a placeholder, whose room another pod now has.
 		if n, _ := view.State(hold.Node()); !filter.Suits(n, hold.Shape()) || hold.Kind() == placement.Placeholder && !view.Ready(hold).OK() {
-			h.scheduler.LoseHold(hold.ID())
+			h.scheduler.LoseHold(h.now, hold.ID())
 		}
 	}
 	for _, ph := range r.placeholdersOf(a) {

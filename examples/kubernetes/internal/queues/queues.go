@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -68,20 +67,10 @@ func Parse(name, text string) (*Policy, error) {
 }
 
 func order(p *queuefile.Partition) placement.Order {
-	var heaviest float64
-	for _, weight := range p.Weights {
-		heaviest = max(heaviest, weight)
-	}
-	weights := map[string]uint16{}
-	for name, weight := range p.Weights {
-		if weight > 0 {
-			weights[name] = uint16(math.Ceil(weight / heaviest * 1000))
-		}
-	}
 	if p.NodeOrder == queuefile.Pack {
-		return placement.WeightedPack(weights)
+		return placement.WeightedPack(p.Weights)
 	}
-	return placement.WeightedSpread(weights)
+	return placement.WeightedSpread(p.Weights)
 }
 
 // Admit returns the leaf for the app of a first pod. The namespace may be nil.

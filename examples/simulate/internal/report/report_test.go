@@ -29,7 +29,7 @@ func record(t *testing.T, text string) (*Recorder, string) {
 
 func demo(t *testing.T) string {
 	t.Helper()
-	text, err := os.ReadFile("../demo.yaml")
+	text, err := os.ReadFile("../../demo.yaml")
 	require.NoError(t, err)
 	return string(text)
 }

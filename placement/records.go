@@ -1,0 +1,90 @@
+package placement
+
+import (
+	"iter"
+	"slices"
+)
+
+// factsVersion is the format of the [Facts] that this package writes.
+const factsVersion = 1
+
+// Facts is all that a host knows after a restart. Each list may be in any
+// order. It is plain data, which encoding/json keeps but for the specs'
+// Value and their constraints' Allows.
+type Facts struct {
+	// Version is that of the format. Zero means 1. [Restore] reads every earlier one, and refuses a later.
+	Version int `json:"version,omitempty"`
+
+	Nodes []NodeSpec `json:"nodes,omitempty"`
+	// Apps carry the tasks that wait or run, and none that have ended for good.
+	Apps    []AppSpec     `json:"apps,omitempty"`
+	Runs    []RunRecord   `json:"runs,omitempty"`
+	Holds   []HoldRecord  `json:"holds,omitempty"`
+	Gangs   []GangRecord  `json:"gangs,omitempty"`
+	Foreign []ForeignSpec `json:"foreign,omitempty"`
+	// LastID is the highest id of a run or hold that the host has seen. It keeps
+	// new ids apart from those of ended runs even if the clock has stepped back.
+	LastID uint64 `json:"lastId,omitempty,string"`
+}
+
+// Constraints yields the constraints of every task and group, for a host that
+// has read them from JSON to give each its Allows again.
+func (f Facts) Constraints() iter.Seq[*Constraint] {
+	return func(yield func(*Constraint) bool) {
+		var lists [][]Constraint
+		for _, app := range f.Apps {
+			for i := 0; app.Gang != nil && i < len(app.Gang.Groups); i++ {
+				lists = append(lists, app.Gang.Groups[i].Constraints)
+			}
+			for _, task := range app.Tasks {
+				lists = append(lists, task.Constraints)
+			}
+		}
+		for _, list := range lists {
+			for i := range list {
+				if !yield(&list[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Facts returns the view as [Restore] takes it. A ledger does not know since
+// when tasks have waited, so the host of a Scheduler asks that for its Facts.
+func (v View) Facts() Facts {
+	facts := Facts{Version: factsVersion, LastID: v.state().lastID}
+	v.state().nodesByName.Ascend(func(n named) bool {
+		row := v.state().nodes.Get(n.slot)
+		if !row.node.absent {
+			facts.Nodes = append(facts.Nodes, row.node.Spec())
+		}
+		for _, r := range row.runs {
+			if r.task == nil {
+				spec := *r.foreign
+				spec.Devices = r.Devices()
+				facts.Foreign = append(facts.Foreign, spec)
+			}
+		}
+		return true
+	})
+	slices.SortFunc(facts.Foreign, foreignOrder)
+	for app := range v.Apps() {
+		spec := app.Spec()
+		for row := range v.taskRows(app) {
+			spec.Tasks = append(spec.Tasks, row.task.Spec())
+			if row.run != nil {
+				facts.Runs = append(facts.Runs, row.run.Record())
+			}
+		}
+		facts.Apps = append(facts.Apps, spec)
+		for _, h := range v.Holds(app) {
+			facts.Holds = append(facts.Holds, h.Record())
+		}
+		if gang, ok := v.Gang(app); ok {
+			facts.Gangs = append(facts.Gangs, gang.Record())
+		}
+	}
+	slices.SortFunc(facts.Holds, holdOrder)
+	return facts
+}

@@ -1,0 +1,71 @@
+package placement
+
+import (
+	"math"
+	"slices"
+)
+
+// Admits says whether an app's limits allow one more task of a shape.
+func (v View) Admits(app *App, shape *Shape) Misfit {
+	row := v.state().appRow(app)
+	if row == nil {
+		return Misfit{Cause: NotPending}
+	}
+	if shape == nil {
+		return Misfit{Cause: Malformed}
+	}
+	if len(row.account.bounded) == 0 {
+		return Misfit{}
+	}
+	return v.state().misfit(v.state().quota(row, shape.terms, v.assume, nil))
+}
+
+// AdmitsAll says whether an app's limits allow all the places together.
+func (v View) AdmitsAll(app *App, needs []Need) Misfit {
+	row := v.state().appRow(app)
+	if row == nil {
+		return Misfit{Cause: NotPending}
+	}
+	if len(row.account.bounded) == 0 {
+		return Misfit{}
+	}
+	return v.state().misfit(v.state().quota(row, total(needs), v.assume, nil))
+}
+
+// MightFit reports whether the cluster's capacity, less what runs use, covers
+// the places together. It is a quick way to rule them out.
+func (v View) MightFit(needs []Need) bool {
+	all := v.poolLoads(v.state().root)
+	for _, t := range total(needs) {
+		// An overfull node takes nothing from the others, so it must not count against them.
+		if t.amount > v.state().capacity.at(t.column)-all.taken(t.column, v.assume|NoHolds) && v.state().overfull == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// total sums the places. A sum that overflows becomes the largest amount, which fits no real limit.
+func total(needs []Need) (sum []term) {
+	for len(needs) > 0 {
+		shape, count := needs[0].Shape(), 1
+		for count < len(needs) && needs[count].Shape() == shape {
+			count++
+		}
+		if needs = needs[count:]; shape == nil {
+			continue
+		}
+		for _, t := range shape.terms {
+			i := slices.IndexFunc(sum, func(s term) bool { return s.column == t.column })
+			if i < 0 {
+				i, sum = len(sum), append(sum, term{column: t.column})
+			}
+			if t.amount > (math.MaxInt64-sum[i].amount)/int64(count) {
+				sum[i].amount = math.MaxInt64
+			} else {
+				sum[i].amount += t.amount * int64(count)
+			}
+		}
+	}
+	return sum
+}

@@ -1,0 +1,101 @@
+package placement
+
+import (
+	"iter"
+
+	"github.com/berth-scheduler/berth/queue"
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// Queues returns the configured tree.
+func (v View) Queues() *queue.Tree { return v.state().queues }
+
+// Pools yields the pools of all queues, on-demand and draining ones too, and
+// those of the users and groups that have apps.
+func (v View) Pools() iter.Seq[*Pool] {
+	return func(yield func(*Pool) bool) {
+		for row := range v.state().pools.All() {
+			if !yield(row.pool) {
+				return
+			}
+		}
+	}
+}
+
+// PoolsOf returns the pools to which an app is charged, that of its own queue
+// first. The caller must not change the list.
+func (v View) PoolsOf(app *App) []*Pool {
+	if row := v.state().appRow(app); row != nil {
+		return row.account.pools
+	}
+	return nil
+}
+
+func (v View) poolLoads(p *Pool) loads {
+	if row := v.state().poolRow(p); row != nil {
+		return row.loads
+	}
+	return nil
+}
+
+// PoolUsage returns what is charged to a pool, whatever the view assumes.
+func (v View) PoolUsage(p *Pool) Usage { return v.state().names.usage(v.poolLoads(p)) }
+
+// AppUsage returns what is charged to an app, whatever the view assumes.
+func (v View) AppUsage(app *App) Usage {
+	if row := v.state().appRow(app); row != nil {
+		return v.state().names.usage(row.loads)
+	}
+	return Usage{}
+}
+
+// RunningApps returns how many apps of a pool have a run or a hold, which is what a cap counts.
+func (v View) RunningApps(p *Pool) int {
+	if row := v.state().poolRow(p); row != nil {
+		return row.apps
+	}
+	return 0
+}
+
+// Active reports whether an app has a run or a hold.
+func (v View) Active(app *App) bool {
+	row := v.state().appRow(app)
+	return row != nil && row.active()
+}
+
+// Taken returns how much of a resource a pool uses and holds.
+func (v View) Taken(p *Pool, resource string) resources.Amount {
+	if column, known := v.state().names.column(resource); known {
+		return v.state().names.amount(column, v.poolLoads(p).taken(column, v.assume))
+	}
+	return resources.Whole(resource, 0)
+}
+
+// PoolShare returns the dominant share of a queue's pool: what it uses and holds,
+// over its guarantee, else its limit, else the cluster.
+func (v View) PoolShare(p *Pool) resources.Share { return v.share(v.poolLoads(p), p) }
+
+// AppShare returns an app's dominant share, by the measure of its queue.
+func (v View) AppShare(app *App) resources.Share {
+	if row := v.state().appRow(app); row != nil {
+		return v.share(row.loads, row.account.pools[0])
+	}
+	return resources.Share{}
+}
+
+func (v View) share(ls loads, measure *Pool) (dominant resources.Share) {
+	for column := range ls {
+		taken := ls[column].taken(v.assume)
+		if taken == 0 {
+			continue
+		}
+		base := measure.base.at(column)
+		if base == 0 {
+			base = v.state().capacity.at(column)
+		}
+		if share := resources.Ratio(taken, base); share.Compare(dominant) > 0 {
+			dominant = share
+		}
+	}
+	return dominant
+}

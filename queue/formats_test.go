@@ -1,0 +1,66 @@
+package queue_test
+
+import (
+	"encoding/json"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/berth-scheduler/berth/internal/sampletest"
+	"github.com/berth-scheduler/berth/queue"
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// sample reads a saved file that has every field, and returns a check that a value still says all of it.
+func sample[T any](t *testing.T, name string) (value T, requireKept func(T)) {
+	t.Helper()
+	text, err := os.ReadFile("testdata/formats/v1/" + name)
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(text, &value))
+	require.Empty(t, sampletest.Uncovered(value))
+	return value, func(again T) {
+		written, err := json.Marshal(again)
+		require.NoError(t, err)
+		require.NoError(t, sampletest.Kept(text, written))
+	}
+}
+
+func TestASavedConfigKeepsItsMeaning(t *testing.T) {
+	config, requireKept := sample[queue.Config](t, "config.json")
+	tree, err := queue.New(config)
+	require.NoError(t, err)
+	requireKept(tree.Config())
+	assert.Equal(t, queue.Config{
+		Name: "team", Guarantee: limit("cpu=4"), Max: limit("cpu=8, gpu=0"), MaxApps: 3,
+		Limits: limits{{Users: []string{"ann"}, Groups: []string{"dev"}, Max: limit("cpu=6"), MaxApps: 2}},
+		Order:  queue.Fair, IgnorePriority: queue.On, PriorityOffset: -5, PriorityFence: true,
+		Preemption: queue.PreemptionConfig{Disabled: queue.On, Fence: true, InQueue: queue.On, SpareHigherPriority: queue.Off,
+			Delay: new(2 * time.Second), MinRunTime: new(time.Minute)},
+	}, config.Children[0])
+}
+
+func TestSavedAccountsCountAboveALimitAndInAQueueThatIsGone(t *testing.T) {
+	config, _ := sample[queue.Config](t, "config.json")
+	accounts, requireKept := sample[[]queue.Account](t, "accounts.json")
+	u, err := queue.RestoreUsage(build(t, config.Children...), accounts)
+	require.NoError(t, err)
+	requireKept(u.Accounts())
+
+	assert.Equal(t, vector("cpu=7.5"), u.Used("root"))
+	assert.Equal(t, vector("cpu=7"), u.UsedBy(queue.Quota{Queue: "root.team", Kind: queue.UserQuota, Name: "ann"}))
+	require.ErrorIs(t, u.Charge("first", vector("cpu=1")), queue.ErrOverQuota)
+	gone, err := u.Queue("second")
+	require.NoError(t, err)
+	assert.True(t, gone.Draining())
+}
+
+func TestRestoreUsageRefusesWhatCannotBe(t *testing.T) {
+	huge := vector("memory=7Ei")
+	_, err := queue.RestoreUsage(nil, []queue.Account{{App: queue.App{ID: "a"}}, {App: queue.App{ID: "a"}}})
+	require.ErrorIs(t, err, queue.ErrDuplicateApp)
+	_, err = queue.RestoreUsage(nil, []queue.Account{{App: queue.App{ID: "a"}, Used: huge}, {App: queue.App{ID: "b"}, Used: huge}})
+	require.ErrorIs(t, err, resources.ErrOverflow)
+}

@@ -1,0 +1,46 @@
+package berth
+
+// Stats counts what a Scheduler has done since it was made.
+type Stats struct {
+	// Passes, and the Attempts in them to place a task or a gang.
+	Passes   uint64 `json:"passes"`
+	Attempts uint64 `json:"attempts"`
+	// Starts, the Ends of runs for any cause, and the Refusals among those.
+	Starts   uint64 `json:"starts"`
+	Ends     uint64 `json:"ends"`
+	Refusals uint64 `json:"refusals"`
+	// StaleReports are those of runs and holds that were not known, or no longer.
+	StaleReports uint64 `json:"staleReports"`
+	// Conflicts are the proposals that Commit rejected.
+	Conflicts uint64 `json:"conflicts"`
+	// Holds that were made, and the Reservations among them.
+	Holds        uint64 `json:"holds"`
+	Reservations uint64 `json:"reservations"`
+	// Searches for victims, the Evictions of runs, and the RefusedEvictions among those.
+	Searches         uint64 `json:"searches"`
+	Evictions        uint64 `json:"evictions"`
+	RefusedEvictions uint64 `json:"refusedEvictions"`
+	// Timeouts of incomplete gangs.
+	Timeouts uint64 `json:"timeouts"`
+	// Locality counts the starts of tasks that prefer nodes.
+	Locality LocalityStats `json:"locality"`
+	// Pending is the number of tasks that wait now.
+	Pending int `json:"pending"`
+}
+
+// LocalityStats counts how near the tasks that Asked for nodes came to them.
+type LocalityStats struct {
+	Asked    uint64 `json:"asked"`
+	OnNode   uint64 `json:"onNode"`
+	InRack   uint64 `json:"inRack"`
+	Anywhere uint64 `json:"anywhere"`
+}
+
+// Stats returns the counters.
+func (s *Scheduler) Stats() Stats {
+	s.lock()
+	defer s.mu.Unlock()
+	stats := s.stats
+	stats.Pending = s.backlog.waiting
+	return stats
+}
