@@ -23,14 +23,15 @@ type world struct {
 	random *rand.Rand
 	log    []string
 
-	nodes   map[string]berth.NodeSpec
-	apps    map[string]*hostApp
-	runs    map[placement.RunID]placement.RunRecord
-	holds   map[placement.HoldID]placement.HoldRecord
-	foreign map[string]placement.ForeignSpec
-	ended   []placement.RunID
-	lastID  uint64
-	names   int
+	nodes     map[string]berth.NodeSpec
+	apps      map[string]*hostApp
+	runs      map[placement.RunID]placement.RunRecord
+	holds     map[placement.HoldID]placement.HoldRecord
+	foreign   map[string]placement.ForeignSpec
+	ended     []placement.RunID
+	proposals []proposal
+	lastID    uint64
+	names     int
 
 	// quietFrom is when back-offs and cool-downs, which a restart forgets, are over.
 	quietFrom time.Time

@@ -28,6 +28,7 @@ var actions = []struct {
 	{12, (*world).endRun}, {8, (*world).victimsLeave}, {2, (*world).refuseEviction}, {1, (*world).staleReports},
 	{3, (*world).putNode}, {2, (*world).removeNode}, {1, (*world).loseHold}, {2, (*world).changeForeign},
 	{1, (*world).resize}, {1, (*world).adopt}, {1, (*world).reload}, {10, (*world).passTime}, {1, (*world).badInput}, {2, (*world).restart},
+	{3, (*world).propose}, {2, (*world).commitStale},
 }
 
 func (w *world) take(s step) {

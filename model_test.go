@@ -10,7 +10,6 @@ import (
 
 	fuzz "github.com/google/gofuzz"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/berth-scheduler/berth"
 )
@@ -26,6 +25,8 @@ type history struct {
 	Steps []step
 	// restarts has the host restart after every step.
 	restarts bool
+	// twice plays it again, which must give the same decisions.
+	twice bool
 }
 
 func randomHistory(f *fuzz.Fuzzer) (h history) {
@@ -52,6 +53,11 @@ func (h history) play() (w *world, broken string) {
 	}
 	w.settleEvictions()
 	w.removeAll()
+	if h.twice {
+		h.twice = false
+		again, _ := h.play()
+		holdThat(slices.Equal(w.log, again.log), "L11: the same history gives other decisions:\n%s", strings.Join(again.log, "\n"))
+	}
 	return w, ""
 }
 
@@ -95,8 +101,8 @@ func forEachHistory(t *testing.T, count int, do func(*testing.T, history)) {
 	}
 }
 
-// TestLaws checks L1, L2, L4, L5, L7, L9, L10 and L12 after each step of random
-// histories and L8 at their end, and that an app has a reason exactly when it waits.
+// TestLaws checks all laws but L8 and L11 after each step of random
+// histories, L8 at their end, and that an app has a reason exactly when it waits.
 func TestLaws(t *testing.T) {
 	seen := map[string]int{}
 	forEachHistory(t, *histories, func(t *testing.T, h history) {
@@ -105,7 +111,7 @@ func TestLaws(t *testing.T) {
 		}
 	})
 	if *histories >= 50 && len(seen) > 0 {
-		for _, what := range []string{"start", "evict", "overdue", "ended", "failed", "timed out", "placeholder", "earmark", "reservation"} {
+		for _, what := range []string{"start", "evict", "overdue", "ended", "failed", "timed out", "placeholder", "earmark", "reservation", "proposed", "conflict"} {
 			assert.Positive(t, seen[what], "no history has %q", what)
 		}
 	}
@@ -120,12 +126,16 @@ func TestL4AndL10WithARestartAfterEveryStep(t *testing.T) {
 
 func TestL11SameCallsGiveSameDecisions(t *testing.T) {
 	forEachHistory(t, *histories/8, func(t *testing.T, h history) {
-		first, second := h.check(t), h.check(t)
-		require.Equal(t, first.log, second.log)
+		h.twice = true
+		h.check(t)
 	})
 }
 
 func FuzzLaws(f *testing.F) {
 	f.Add([]byte("a history of sorts, which the fuzzer will make longer and stranger than this"))
-	f.Fuzz(func(t *testing.T, data []byte) { randomHistory(fuzz.NewFromGoFuzz(data)).check(t) })
+	f.Fuzz(func(t *testing.T, data []byte) {
+		h := randomHistory(fuzz.NewFromGoFuzz(data))
+		h.restarts, h.twice = h.World%8 == 0, h.World%4 == 1
+		h.check(t)
+	})
 }

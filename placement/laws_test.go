@@ -1,9 +1,11 @@
 package placement_test
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
+	"regexp"
 	"runtime"
 	"slices"
 	"testing"
@@ -230,6 +232,16 @@ func TestL3ARejectedCommitLeavesNoTrace(t *testing.T) {
 	assert.Greater(t, rejected, 3**histories)
 }
 
+var longNumber = regexp.MustCompile(`\d{19,}`)
+
+// idsByRank keeps only the order of ids, since a draft's are provisional.
+func idsByRank(text string) string {
+	ids := longNumber.FindAllString(text, -1)
+	slices.SortFunc(ids, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
+	ids = slices.Compact(ids)
+	return longNumber.ReplaceAllStringFunc(text, func(id string) string { return fmt.Sprint("#", slices.Index(ids, id)) })
+}
+
 func TestL3AProposalOnTheCurrentStateCommits(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world, _ int) {
 		for range historyLength / 2 {
@@ -240,7 +252,7 @@ func TestL3AProposalOnTheCurrentStateCommits(t *testing.T) {
 			err := w.ledger.Commit(d.Proposal())
 			require.Equal(t, d.Check(), err)
 			if err == nil {
-				require.Equal(t, describeAll(d.View()), describeAll(w.ledger.View()))
+				require.Equal(t, idsByRank(describeAll(d.View())), idsByRank(describeAll(w.ledger.View())))
 				require.Len(t, w.observed, d.Proposal().Len())
 			}
 		}

@@ -20,6 +20,9 @@ func shuffle[T any](r *rand.Rand, list []T) {
 
 func throughJSON(t testing.TB, facts placement.Facts) (read placement.Facts) {
 	require.NoError(t, json.Unmarshal(must(json.Marshal(facts)), &read))
+	for c := range read.Constraints() {
+		c.Allows = uncrowded.Allows
+	}
 	return read
 }
 

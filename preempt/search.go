@@ -39,9 +39,10 @@ type search struct {
 	retryAt time.Time
 }
 
+// A place is a need with an earmark that was made for it, and may have been undone since.
 type place struct {
 	need placement.Need
-	node *placement.Node
+	hold *placement.Hold
 }
 
 // run tries the claim on one ground and in one domain. If it fails, the caller undoes it.
@@ -61,9 +62,9 @@ func (s *search) run() bool {
 }
 
 func (s *search) earmark(need placement.Need, n *placement.Node) error {
-	_, err := s.d.Hold(placement.HoldSpec{Kind: placement.Earmark, Need: need, Node: n})
+	h, err := s.d.Hold(placement.HoldSpec{Kind: placement.Earmark, Need: need, Node: n})
 	if err == nil {
-		s.seats = append(s.seats, place{need, n})
+		s.seats = append(s.seats, place{need, h})
 	}
 	return err
 }

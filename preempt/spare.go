@@ -39,24 +39,42 @@ func (s *search) spareWhatItCan(start placement.Mark) bool {
 	if len(s.taken) == 0 || len(s.taken) == 1 && len(s.seats) == 1 {
 		return true
 	}
-	needs, seats := s.claim.Needs, s.seats
+	taken, seats := s.taken, slices.Clone(s.seats)
 	s.d.Undo(start)
-	fits := func() bool {
-		if !s.soon.AdmitsAll(s.grounds.app, needs).OK() || !s.counter.Holds(s.soon, placement.VictimsGone, needs, s.domain) {
-			return false
-		}
-		defer s.d.Undo(s.d.Mark())
-		if !seat.All(s.d, placement.VictimsGone, needs, s.set, s.earmark) {
-			return false
-		}
-		seats = nil // seating again gives the same result
-		return true
+	// On other nodes, a unit that was needed before may not be.
+	for moved := true; moved && len(taken) > 0; {
+		moved = false
+		taken = s.fewest(taken, func() bool {
+			found, same := s.seatAgain(seats)
+			if found != nil && !same {
+				seats, moved = found, true
+			}
+			return found != nil
+		})
 	}
-	s.evictAll(s.fewest(s.taken, fits))
-	mark := s.d.Mark()
-	if seats != nil && !slices.ContainsFunc(seats, func(p place) bool { return s.earmark(p.need, p.node) != nil }) {
-		return true
+	s.evictAll(taken)
+	return s.earmarkAll(seats)
+}
+
+// seatAgain returns places for the claim as the draft stands: the same if they
+// still do, or others, or nil. It leaves the draft as it was.
+func (s *search) seatAgain(seats []place) (found []place, same bool) {
+	needs, mark := s.claim.Needs, s.d.Mark()
+	if !s.soon.AdmitsAll(s.grounds.app, needs).OK() || !s.counter.Holds(s.soon, placement.VictimsGone, needs, s.domain) {
+		return nil, false
+	}
+	defer s.d.Undo(mark)
+	if s.earmarkAll(seats) {
+		return seats, true
 	}
 	s.d.Undo(mark)
-	return seat.All(s.d, placement.VictimsGone, needs, s.set, s.earmark)
+	if s.seats = emptied(s.seats); !seat.All(s.d, placement.VictimsGone, needs, s.set, s.earmark) {
+		return nil, false
+	}
+	return slices.DeleteFunc(slices.Clone(s.seats), func(p place) bool { return s.soon.Current(p.hold) != p.hold }), false
+}
+
+func (s *search) earmarkAll(seats []place) bool {
+	s.seats = emptied(s.seats)
+	return !slices.ContainsFunc(seats, func(p place) bool { return s.earmark(p.need, p.hold.Node()) != nil })
 }

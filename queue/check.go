@@ -33,9 +33,9 @@ func checkAlone(path string, c *Config) (limitTable, *Error) {
 	case c.Order > Fair:
 		err = invalid(path, "Order", "order %d", c.Order)
 	case c.IgnorePriority > Off:
-		err = invalid(path, "IgnorePriority", "flag %v", c.IgnorePriority)
+		err = invalid(path, "IgnorePriority", "flag %d", c.IgnorePriority)
 	case max(p.Disabled, p.InQueue, p.SpareHigherPriority) > Off:
-		err = invalid(path, "Preemption", "flag %v", max(p.Disabled, p.InQueue, p.SpareHigherPriority))
+		err = invalid(path, "Preemption", "flag %d", max(p.Disabled, p.InQueue, p.SpareHigherPriority))
 	case p.Delay != nil && *p.Delay < 0:
 		err = invalid(path, "Preemption", "preemption delay: %v is negative", *p.Delay)
 	case p.MinRunTime != nil && *p.MinRunTime < 0:

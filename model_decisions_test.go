@@ -1,0 +1,189 @@
+package berth_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/berth-scheduler/berth/preempt"
+
+	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/queue"
+)
+
+// A batch checks the decisions of one call, each before the host applies it.
+type batch struct {
+	*world
+	opened map[string]bool // gangs that were not under way, and started a member
+	// unit is the app whose runs are being evicted together, for the same claimant.
+	unit string
+	plan *preempt.Plan // the last that was checked
+}
+
+func (w *world) newBatch() *batch { return &batch{world: w, opened: map[string]bool{}} }
+
+func (b *batch) check(d berth.Decision) {
+	if d.Kind != berth.Start && d.Cause != placement.Used {
+		b.checkOpenedGangs(d)
+	}
+	switch d.Kind {
+	case berth.Start:
+		b.checkStart(d)
+	case berth.Evict:
+		if d.Plan != nil && d.Plan != b.plan {
+			b.plan = d.Plan
+			b.checkPlan(d.Plan)
+		}
+		b.checkEviction(d)
+	case berth.Held:
+		_, doubled := b.holds[d.Hold.ID()]
+		holdThat(!doubled, "a hold's id is used twice")
+	case berth.Released:
+		_, known := b.holds[d.Hold.ID()]
+		holdThat(known, "an unknown hold is released")
+		if d.Cause == placement.Evicted {
+			holdThat(d.Hold.Kind() == placement.Reservation || d.Hold.Kind() == placement.Placeholder && !b.protected(d.App.Queue()),
+				"L5, L7: %v gives way", d.Hold.Kind())
+		}
+	case berth.TimedOut:
+		deadline := b.apps[d.App.ID()].gang.Deadline
+		holdThat(!deadline.IsZero() && !b.now.Before(deadline), "a timeout before its deadline")
+		holdThat(len(d.Why.Reasons) > 0, "a timeout without a reason")
+	}
+}
+
+func (b *batch) checkStart(d berth.Decision) {
+	r, a := d.Run.Record(), b.apps[d.App.ID()]
+	t := a.task(r.Task)
+	runs := b.isRunning(r.App, r.Task)
+	holdThat(t != nil && !runs && uint64(r.ID) > b.lastID, "the task is not pending, or the id is not new")
+	all := b.charges()
+	holdThat(d.Hold != nil || b.capsAdmit(all, a), "L1: too many apps")
+	// It may count on its own hold, on what later holds overlap, and on what reservations lend.
+	firm := only(all, func(c charge) bool {
+		return c.hold == 0 || (d.Hold == nil || c.hold < d.Hold.ID()) && (!c.reserved || t.RunLimit == 0)
+	})
+	holdThat(b.nodeAdmits(firm, b.nodes[r.Node], t), "L1, L7: the node does not admit the task")
+	runsOnly := only(all, func(c charge) bool { return c.hold == 0 })
+	holdThat(b.limitsAdmit(runsOnly, a, t.Demand) && (d.Hold != nil || b.limitsAdmit(firm, a, t.Demand)), "L1: over a limit")
+	on := append(only(firm, func(c charge) bool { return c.node == r.Node }), charge{demand: t.Demand, devices: r.Devices})
+	room := deviceRoom(b.nodes[r.Node], on)
+	holdThat(int64(len(r.Devices)) == (milli(t.Demand, "gpu")+999)/1000 &&
+		!slices.ContainsFunc(r.Devices, func(d placement.Device) bool { return room[d.Index] < 0 }), "L1: a device is overcommitted")
+	if t.Group == "" {
+		return
+	}
+	if !b.underWay(a) && a.gang.Phase != placement.Lapsed {
+		b.opened[r.App] = true
+	}
+	for _, other := range b.runs {
+		holdThat(a.spec.Gang.Require == "" || other.App != r.App || a.task(other.Task).Group == "" ||
+			b.nodes[other.Node].Labels["rack"] == b.nodes[r.Node].Labels["rack"], "the gang is in two racks")
+	}
+}
+
+// places counts a group's members that run and are not leaving, and its holds.
+func (w *world) places(a *hostApp, group string) (running, placeholders, holds int) {
+	for _, r := range w.runs {
+		if r.App == a.spec.ID && r.Eviction == nil && a.task(r.Task).Group == group {
+			running++
+		}
+	}
+	for _, h := range w.holds {
+		if h.App == a.spec.ID && h.Group == group {
+			if holds++; h.Kind == placement.Placeholder {
+				placeholders++
+			}
+		}
+	}
+	return running, placeholders, holds
+}
+
+func (w *world) leaving(a *hostApp, group string) int {
+	return len(slices.DeleteFunc(w.victims(), func(r placement.RunRecord) bool { return r.App != a.spec.ID || a.task(r.Task).Group != group }))
+}
+
+func (w *world) underWay(a *hostApp) bool {
+	return slices.ContainsFunc(a.spec.Gang.Groups, func(g berth.GroupSpec) bool {
+		running, _, _ := w.places(a, g.Name)
+		return running > 0 || a.spec.Gang.StartOnly && a.gang.Finished[g.Name]+a.gang.Waived[g.Name]+w.leaving(a, g.Name) > 0
+	})
+}
+
+// checkOpenedGangs checks L4 for each gang whose own proposal is over, which is so once another app's decision comes.
+func (b *batch) checkOpenedGangs(next berth.Decision) {
+	for _, id := range slices.Sorted(maps.Keys(b.opened)) {
+		if next.App != nil && next.App.ID() == id && next.Kind != berth.Evict && next.Cause != placement.Evicted {
+			continue
+		}
+		a := b.apps[id]
+		for _, g := range a.spec.Gang.Groups {
+			running, placeholders, _ := b.places(a, g.Name)
+			holdThat(running+placeholders+a.gang.Finished[g.Name]+a.gang.Waived[g.Name] >= g.Min, "L4: %s starts without group %s", id, g.Name)
+		}
+		delete(b.opened, id)
+	}
+}
+
+func (b *batch) finish() { b.checkOpenedGangs(berth.Decision{}) }
+
+func (w *world) guarantee(q queue.Config, name string) (total int64, named bool) {
+	if !q.Guarantee.IsZero() {
+		return bound(q.Guarantee, name)
+	}
+	for _, child := range q.Children {
+		n, ok := w.guarantee(child, name)
+		total, named = total+n, named || ok
+	}
+	return total, named
+}
+
+func (b *batch) checkEviction(d berth.Decision) {
+	r, victim := d.Run.Record(), b.apps[d.App.ID()]
+	claimant, t := b.apps[r.Eviction.For], victim.task(r.Task)
+	holdThat(b.runs[r.ID].Eviction == nil, "a victim is claimed twice")
+	holdThat(!t.Protected && !b.protected(victim.spec.Queue), "L5: the victim is protected")
+	if d.Plan == nil { // a proposer needs no ground, and its draft has a time of its own
+		holdThat(r.Eviction.For == proposer, "an eviction without a plan")
+		return
+	}
+	for _, q := range b.path(victim.spec.Queue) {
+		if least := q.Preemption.MinRunTime; least != nil {
+			holdThat(b.now.Sub(r.Started) >= *least, "L5: the victim has not had its minimum run time")
+			break
+		}
+	}
+	for _, h := range b.holds {
+		holdThat(victim.spec.Gang == nil || h.App != r.App || h.Kind != placement.Earmark, "a gang with an earmark is a victim")
+	}
+	if r.Eviction.Ground == placement.HigherPriority {
+		holdThat(victim.spec.Queue == claimant.spec.Queue && victim.spec.Priority+t.Priority <= claimant.spec.Priority, "no ground of priority")
+		return
+	}
+	holdThat(victim.spec.Queue != claimant.spec.Queue, "reclaim within a leaf")
+	sameUnit := b.unit == r.App+" for "+r.Eviction.For && t.Group != ""
+	b.unit = r.App + " for " + r.Eviction.For
+	counted := only(b.charges(), func(c charge) bool { return !c.leaving && !c.reserved })
+	shared := func(q queue.Config) bool {
+		return strings.HasPrefix(claimant.spec.Queue+".", q.Name+".") && strings.HasPrefix(victim.spec.Queue+".", q.Name+".")
+	}
+	standing := func(q queue.Config) (guaranteed, above bool) {
+		for _, name := range resourceNames {
+			n, named := b.guarantee(q, name)
+			guaranteed, above = guaranteed || named, above || named && sum(b.beneath(counted, q.Name), name) > n
+		}
+		return guaranteed, above
+	}
+	for _, q := range slices.DeleteFunc(b.path(victim.spec.Queue), shared) {
+		guaranteed, above := standing(q)
+		holdThat(!guaranteed || above || sameUnit, "reclaim from %s, which is within its guarantee", q.Name)
+	}
+	entitled := false
+	for _, q := range slices.DeleteFunc(b.path(claimant.spec.Queue), shared) {
+		guaranteed, above := standing(q)
+		holdThat(!above && !q.Preemption.Fence, "reclaim by %s, which is above its guarantee or fenced", q.Name)
+		entitled = entitled || guaranteed
+	}
+	holdThat(entitled, "reclaim without a guarantee")
+}
