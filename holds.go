@@ -154,9 +154,14 @@ func (s *Scheduler) stuck(a *ask) bool {
 
 // An expiry is when to look at a reservation again.
 type expiry struct {
-	hold    placement.HoldID
-	cluster uint64 // a change to the cluster can change what it waits for
-	at      time.Time
+	expiryBasis
+	at time.Time
+}
+
+// An expiryBasis differs whenever what a reservation waits for may.
+type expiryBasis struct {
+	hold          HoldID
+	cluster, ends uint64
 }
 
 // dropIfStale gives up what an ask holds if that has no more purpose, and
@@ -166,8 +171,8 @@ func (s *Scheduler) dropIfStale(a *ask, h *placement.Hold) (dropped bool, again 
 	case h.Kind() == placement.Earmark && s.stuck(a):
 		s.giveUp(a, placement.Lost)
 	case h.Kind() == placement.Reservation:
-		if a.expires.hold != h.ID() || a.expires.cluster != s.changes.cluster || !a.expires.at.After(s.now) {
-			a.expires = expiry{h.ID(), s.changes.cluster, s.reserver.Expiry(s.view, h, s.now)}
+		if basis := (expiryBasis{h.ID(), s.changes.cluster, s.stats.Ends}); a.expires.expiryBasis != basis || !a.expires.at.After(s.now) {
+			a.expires = expiry{basis, s.reserver.Expiry(s.view, h, s.now)}
 		}
 		if a.expires.at.After(s.now) {
 			return false, a.expires.at

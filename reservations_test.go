@@ -89,3 +89,11 @@ func TestTheExpectedStartIsTheLatestEndThatIsNeeded(t *testing.T) {
 	r.submit(jobOf("big", "", 1, "cpu=2")).at(300).expect("reservation big n1")
 	require.Contains(t, r.why("big").Reasons, berth.Reason{Kind: berth.Reserved, Expected: true, Wait: 200 * time.Second})
 }
+
+func TestAReservationIsNotProlongedByARunThatHasEnded(t *testing.T) {
+	r := newRig(t, berth.Config{ReserveAfter: new(time.Duration(0)), ReserveFor: time.Minute}, "cpu=2")
+	r.running(jobOf("overdue", "", 1, "cpu=1", withRunLimit(10)), jobOf("long", "", 1, "cpu=1", withRunLimit(1000)))
+	r.submit(jobOf("large", "", 1, "cpu=2")).expect("reservation large n1")
+	r.at(100).expect("").wakesAt(1060)
+	r.finish("long/0").expect("released large n1 (timed out), reservation large n1")
+}
