@@ -93,13 +93,13 @@ func (b *backlog) at(index int32) *waiter { return b.waiters.At(int(index)) }
 
 func (b *backlog) first(a *ask) *waiter { return b.at(a.head) }
 
-// enqueue makes a task wait.
+// enqueue makes a task wait since a time, or from now if that is zero.
 func (s *Scheduler) enqueue(a *app, t *placement.Task, since time.Time) {
 	key := askKey{a, t.Shape(), t.Group(), nil, t.RunLimit(), t.Priority(), t.NeverPreempts()}
 	if t.Locality() != nil || len(s.backoffs) > 0 && s.backoffs[t].delay > 0 {
 		key.alone = t
 	}
-	s.enqueueIn(key, t, since)
+	s.enqueueIn(key, t, s.orNow(since))
 	if t.Group() != nil {
 		s.touch(a).gang.stale = true
 	}

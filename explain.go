@@ -17,7 +17,7 @@ const maxExplained = 4
 // beginQuestion locks the Scheduler to ask about a time, and returns the time that endQuestion puts back.
 func (s *Scheduler) beginQuestion(now time.Time) (before time.Time) {
 	s.lock()
-	before, s.now = s.now, cmp.Or(now, s.now)
+	before, s.now = s.now, s.orNow(now)
 	return before
 }
 

@@ -1,7 +1,6 @@
 package berth
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/berth-scheduler/berth/placement"
@@ -15,13 +14,21 @@ func (s *Scheduler) fact(now time.Time, tell func() error) error {
 	s.lock()
 	defer s.mu.Unlock()
 	before := s.now
-	s.now = cmp.Or(now, before)
+	s.now = s.orNow(now)
 	if err := tell(); err != nil {
 		s.now = before
 		return err
 	}
 	s.applyGangRules()
 	return nil
+}
+
+// orNow returns the last time seen in place of the zero time.
+func (s *Scheduler) orNow(t time.Time) time.Time {
+	if t.IsZero() {
+		return s.now
+	}
+	return t
 }
 
 // report is fact for what cannot be refused.
@@ -84,7 +91,7 @@ func (s *Scheduler) Submit(now time.Time, spec AppSpec) error {
 		}
 		a, i := s.addApp(handle), 0
 		for t := range s.view.Tasks(handle) {
-			s.enqueue(a, t, cmp.Or(spec.Tasks[i].Since, s.now))
+			s.enqueue(a, t, spec.Tasks[i].Since)
 			i++
 		}
 		return nil
@@ -96,7 +103,7 @@ func (s *Scheduler) AddTasks(now time.Time, app string, specs ...TaskSpec) error
 	return s.fact(now, func() error {
 		tasks, err := s.ledger.AddTasks(app, specs...)
 		for i, t := range tasks {
-			s.enqueue(s.backlog.app(t.App()), t, cmp.Or(specs[i].Since, s.now))
+			s.enqueue(s.backlog.app(t.App()), t, specs[i].Since)
 		}
 		return err
 	})

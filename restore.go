@@ -49,7 +49,7 @@ func (s *Scheduler) restoreApp(handle *placement.App, specs []TaskSpec) {
 	var pending []waiter
 	for i, t := range slices.Collect(s.view.Tasks(handle)) {
 		if run := s.view.RunOf(t); run == nil {
-			pending = append(pending, waiter{task: t, since: cmp.Or(specs[i].Since, s.now)})
+			pending = append(pending, waiter{task: t, since: s.orNow(specs[i].Since)})
 		} else {
 			s.watchVictim(run)
 		}

@@ -42,7 +42,7 @@ func (v View) SafeUntil(r *Run, now time.Time) time.Time {
 	if r == nil || r.task == nil {
 		return time.Time{}
 	}
-	if app := v.state().appRow(r.task.app); app != nil {
+	if app := v.s.appRow(r.task.app); app != nil {
 		least := app.account.pools[0].queue.MinRunTime()
 		if until := r.started.Add(least); least > 0 && until.After(now) {
 			return until

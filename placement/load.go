@@ -25,20 +25,21 @@ const (
 
 // A load is what is charged to one resource of a node, device, pool or app.
 type load struct {
-	used     int64
-	leaving  int64 // part of used
-	foreign  int64 // part of used
-	held     int64
-	reserved int64 // part of held
+	used, held int64
+	leaving    int64 // part of used
+	foreign    int64 // part of used
+	reserved   int64 // part of held
 }
 
 // add charges amount in each way that unit, a load of ones and zeros, marks.
 func (l *load) add(unit *load, amount int64) {
 	l.used += unit.used * amount
-	l.leaving += unit.leaving * amount
-	l.foreign += unit.foreign * amount
 	l.held += unit.held * amount
-	l.reserved += unit.reserved * amount
+	if unit.leaving|unit.foreign|unit.reserved != 0 {
+		l.leaving += unit.leaving * amount
+		l.foreign += unit.foreign * amount
+		l.reserved += unit.reserved * amount
+	}
 }
 
 // taken is what others may not have.

@@ -78,7 +78,13 @@ func (n NodeState) Runs() iter.Seq[*Run] {
 }
 
 // Holds yields the holds on the node, in the order in which they are served.
-func (n NodeState) Holds() iter.Seq[*Hold] { return slices.Values(n.orGone().row.holds) }
+func (n NodeState) Holds() iter.Seq[*Hold] {
+	var holds []*Hold
+	if n.row != nil {
+		holds = n.row.holds
+	}
+	return slices.Values(holds)
+}
 
 // Fit says whether the shape fits the node, limits aside.
 func (n NodeState) Fit(shape *Shape) Misfit { return n.view.state().misfit(n.fit(shape, nil)) }

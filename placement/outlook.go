@@ -122,7 +122,7 @@ func (r *nodeRow) outlook(enough func(*nodeRow, Assumption) verdict) (o Outlook)
 // Outlook returns what must end before all the app's holds of one kind are ready.
 func (v View) Outlook(app *App, kind HoldKind) Outlook {
 	var outlook Outlook
-	row := v.state().appRow(app)
+	row := v.s.appRow(app)
 	if row == nil {
 		return outlook
 	}
@@ -132,7 +132,7 @@ func (v View) Outlook(app *App, kind HoldKind) Outlook {
 			continue
 		}
 		if h.node != nil {
-			outlook.merge(v.state().nodeRow(h.node).outlook(func(r *nodeRow, a Assumption) verdict { return r.awaits(h, a) }))
+			outlook.merge(v.s.nodeRow(h.node).outlook(func(r *nodeRow, a Assumption) verdict { return r.awaits(h, a) }))
 		}
 		if len(row.account.bounded) > 0 && (last[h.shape] == nil || servedBefore(last[h.shape], h)) {
 			last[h.shape] = h

@@ -167,7 +167,7 @@ func (g GangState) row() *appRow {
 
 // Gang returns the state of an app's gang, if the app is known and is one.
 func (v View) Gang(app *App) (_ GangState, ok bool) {
-	if row := v.state().appRow(app); row != nil && app.spec.Gang != nil {
+	if row := v.s.appRow(app); row != nil && app.spec.Gang != nil {
 		return GangState{row}, true
 	}
 	return GangState{}, false

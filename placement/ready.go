@@ -6,12 +6,12 @@ import "slices"
 // holds and the hold itself fit its node and every limit of its app. A view
 // that assumes [VictimsGone] or [RunsEnded] says whether it then will be.
 func (v View) Ready(h *Hold) Misfit {
-	if h = v.state().currentHold(h); h == nil {
+	if h = v.s.currentHold(h); h == nil {
 		return Misfit{Cause: HoldGone}
 	}
 	a := v.assume & (VictimsGone | RunsEnded)
 	if h.node != nil {
-		if verdict := v.state().nodeRow(h.node).awaits(h, a); verdict.cause != 0 {
+		if verdict := v.s.nodeRow(h.node).awaits(h, a); verdict.cause != 0 {
 			return v.state().misfit(verdict)
 		}
 	}

@@ -28,7 +28,7 @@ type state struct {
 	// reserving lists the apps that have a reservation. It is replaced, never changed.
 	reserving []*App
 	lastID    uint64
-	idFloor uint64 // new ids are above it
+	idFloor   uint64 // new ids are above it
 	// loosened counts the changes that can alter what a reservation waits for.
 	loosened uint64
 
@@ -66,10 +66,10 @@ func labelBefore(a, b labelled) bool {
 	return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(a.slot, b.slot)) < 0
 }
 
-// The lookups return the zero value for a handle that is nil, gone, or of another ledger.
+// The lookups return the zero value for a handle that is nil, gone, or of another ledger, and for the zero View.
 
 func (s *state) nodeRow(n *Node) *nodeRow {
-	if n != nil {
+	if s != nil && n != nil {
 		if row := s.nodes.Get(n.slot); row != nil && row.node.life == n.life {
 			return row
 		}
@@ -78,7 +78,7 @@ func (s *state) nodeRow(n *Node) *nodeRow {
 }
 
 func (s *state) appRow(a *App) *appRow {
-	if a != nil {
+	if s != nil && a != nil {
 		if row := s.apps.Get(a.slot); row != nil && row.app == a {
 			return row
 		}
@@ -87,7 +87,7 @@ func (s *state) appRow(a *App) *appRow {
 }
 
 func (s *state) taskRow(t *Task) taskRow {
-	if t != nil {
+	if s != nil && t != nil {
 		if row := s.tasks.Get(int(t.slot)); row.task == t {
 			return row
 		}
@@ -96,7 +96,7 @@ func (s *state) taskRow(t *Task) taskRow {
 }
 
 func (s *state) poolRow(p *Pool) *poolRow {
-	if p != nil {
+	if s != nil && p != nil {
 		if row := s.pools.Get(p.slot); row != nil && row.pool == p {
 			return row
 		}

@@ -38,7 +38,7 @@ func (v View) Capacity() resources.Vector {
 func (v View) Node(name string) (_ NodeState, ok bool) { return v.known(v.state().nodeNamed(name)) }
 
 // State returns a node's state, unless the node is gone.
-func (v View) State(n *Node) (_ NodeState, ok bool) { return v.known(v.state().nodeRow(n)) }
+func (v View) State(n *Node) (_ NodeState, ok bool) { return v.known(v.s.nodeRow(n)) }
 
 func (v View) known(row *nodeRow) (NodeState, bool) {
 	if row == nil || row.node.absent {
@@ -83,7 +83,7 @@ func (v View) Apps() iter.Seq[*App] {
 
 func (v View) taskRows(app *App) iter.Seq[taskRow] {
 	return func(yield func(taskRow) bool) {
-		row := v.state().appRow(app)
+		row := v.s.appRow(app)
 		if row == nil {
 			return
 		}
@@ -122,32 +122,38 @@ func (v View) Runs(app *App) iter.Seq[*Run] {
 func (v View) TaskCounts() (live int, ever uint64) { return v.state().tasks.Len(), v.state().arrivals }
 
 // Pending reports whether a task is known and does not run.
-func (v View) Pending(t *Task) bool { return v.state().taskRow(t).pending() }
+func (v View) Pending(t *Task) bool { return v.s.taskRow(t).pending() }
 
 // RunOf returns a task's run, or nil.
-func (v View) RunOf(t *Task) *Run { return v.state().taskRow(t).run }
+func (v View) RunOf(t *Task) *Run { return v.s.taskRow(t).run }
 
 // HoldOf returns a task's own earmark or reservation, or nil.
-func (v View) HoldOf(t *Task) *Hold { return v.state().taskRow(t).hold }
+func (v View) HoldOf(t *Task) *Hold { return v.s.taskRow(t).hold }
 
 // Holds returns a copy of the list of an app's holds: its gang's by group, and then those of single tasks.
 func (v View) Holds(app *App) []*Hold {
-	if row := v.state().appRow(app); row != nil && row.holdCount() > 0 {
+	if row := v.s.appRow(app); row != nil && row.holdCount() > 0 {
 		return slices.AppendSeq(make([]*Hold, 0, row.holdCount()), row.allHolds)
 	}
 	return nil
 }
 
 // Current returns the view's own version of a hold, which may have become a placeholder, or nil if it has ended.
-func (v View) Current(h *Hold) *Hold { return v.state().currentHold(h) }
+func (v View) Current(h *Hold) *Hold { return v.s.currentHold(h) }
 
 // HoldCount returns how many holds of one kind an app has.
 func (v View) HoldCount(app *App, kind HoldKind) int {
-	if row := v.state().appRow(app); row != nil && kind < holdKinds {
+	if row := v.s.appRow(app); row != nil && kind < holdKinds {
 		return row.holds[kind]
 	}
 	return 0
 }
 
 // Reserving yields the apps that have a reservation.
-func (v View) Reserving() iter.Seq[*App] { return slices.Values(v.state().reserving) }
+func (v View) Reserving() iter.Seq[*App] {
+	var apps []*App
+	if v.s != nil {
+		apps = v.s.reserving
+	}
+	return slices.Values(apps)
+}

@@ -7,7 +7,7 @@ import (
 
 // Admits says whether an app's limits allow one more task of a shape.
 func (v View) Admits(app *App, shape *Shape) Misfit {
-	row := v.state().appRow(app)
+	row := v.s.appRow(app)
 	if row == nil {
 		return Misfit{Cause: NotPending}
 	}
@@ -22,7 +22,7 @@ func (v View) Admits(app *App, shape *Shape) Misfit {
 
 // AdmitsAll says whether an app's limits allow all the places together.
 func (v View) AdmitsAll(app *App, needs []Need) Misfit {
-	row := v.state().appRow(app)
+	row := v.s.appRow(app)
 	if row == nil {
 		return Misfit{Cause: NotPending}
 	}

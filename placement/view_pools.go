@@ -25,14 +25,14 @@ func (v View) Pools() iter.Seq[*Pool] {
 // PoolsOf returns the pools to which an app is charged, that of its own queue
 // first. The caller must not change the list.
 func (v View) PoolsOf(app *App) []*Pool {
-	if row := v.state().appRow(app); row != nil {
+	if row := v.s.appRow(app); row != nil {
 		return row.account.pools
 	}
 	return nil
 }
 
 func (v View) poolLoads(p *Pool) loads {
-	if row := v.state().poolRow(p); row != nil {
+	if row := v.s.poolRow(p); row != nil {
 		return row.loads
 	}
 	return nil
@@ -43,7 +43,7 @@ func (v View) PoolUsage(p *Pool) Usage { return v.state().names.usage(v.poolLoad
 
 // AppUsage returns what is charged to an app, whatever the view assumes.
 func (v View) AppUsage(app *App) Usage {
-	if row := v.state().appRow(app); row != nil {
+	if row := v.s.appRow(app); row != nil {
 		return v.state().names.usage(row.loads)
 	}
 	return Usage{}
@@ -51,7 +51,7 @@ func (v View) AppUsage(app *App) Usage {
 
 // RunningApps returns how many apps of a pool have a run or a hold, which is what a cap counts.
 func (v View) RunningApps(p *Pool) int {
-	if row := v.state().poolRow(p); row != nil {
+	if row := v.s.poolRow(p); row != nil {
 		return row.apps
 	}
 	return 0
@@ -59,7 +59,7 @@ func (v View) RunningApps(p *Pool) int {
 
 // Active reports whether an app has a run or a hold.
 func (v View) Active(app *App) bool {
-	row := v.state().appRow(app)
+	row := v.s.appRow(app)
 	return row != nil && row.active()
 }
 
@@ -77,7 +77,7 @@ func (v View) PoolShare(p *Pool) resources.Share { return v.share(v.poolLoads(p)
 
 // AppShare returns an app's dominant share, by the measure of its queue.
 func (v View) AppShare(app *App) resources.Share {
-	if row := v.state().appRow(app); row != nil {
+	if row := v.s.appRow(app); row != nil {
 		return v.share(row.loads, row.account.pools[0])
 	}
 	return resources.Share{}
