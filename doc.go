@@ -36,13 +36,26 @@
 //  1. Report the end of each run with [Scheduler.End]. A run is charged from its
 //     Start until then, even if it is a victim. A start that cannot be carried
 //     out ends as [placement.Refused].
-//  2. Stop victims, or say why not with [Scheduler.RefuseEviction].
+//  2. Stop victims, or say why not with [Scheduler.RefuseEviction]. One that is
+//     to run again ends with Outcome{Cause: placement.Evicted, Retry: true};
+//     without Retry its task is removed.
 //  3. End a run at its declared run limit.
 //  4. Remove apps that are done or have failed. Memory follows what is alive.
-//  5. To survive a restart, keep the record that each decision carries, before
-//     acting on it, and hand them all to [Restore]. Or keep [Scheduler.Facts].
 //
 // A host may ignore any kind of decision that it has no use for.
+//
+// # Restarts
+//
+// The simplest host saves [Scheduler.Facts] after each pass, before it acts on
+// the decisions, and hands them to [Restore]. One with a database keeps the same
+// piece by piece:
+//
+//   - the spec of each node, foreign run and app. An app's has the Submitted and
+//     Sequence of its handle, and only the tasks that wait or run, each with Since;
+//   - d.Run.Record() of a Start, Evict or Updated, until the run ends;
+//   - d.Hold.Record() of a Held or Updated, until it is Released;
+//   - d.Gang of an Updated, until the app is removed;
+//   - the highest id of a run or a hold that it has seen, and the Version of the facts.
 //
 // # Beneath
 //

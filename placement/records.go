@@ -10,7 +10,7 @@ const factsVersion = 1
 
 // Facts is all that a host knows after a restart. Each list may be in any
 // order. It is plain data, which encoding/json keeps but for the specs'
-// Value and their constraints' Allows.
+// Value and their constraints' Allows. Durations are in nanoseconds there.
 type Facts struct {
 	// Version is that of the format. Zero means 1. [Restore] reads every earlier one, and refuses a later.
 	Version int `json:"version,omitempty"`
