@@ -52,6 +52,16 @@ func TestKnownFaultsOfGangs(t *testing.T) {
 		r.at(60).pass(berth.Options{})
 		require.Equal(t, placement.Progress{Running: 1, Missing: 3, Made: 4, Replaced: 1, Lost: 1, TimedOut: 2}, r.progress())
 	})
+	t.Run("2953 a placeholder's end goes uncounted", func(t *testing.T) {
+		r := gathered(t, "cpu=3", 3, "cpu=1")
+		made := r.decided(berth.Held)
+		r.members("g", "cpu=500m", "0").expect("start g/0 n1")
+		ended := r.decided(berth.Released)
+		r.ok(r.RemoveApp(r.now, "g"))
+		r.expect("released g n1 (cancelled), released g n1 (cancelled), ended g/0 n1 (cancelled)")
+		ended = append(ended, r.decided(berth.Released)...)
+		require.True(t, slices.EqualFunc(made, ended, func(a, b berth.Decision) bool { return a.Hold.ID() == b.Hold.ID() }))
+	})
 	t.Run("528 a release is reported twice", func(t *testing.T) {
 		r := gathered(t, "cpu=2", 2, "cpu=1").members("g", "cpu=1", "0").expect("start g/0 n1")
 		used := r.decided(berth.Start)[0].Hold.ID()
@@ -67,6 +77,12 @@ func TestKnownFaultsOfGangs(t *testing.T) {
 	t.Run("1337 an abandoned gang keeps its slot", func(t *testing.T) {
 		r := treeRig(t, "cpu=9", queue.Config{Name: "q", MaxApps: 1}).submit(gangJob("g", "q", 1, 0, "cpu=1"), jobOf("a", "q", 1, "cpu=1"))
 		r.expect("placeholder g n1").at(60).expect("released g n1 (unused), start a/0 n1").finish("a/0").expect("")
+	})
+	t.Run("1337 an abandoned gang's placeholders are removed", func(t *testing.T) {
+		r := treeRig(t, "cpu=9", queue.Config{Name: "q", MaxApps: 1}).submit(gangJob("g", "q", 1, 0, "cpu=1"), jobOf("a", "q", 1, "cpu=1"))
+		r.expect("placeholder g n1").at(50)
+		r.LoseHold(r.now, r.decided(berth.Held)[0].Hold.ID())
+		r.expect("released g n1 (lost), placeholder g n1").at(60).expect("released g n1 (unused), start a/0 n1")
 	})
 	t.Run("578 the first gang of a queue on demand is too large", func(t *testing.T) {
 		r := treeRig(t, "cpu=99", queue.Config{Name: "p", Template: &queue.Config{Max: atMost("cpu=4")}})

@@ -54,6 +54,14 @@ func TestACapCountsAppsAndNotTasks(t *testing.T) {
 	r.finish("b/0", "b/1").expect("start g/0 n1")
 }
 
+// In a fair leaf, the turn of c comes between those of b's two shapes.
+func TestACapHoldsBackNoTaskOfAnAppThatHasBegun(t *testing.T) {
+	r := treeRig(t, "cpu=9", queue.Config{Name: "q", MaxApps: 1, Order: queue.Fair}).running(jobOf("a", "q", 1, "cpu=1"))
+	second := jobOf("b", "q", 2, "cpu=1")
+	second.Tasks[1].Demand = vec("cpu=2")
+	r.submit(second, jobOf("c", "q", 1, "cpu=1")).expect("").finish("a/0").expect("start b/0 n1, start b/1 n1")
+}
+
 func TestUserAndGroupLimits(t *testing.T) {
 	for name, c := range map[string]struct {
 		limit       queue.UserLimit

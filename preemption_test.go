@@ -61,6 +61,16 @@ func TestARefusedEvictionBacksOffAndLooksElsewhere(t *testing.T) {
 	require.EqualValues(t, 2, r.Stats().RefusedEvictions)
 }
 
+func TestATaskAtItsLongestBackOffNoLongerEvicts(t *testing.T) {
+	for refusals, want := range map[int]string{6: "evict a/0 n1, earmark b n1", 7: ""} {
+		r := lending(t, "cpu=1").submit(jobOf("b", "own", 1, "cpu=1"))
+		for i := range refusals {
+			r.at(60 * i).expect("start b/0 n1").refuse("b/0")
+		}
+		r.running(jobOf("a", "loan", 1, "cpu=1")).at(60 * refusals).expect(want)
+	}
+}
+
 func TestTheEvictionOfAGangCanBeRefusedMemberByMember(t *testing.T) {
 	r := lending(t, "cpu=1; cpu=1").running(gangJob("g", "loan", 2, 2, "cpu=1")).submit(jobOf("b", "own", 1, "cpu=1"))
 	r.at(30).expect("evict g/0 n1, evict g/1 n2, earmark b n2")

@@ -104,6 +104,19 @@ func TestRelabellingAndUncordoningOpenANode(t *testing.T) {
 	r.expect("start b/0 n1")
 }
 
+func TestAnEndAnywhereRetriesAConstraintOnTheCluster(t *testing.T) {
+	alone := placement.Constraint{Key: "alone", Scope: placement.ScopeCluster, Allows: func(n placement.NodeState) bool {
+		for other := range n.View().Nodes() {
+			if !other.Usage().Used.IsZero() {
+				return false
+			}
+		}
+		return true
+	}}
+	r := newRig(t, berth.Config{}, "cpu=1", "memory=1").running(jobOf("a", "", 1, "cpu=1"))
+	r.submit(jobOf("b", "", 1, "memory=1", withConstraint(alone))).expect("").finish("a/0").expect("start b/0 n2")
+}
+
 func TestACordonMovesHolds(t *testing.T) {
 	t.Run("placeholder", func(t *testing.T) {
 		r := newRig(t, berth.Config{}, "cpu=1", "cpu=1").submit(gangJob("g", "", 1, 0, "cpu=1")).expect("placeholder g n1")

@@ -62,6 +62,18 @@ func TestAGangReservesItsWholeMinimum(t *testing.T) {
 	r.finish("a/0").expect("").finish("a/1").expect("start g/0 n1, start g/1 n2")
 }
 
+func TestAGangReservesTheDomainThatIsFreeSoonest(t *testing.T) {
+	for want, runLimits := range map[string][2]int{"n1": {600, 900}, "n2": {900, 600}} {
+		r, spec := newRig(t, berth.Config{}), gangJob("g", "", 1, 1, "cpu=1")
+		for i, name := range []string{"n1", "n2"} {
+			r.node(name, "cpu=1", "zone", name)
+			r.running(jobOf("on "+name, "", 1, "cpu=1", withRunLimit(runLimits[i])))
+		}
+		spec.Gang.Require = "zone"
+		r.submit(spec).at(300).expect("reservation g " + want)
+	}
+}
+
 func TestBackfill(t *testing.T) {
 	for name, c := range map[string]struct {
 		awaited int // the run limit of what the reservation waits for

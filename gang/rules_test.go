@@ -161,6 +161,16 @@ func TestAMemberThatIsTooLargeDoesNotKeepItsGangFromGathering(t *testing.T) {
 	assert.Equal(t, placement.Progress{Running: 1, Held: 1, Made: 1}, c.progress(app))
 }
 
+func TestAnExactGangWaitsForAMemberThatIsTooLarge(t *testing.T) {
+	c := newCluster(t, "cpu=2")
+	app := c.submit(placement.GangSpec{Exact: true}, group("g", 2, one))
+	c.arrive(app, "g", "cpu=9", one)
+	require.False(t, c.gather(app))
+	c.node("large", "cpu=9", nil)
+	require.True(t, c.gather(app))
+	assert.Equal(t, placement.Progress{Running: 2}, c.progress(app))
+}
+
 func TestMembersAboveTheMinimumAreOrdinaryTasks(t *testing.T) {
 	c := newCluster(t, "cpu=3")
 	app := c.submit(hard, group("g", 2, one))
@@ -183,6 +193,16 @@ func TestTheClockStartsOnce(t *testing.T) {
 
 	assert.False(t, c.expire(untimed, 1000*time.Hour))
 	assert.Equal(t, placement.Progress{Held: 1, Made: 1}, c.progress(untimed))
+}
+
+func TestAStaleProposalDoesNotMoveTheDeadline(t *testing.T) {
+	c := newCluster(t, one)
+	app := c.submit(hard, group("g", 1, one))
+	stale := c.Snapshot().Draft(epoch.Add(time.Second))
+	require.True(t, c.gatherOn(stale, app))
+	c.follow(gang.StartClock, app)
+	require.NoError(t, c.Commit(stale.Proposal()))
+	assert.Equal(t, epoch.Add(timeout), c.clock(app).Deadline)
 }
 
 func TestAnIncompleteGangTimesOut(t *testing.T) {

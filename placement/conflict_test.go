@@ -192,6 +192,13 @@ func TestL5ProtectedTasksAndForeignRunsAreNeverVictims(t *testing.T) {
 	}
 }
 
+func TestL7AnEarmarkIsNeverAVictim(t *testing.T) {
+	f := newFixture(t)
+	earmark := f.hold(placement.Earmark, placement.Need{Task: f.task("claimant", "cpu=1")}, f.node("n", roomy))
+	requireCause(t, placement.VictimProtected, f.draft().Release(earmark, placement.Evicted))
+	assert.NoError(t, f.draft().Release(earmark, placement.Cancelled))
+}
+
 func TestL4AStaleGangConflicts(t *testing.T) {
 	// placeholders gives a gang of two its places, the second on a node of its own.
 	placeholders := func(f *fixture, n *placement.Node) (first, second *placement.Hold, member *placement.Task) {

@@ -151,6 +151,19 @@ func TestAReservationLendsNothing(t *testing.T) {
 	}
 }
 
+func TestAReservationLendsNothingAheadOfAnEarmarkThatSharesOnlyItsLimit(t *testing.T) {
+	f := newFixture(t, queue.Config{Name: "q", Max: resources.MustParseLimit("cpu=8")})
+	b := bottleneck{fixture: f, n: f.node("n", "cpu=100")}
+	victim, borrower := b.start(b.n, b.job("run", "cpu=4", time.Hour)), b.job("borrower", "cpu=1", time.Second)
+	b.reserve(b.job("large", "cpu=6", 0), b.n)
+	b.update(func(d *placement.Draft) error {
+		return d.Evict(victim, placement.Eviction{Deadline: epoch.Add(time.Hour)})
+	})
+	require.NoError(t, b.try(borrower))
+	b.hold(placement.Earmark, placement.Need{Task: b.job("claimant", "cpu=1", 0)}, f.node("other", "cpu=1"))
+	requireCause(t, placement.OverLimit, b.try(borrower))
+}
+
 func TestAQuotaHoldKeepsItsTurnWhenItFindsANode(t *testing.T) {
 	f := newFixture(t, queue.Config{Name: "q", Max: resources.MustParseLimit("cpu=8")})
 	b := bottleneck{fixture: f, n: f.node("n", "cpu=100")}

@@ -181,6 +181,14 @@ func TestFitAndCopiesMatchARecount(t *testing.T) {
 	})
 }
 
+func TestAFractionTakesTheFullestDeviceThatSuffices(t *testing.T) {
+	f := newFixture(t)
+	n := f.node("n", "gpu=3")
+	emptier, fuller := f.start(n, f.task("a", "gpu=0.5")), f.start(n, f.task("b", "gpu=0.7"))
+	assert.Equal(t, fuller.Devices(), f.start(n, f.task("c", "gpu=0.2")).Devices())
+	assert.Equal(t, emptier.Devices(), f.start(n, f.task("d", "gpu=0.2")).Devices())
+}
+
 func TestASearchScoresOnlyWhatChanged(t *testing.T) {
 	f, scored := newFixture(t), 0
 	for i := range 1000 {
@@ -246,6 +254,7 @@ func TestLocalityWidensWithTheWait(t *testing.T) {
 	}{
 		-time.Hour:      {time.Second, []string{"home"}},
 		time.Second:     {2 * time.Second, []string{"home", "near", "home"}},
+		2 * time.Second: {time.Second, []string{"home", "near", "home"}},
 		3 * time.Second: {0, []string{"home", "near", "home", "far", "near", "home"}},
 	} {
 		furthest, remaining := task.Locality().Accepts(waited)
