@@ -218,6 +218,16 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestAResourceUnderBothItsNamesIsRefused(t *testing.T) {
+	for _, text := range []string{
+		"queues: [{name: a, resources: {max: {cpu: 1, vcore: 2}}}]",
+		"queues: [], nodesortpolicy: {resourceweights: {cpu: 1, vcore: 2}}",
+	} {
+		_, err := queuefile.Read("f", strings.NewReader(partition(text)))
+		assert.ErrorContains(t, err, "named twice")
+	}
+}
+
 func TestDocument(t *testing.T) {
 	d, err := queuefile.ReadDocument("f", strings.NewReader(`nodes: [{resources: &node {gpu: 0.3}}]
 queues:
