@@ -163,6 +163,7 @@ func (l *Ledger) recountDevices(n *Node) {
 		unit := h.unit()
 		row.chargeDevices(&unit, h.shape, h.devices, 1)
 	}
+	row.runsChanged()
 	var unsure []int
 	for i, r := range row.runs {
 		if unit := r.unit(); n.hasDevices(r.shape, r.devices) {

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"go.uber.org/atomic"
+
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -71,6 +73,8 @@ type nodeRow struct {
 	devices  []load // the node's banks, one after another
 	runs     []*Run
 	holds    []*Hold // by id, which is commit order
+	// endings is nil until someone asks, which readers of a snapshot may do at once.
+	endings atomic.Pointer[[]ending]
 }
 
 func (r *nodeRow) copy(owner uint64) *nodeRow {

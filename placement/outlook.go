@@ -14,9 +14,9 @@ type Outlook struct {
 	Undeclared int
 }
 
-func (o *Outlook) add(r *Run) {
-	if end, declared := r.declaredEnd(); declared {
-		o.merge(Outlook{Until: end})
+func (o *Outlook) add(e ending) {
+	if e.declared {
+		o.merge(Outlook{Until: e.at})
 	} else {
 		o.Undeclared++
 	}
@@ -29,25 +29,21 @@ func (o *Outlook) merge(other Outlook) {
 	o.Undeclared += other.Undeclared
 }
 
-func (r *Run) declaredEnd() (_ time.Time, declared bool) {
-	limit := r.task.runLimit
-	end := r.started.Add(limit)
-	if r.eviction != nil && (limit == 0 || r.eviction.Deadline.Before(end)) {
-		return r.eviction.Deadline, true
-	}
-	return end, limit > 0
-}
-
 // An ending is when a run can be expected to end.
 type ending struct {
 	run      *Run
+	shape    *Shape // the run's, which spares a look at it
 	at       time.Time
 	declared bool
 }
 
 func endingOf(r *Run) ending {
-	at, declared := r.declaredEnd()
-	return ending{r, at, declared}
+	limit := r.task.runLimit
+	end := r.started.Add(limit)
+	if r.eviction != nil && (limit == 0 || r.eviction.Deadline.Before(end)) {
+		return ending{r, r.shape, r.eviction.Deadline, true}
+	}
+	return ending{r, r.shape, end, limit > 0}
 }
 
 // endOrder puts runs in the order in which they can be expected to end: by
@@ -62,6 +58,29 @@ func endOrder(a, b ending) int {
 	return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.run.id, b.run.id))
 }
 
+// inEndOrder lists the runs that are not foreign. The list is kept, since each shape that reserves asks for it.
+func (r *nodeRow) inEndOrder() []ending {
+	if known := r.endings.Load(); known != nil {
+		return *known
+	}
+	endings := make([]ending, 0, len(r.runs))
+	for _, run := range r.runs {
+		if run.task != nil {
+			endings = append(endings, endingOf(run))
+		}
+	}
+	slices.SortFunc(endings, endOrder)
+	r.endings.Store(&endings)
+	return endings
+}
+
+// runsChanged follows a write to the row's runs.
+func (r *nodeRow) runsChanged() {
+	if r.endings.Load() != nil { // a store would wait for all earlier writes
+		r.endings.Store(nil)
+	}
+}
+
 // drain lets runs end, on a copy of the row, until enough says so. It returns
 // that copy and what was waited for. If enough never does, the wait is undeclared.
 func (r *nodeRow) drain(enough func(*nodeRow) verdict) (*nodeRow, Outlook) {
@@ -71,24 +90,23 @@ func (r *nodeRow) drain(enough func(*nodeRow) verdict) (*nodeRow, Outlook) {
 		return r, outlook
 	}
 	scratch := &nodeRow{node: r.node, loads: slices.Clone(r.loads), devices: slices.Clone(r.devices), holds: r.holds}
-	endings := make([]ending, 0, 2*typicalRuns)
-	for _, run := range r.runs {
-		if run.task != nil {
-			endings = append(endings, endingOf(run))
-		}
-	}
-	slices.SortFunc(endings, endOrder)
+	endings, passedOver := r.inEndOrder(), []ending(nil)
 	for lack.cause != 0 {
-		next := slices.IndexFunc(endings, func(e ending) bool { return e.run.shape.amount(lack.column) > 0 })
-		if next < 0 {
+		helps := func(e ending) bool { return e.shape.amount(lack.column) > 0 }
+		var next ending
+		if i := slices.IndexFunc(passedOver, helps); i >= 0 {
+			next = passedOver[i]
+			passedOver = slices.Delete(passedOver, i, i+1)
+		} else if i = slices.IndexFunc(endings, helps); i >= 0 {
+			next, passedOver, endings = endings[i], append(passedOver, endings[:i]...), endings[i+1:]
+		} else {
 			outlook.Undeclared++
 			break
 		}
-		run := endings[next].run
-		unit := run.unit()
-		scratch.charge(&unit, run.shape, run.devices, -1)
-		outlook.add(run)
-		endings = slices.Delete(endings, next, next+1)
+		if scratch.loads.add(&load{used: 1}, next.shape.terms, -1); len(scratch.devices) > 0 {
+			scratch.chargeDevices(&load{used: 1}, next.shape, next.run.devices, -1)
+		}
+		outlook.add(next)
 		lack = enough(scratch)
 	}
 	return scratch, outlook
@@ -112,7 +130,7 @@ func (r *nodeRow) outlook(enough func(*nodeRow, Assumption) verdict) (o Outlook)
 	switch {
 	case enough(r, 0).cause == 0:
 	case len(r.runs) == 1 && enough(r, RunsEnded).cause == 0:
-		o.add(r.runs[0])
+		o.add(endingOf(r.runs[0]))
 	default:
 		_, o = r.drain(func(r *nodeRow) verdict { return enough(r, 0) })
 	}
@@ -165,8 +183,8 @@ func (s *state) drainPool(p *Pool, short term) (outlook Outlook) {
 	}
 	slices.SortFunc(endings, endOrder)
 	for _, e := range endings {
-		if amount := e.run.shape.amount(short.column); amount > 0 && short.amount > 0 {
-			outlook.add(e.run)
+		if amount := e.shape.amount(short.column); amount > 0 && short.amount > 0 {
+			outlook.add(e)
 			short.amount -= amount
 		}
 	}

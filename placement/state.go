@@ -188,6 +188,7 @@ func (s *state) countRun(r *Run, sign int64) {
 	unit := r.unit()
 	node := s.editNode(r.node)
 	node.charge(&unit, r.shape, r.devices, sign)
+	node.runsChanged()
 	if sign > 0 {
 		node.runs = append(node.runs, r)
 	} else {
@@ -288,6 +289,7 @@ func (s *state) swapRun(old, next *Run) {
 	node := s.editNode(next.node)
 	node.charge(&unit, next.shape, next.devices, sign)
 	node.runs[slices.Index(node.runs, old)] = next
+	node.runsChanged()
 	s.editTask(next.task.slot).run = next
 	app := s.editApp(next.task.app)
 	if g := next.task.group; g != nil {
