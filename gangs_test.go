@@ -197,3 +197,30 @@ func TestLargestMembersGoFirstByThePresentCluster(t *testing.T) {
 	r.expect("placeholder g n1, placeholder g n1")
 	assert.Equal(t, "large", r.decided(berth.Held)[0].Hold.Group().Name())
 }
+
+func TestL4APlaceholderIsLostIfItsNodeIsRelabelledDuringAnOutage(t *testing.T) {
+	for name, bind := range map[string]func(*berth.GangSpec){
+		"selector": func(g *berth.GangSpec) { g.Groups[0].Selector = placement.Selector{"rack": {"a"}} },
+		"domain":   func(g *berth.GangSpec) { g.Require = "rack" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, gang := newRig(t, berth.Config{}), gangJob("g", "", 2, 0, "cpu=1")
+			r.node("n1", "cpu=1", "rack", "a")
+			r.node("n2", "cpu=1", "rack", "a")
+			bind(gang.Gang)
+			r.submit(gang).expect("placeholder g n1, placeholder g n2")
+			r.restart(func(facts *berth.Facts) { facts.Nodes[1].Labels["rack"] = "b" })
+			r.expect("released g n2 (lost), released g n1 (cancelled)")
+			r.at(60).expect("timed out g, failed g")
+		})
+	}
+}
+
+func TestAGangLearnsItsDomainFromANodeThatJoinsLate(t *testing.T) {
+	r, gang := newRig(t, berth.Config{}), gangJob("g", "", 1, 1, "cpu=1")
+	gang.Gang.Require = "rack"
+	r.node("n1", "cpu=2", "rack", "a")
+	r.running(gang).restart(func(facts *berth.Facts) { facts.Nodes = nil })
+	r.node("n1", "cpu=2", "rack", "a")
+	r.members("g", "cpu=1", "1").expect("start g/1 n1")
+}

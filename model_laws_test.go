@@ -1,6 +1,7 @@
 package berth_test
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -43,10 +44,23 @@ func (w *world) checkUsage() {
 	}
 	holdThat(w.s.Stats().Pending == waiting, "L2: %d tasks wait, and Stats says %d", waiting, w.s.Stats().Pending)
 	for _, h := range w.holds {
+		w.checkHoldBelongs(h)
 		if leaf, owner := w.apps[h.App].spec.Queue, h.App+"/"+h.Task; h.Kind == placement.Reservation {
 			holdThat(reserving[leaf] == "" || reserving[leaf] == owner, "%s has two reservations", leaf)
 			reserving[leaf] = owner
 		}
+	}
+}
+
+func (w *world) checkHoldBelongs(h placement.HoldRecord) {
+	if h.Node == "" {
+		return
+	}
+	a, node := w.apps[h.App], w.nodes[h.Node]
+	holdThat(w.nodeAdmits(nil, node, cmp.Or(a.task(h.Task), &berth.TaskSpec{})), "a hold of %s stays on %s, where it does not belong", h.App, h.Node)
+	for _, other := range w.holds {
+		together := other.App == h.App && other.Node != "" && h.Group != "" && other.Group != "" && a.spec.Gang.Require != ""
+		holdThat(!together || w.nodes[other.Node].Labels["rack"] == node.Labels["rack"], "%s holds in two racks", h.App)
 	}
 }
 

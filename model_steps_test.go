@@ -28,7 +28,7 @@ var actions = []struct {
 	{12, (*world).endRun}, {8, (*world).victimsLeave}, {2, (*world).refuseEviction}, {1, (*world).staleReports},
 	{3, (*world).putNode}, {2, (*world).removeNode}, {1, (*world).loseHold}, {2, (*world).changeForeign},
 	{1, (*world).resize}, {1, (*world).adopt}, {1, (*world).reload}, {10, (*world).passTime}, {1, (*world).badInput}, {2, (*world).restart},
-	{3, (*world).propose}, {2, (*world).commitStale},
+	{3, (*world).propose}, {2, (*world).commitStale}, {1, (*world).outage},
 }
 
 func (w *world) take(s step) {
@@ -100,7 +100,16 @@ func (w *world) reload() {
 	must(w.s.SetQueues(w.config.Queues))
 }
 
-func (w *world) putNode() {
+func (w *world) putNode() { must(w.s.PutNode(w.changeNode())) }
+
+// outage changes a node while no Scheduler runs.
+func (w *world) outage() {
+	w.note("outage")
+	w.changeNode()
+	w.s = w.restored()
+}
+
+func (w *world) changeNode() berth.NodeSpec {
 	spec := berth.NodeSpec{Name: "n" + strconv.Itoa(w.random.IntN(6)), Devices: []string{"gpu"}, Cordoned: w.oneIn(10),
 		Capacity: resources.MustParse(fmt.Sprintf("cpu=%d, gpu=%d", pick(w, 2, 4, 4, 8), pick(w, 0, 2, 4))),
 		Labels:   map[string]string{"rack": pick(w, "r1", "r2")}}
@@ -112,7 +121,7 @@ func (w *world) putNode() {
 	}
 	w.note("put node %s %v %v cordoned=%v", spec.Name, spec.Capacity, spec.Labels, spec.Cordoned)
 	w.nodes[spec.Name] = spec
-	must(w.s.PutNode(spec))
+	return spec
 }
 
 func (w *world) gangsOn(node string) []placement.RunRecord {

@@ -40,9 +40,21 @@ func (l *Ledger) PutNode(spec NodeSpec) error {
 	if !sameBanks(n.banks, old.banks) || old.absent {
 		l.recountDevices(n)
 	}
+	if old.absent {
+		l.anchorGangs(n)
+	}
 	l.loosened++
 	l.reviewNode(n)
 	return nil
+}
+
+// anchorGangs gives their domain to the gangs whose members ran on a node before it was known.
+func (l *Ledger) anchorGangs(n *Node) {
+	for _, r := range l.nodeRow(n).runs {
+		if r.task != nil && r.task.group != nil && l.appRow(r.task.app).anchor.absent {
+			l.editApp(r.task.app).anchor = n
+		}
+	}
 }
 
 // typicalRuns is how many runs a node has room for before its list must grow.

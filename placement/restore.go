@@ -216,7 +216,7 @@ func (l *Ledger) restoreHold(record HoldRecord) error {
 		if row := l.nodeNamed(record.Node); row != nil {
 			h.node, h.devices = row.node, row.adoptDevices(h.shape, record.Devices)
 		}
-		stands = stands && !h.node.absent && !h.node.spec.Cordoned && h.node.hasDevices(h.shape, h.devices)
+		stands = stands && l.stillBelongs(h, record.Member != "" && h.like == nil)
 	}
 	if !stands {
 		l.live.journal = append(l.live.journal, Change{Kind: HoldEnded, App: app, Hold: h, Cause: Lost})
@@ -228,4 +228,14 @@ func (l *Ledger) restoreHold(record HoldRecord) error {
 		l.reviewNode(h.node)
 	}
 	return nil
+}
+
+// stillBelongs checks a hold against its node, which may have changed during
+// the outage. Of one whose member has gone, only the demand is known.
+func (l *Ledger) stillBelongs(h *Hold, memberGone bool) bool {
+	n, app := h.node, l.appRow(h.app)
+	if n.absent || n.spec.Cordoned || !n.hasDevices(h.shape, h.devices) || !memberGone && !h.shape.Selects(n) {
+		return false
+	}
+	return h.member() == nil || app.anchor != nil && app.anchor.absent || app.domain(n) == 0
 }
