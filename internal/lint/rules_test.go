@@ -1,5 +1,5 @@
 // Package lint_test checks what the compiler cannot: the floors, the library's
-// freedom from clocks, goroutines and I/O, and the README's program.
+// freedom from clocks, goroutines and I/O, and the snippets and links of the manual.
 package lint_test
 
 import (
