@@ -159,7 +159,7 @@ func TestEverySnippetCompilesOrLoads(t *testing.T) {
 	}
 	found := map[string]bool{}
 	for _, s := range snippets {
-		assert.NoError(t, checker.check(s))
+		t.Run(fmt.Sprint(s.file, ":", s.line), func(t *testing.T) { require.NoError(t, checker.check(s)) })
 		found[givenFile(s.file)] = true
 	}
 	// This also fails if snippets are no longer found.
