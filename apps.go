@@ -27,8 +27,8 @@ type app struct {
 	node  turn.Node[*ask]
 	pools []*placement.Pool // kept, since the ledger forgets them before its last changes are observed
 	asks  []*ask
-	// cooledAt is when it may reserve again, after a reservation came to nothing.
-	cooledAt time.Time
+	// mayReserveAt is when it may reserve again, after a reservation came to nothing.
+	mayReserveAt time.Time
 }
 
 // A queueTurn is the place in the turn order of a queue that has apps beneath it.
@@ -154,7 +154,7 @@ func (s *Scheduler) rerank(a *app) {
 	}
 	for q := a.queue; q.parent != nil; q = q.parent {
 		q.node.Share = s.view.PoolShare(q.pool)
-		if a.removed { // so may the queues nearest to it be
+		if a.removed { // its nearest queues may have gone too, so each is touched
 			s.backlog.order.Touch(q.node)
 		}
 	}

@@ -36,11 +36,11 @@ type ask struct {
 
 	slot  int // in app.asks
 	timer timers.Timer
-	// claims holds back a claimant whose eviction was refused.
-	claims backoff
-	// reserveAt is when it may reserve, once it is blocked.
-	reserveAt time.Time
-	expires   expiry
+	// claimBackoff holds back a claimant whose eviction was refused.
+	claimBackoff backoff
+	// ripe says that at its last turn it had waited long enough to reserve. Otherwise its timer wakes it.
+	ripe    bool
+	expires expiry
 	// hopelessIn and possibleIn are one more than the version of the cluster in
 	// which it was found that it could not, or could, fit if that were empty.
 	hopelessIn, possibleIn uint64
@@ -226,4 +226,4 @@ func (b backoff) again(now time.Time) backoff {
 	return backoff{delay, now.Add(delay)}
 }
 
-func (b backoff) holds(now time.Time) bool { return b.delay > 0 && now.Before(b.until) }
+func (b backoff) inForce(now time.Time) bool { return b.delay > 0 && now.Before(b.until) }

@@ -1,7 +1,6 @@
 package berth
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -17,8 +16,8 @@ func (s *Scheduler) claimAt(a *ask, since time.Time) (_ time.Time, ok bool) {
 		delay = s.preemptionDelay
 	}
 	at := since.Add(delay)
-	if a.claims.delay > 0 && a.claims.until.After(at) {
-		at = a.claims.until
+	if a.claimBackoff.delay > 0 && a.claimBackoff.until.After(at) {
+		at = a.claimBackoff.until
 	}
 	// Others must not be evicted for ever for a task that the host never starts.
 	neverStarts := len(s.backoffs) > 0 && slices.ContainsFunc(s.needsOf(a), func(n placement.Need) bool {
@@ -43,7 +42,7 @@ func (s *Scheduler) claim(a *ask, needs []placement.Need, since time.Time, own *
 		return key, false
 	}
 	if own != nil && s.gates.awaitProspects() {
-		s.claims.Prospects(s.view) // while the ask's own reservation is still there to be seen
+		s.preemption.Prospects(s.view) // while the ask's own reservation is still there to be seen
 	}
 	before := len(s.decisions)
 	plan, miss := s.plan(a, needs, !s.observeOnly)
@@ -89,7 +88,7 @@ func (s *Scheduler) gateAfter(miss *preempt.Miss, key gateKey) gateKey {
 		return gateKey{kind: noGround, pool: miss.Queue, shape: key.shape, owner: key.owner}
 	}
 	if !s.gates.awaitProspects() { // it is the first to wait for them, and has seen them as they are
-		s.gates.prospects, s.gates.loosened = s.claims.Prospects(s.view), false
+		s.gates.prospects, s.gates.loosened = s.preemption.Prospects(s.view), false
 	}
 	if s.stats.Searches++; miss.Settled {
 		key.kind = noProspects
@@ -114,14 +113,14 @@ func (s *Scheduler) plan(a *ask, needs []placement.Need, commit bool) (plan pree
 	var sparedUntil time.Time
 	if len(s.spared) > 0 {
 		claim.Spare = func(r *placement.Run) bool {
-			until := later(s.spared[r.ID()], s.now)
+			until := ifAfter(s.spared[r.ID()], s.now)
 			sparedUntil = earlier(sparedUntil, until)
 			return !until.IsZero() || s.spare != nil && s.spare(r)
 		}
 	}
 	committed := s.try(func(d *placement.Draft) bool {
 		s.releaseOwn(d, a, placement.Cancelled)
-		if plan, miss = s.claims.Plan(d, claim); miss == nil && a.isGang() {
+		if plan, miss = s.preemption.Plan(d, claim); miss == nil && a.isGang() {
 			gang.StartClock(d, a.app.handle)
 		}
 		return miss == nil && commit
@@ -152,26 +151,4 @@ func (s *Scheduler) reportPlan(a *ask, plan preempt.Plan) {
 		a.observed = ids
 		s.decide(Decision{Kind: WouldEvict, App: a.app.handle, Plan: &plan})
 	}
-}
-
-// WhatIf returns the plan that an app would carry out if its turn came now and
-// its preemption delay had passed, or else why preemption cannot help. It
-// changes nothing. The plan is empty if the app has nothing to evict for.
-func (s *Scheduler) WhatIf(now time.Time, app string) (preempt.Plan, *preempt.Miss, error) {
-	defer s.endQuestion(s.beginQuestion(now))
-	asks, err := s.asksOf(app)
-	var first *preempt.Miss
-	for _, a := range asks {
-		needs := s.needsOf(a)
-		if own := s.ownHold(a); len(needs) == 0 || own != nil && own.Kind() == placement.Earmark {
-			continue
-		}
-		s.claims.NewRound()
-		plan, miss := s.plan(a, needs, false)
-		if miss == nil {
-			return plan, nil, nil
-		}
-		first = cmp.Or(first, miss)
-	}
-	return preempt.Plan{}, first, err
 }

@@ -3,7 +3,6 @@ package berth
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/berth-scheduler/berth/placement"
@@ -11,7 +10,7 @@ import (
 )
 
 // Never is a PreemptionDelay or a ReserveAfter that does not pass.
-const Never = time.Duration(math.MaxInt64)
+const Never = queue.Never
 
 // Config sets up a [Scheduler]. The zero value works.
 type Config struct {
@@ -20,9 +19,8 @@ type Config struct {
 	// Order ranks nodes. The zero value packs.
 	Order placement.Order
 	// Set, if not nil, is used in place of all nodes, and Order must be zero.
-	// Tasks go only
-	// where it says. One that it has turned away is tried again when a node that
-	// fits has changed, or after [Scheduler.Retry].
+	// Tasks go only where it says. One that it has turned away is tried again
+	// when a node that fits has changed, or after [Scheduler.Retry].
 	Set placement.Set
 
 	// PreemptionDelay is how long a task waits before it evicts, in queues that do not say. Nil means 30 s.

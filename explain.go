@@ -17,6 +17,7 @@ const maxExplained = 4
 // beginQuestion locks the Scheduler to ask about a time, and returns the time that endQuestion puts back.
 func (s *Scheduler) beginQuestion(now time.Time) (before time.Time) {
 	s.lock()
+	s.settle()
 	before, s.now = s.now, s.orNow(now)
 	return before
 }
@@ -40,7 +41,6 @@ func (s *Scheduler) Explain(now time.Time, app string) (Explanation, error) {
 // ExplainTask is [Scheduler.Explain] for one task, or for its gang if it waits for that.
 func (s *Scheduler) ExplainTask(now time.Time, app, task string) (Explanation, error) {
 	defer s.endQuestion(s.beginQuestion(now))
-	s.settle()
 	t := s.ledger.Task(app, task)
 	if t == nil {
 		return Explanation{App: app}, &placement.InputError{What: "task", Name: task, Err: placement.ErrUnknown}
@@ -56,9 +56,30 @@ func (s *Scheduler) ExplainTask(now time.Time, app, task string) (Explanation, e
 	return s.explain(w.ask.app, asks), nil
 }
 
+// WhatIf returns the plan that an app would carry out if its turn came now and
+// its preemption delay had passed, or else why preemption cannot help. It
+// changes nothing. The plan is empty if the app has nothing to evict for.
+func (s *Scheduler) WhatIf(now time.Time, app string) (preempt.Plan, *preempt.Miss, error) {
+	defer s.endQuestion(s.beginQuestion(now))
+	asks, err := s.asksOf(app)
+	var first *preempt.Miss
+	for _, a := range asks {
+		needs := s.needsOf(a)
+		if own := s.ownHold(a); len(needs) == 0 || own != nil && own.Kind() == placement.Earmark {
+			continue
+		}
+		s.preemption.NewRound()
+		plan, miss := s.plan(a, needs, false)
+		if miss == nil {
+			return plan, nil, nil
+		}
+		first = cmp.Or(first, miss)
+	}
+	return preempt.Plan{}, first, err
+}
+
 // asksOf returns an app's asks in turn order.
 func (s *Scheduler) asksOf(id string) ([]*ask, error) {
-	s.settle()
 	handle := s.view.App(id)
 	if handle == nil {
 		return nil, &placement.InputError{What: "app", Name: id, Err: placement.ErrUnknown}
@@ -167,7 +188,7 @@ func (s *Scheduler) whyNotPreempt(a *ask, needs []placement.Need, since time.Tim
 	} else if !ok {
 		return nil
 	}
-	s.claims.NewRound()
+	s.preemption.NewRound()
 	_, miss := s.plan(a, needs, false)
 	switch {
 	case miss == nil && s.now.Before(at):

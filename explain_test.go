@@ -223,3 +223,11 @@ func TestWaitingIsSaidWhenTheReasonChanges(t *testing.T) {
 		r.submit(jobOf("a", "q", 2, "cpu=1")).expect("start a/0 n1, start a/1 n2, waiting w").expect("")
 	})
 }
+
+func TestAQuestionAboutLaterDoesNotEndABackOff(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=2").running(gangJob("g", "", 1, 1, "cpu=1")).refuse("g/0")
+	r.LoseHold(r.now, r.Facts().Holds[0].ID)
+	r.Flush()
+	r.at(30).why("g")
+	r.at(0).expect("placeholder g n1")
+}

@@ -115,14 +115,14 @@ func (s *Scheduler) gangPriority(g *gangTurn) int32 {
 
 // present reports whether a pending member can start now.
 func (s *Scheduler) present(t *placement.Task) bool {
-	return len(s.backoffs) == 0 || !s.backoffs[t].holds(s.now)
+	return len(s.backoffs) == 0 || !s.backoffs[t].inForce(s.now)
 }
 
 // needsOf returns what an ask would place at its turn, which is nothing for a member that waits for its gang.
 func (s *Scheduler) needsOf(a *ask) []placement.Need {
 	g := a.app.gang
 	if a.isGang() {
-		if g.needs == nil {
+		if g.needs == nil || len(s.backoffs) > 0 { // who is present then depends on the time
 			g.needs = gang.Needs(s.view, a.app.handle, s.present)
 		}
 		return g.needs

@@ -40,6 +40,11 @@ const (
 	anyGrowth // until the cluster itself changes
 )
 
+// followsSearch reports whether the verdict is that of a search for victims.
+func (k gateKind) followsSearch() bool {
+	return k == noVictimsNow || k == noVictims || k == noProspects
+}
+
 type gateKey struct {
 	kind      gateKind
 	borrows   bool  // the verdict holds even if reservations lend
@@ -49,6 +54,11 @@ type gateKey struct {
 	shape     *placement.Shape
 	pool      *placement.Pool
 	owner     *ask // set where the verdict is one ask's alone
+}
+
+// mixed reports whether the asks behind the gate share no verdict.
+func (k gateKey) mixed() bool {
+	return k.kind == anyRoom || k.kind == anyChange || k.kind == anyGrowth || k.kind == notThisPass && k.shape == nil
 }
 
 // maxHopeful is how many nodes a gate tracks before it leaves the search to the index.
@@ -71,7 +81,7 @@ type gates struct {
 	onPassEnd   []*gate
 	onPoolDrop  map[*placement.Pool]*[]*gate
 	hoping      []*gate // the noNode gates that offer has opened
-	changedOnce bool    // since onChange was last opened
+	changed     bool    // since onChange was last opened
 }
 
 func (gs *gates) init(order *turn.Order[*ask]) {
@@ -83,7 +93,7 @@ func (gs *gates) get(key gateKey) *gate {
 	g := gs.byKey[key]
 	if g == nil {
 		g = &gate{key: key, list: gs.listFor(key)}
-		g.Value, g.Mixed, g.index = g, key.kind >= anyRoom || key.kind == notThisPass && key.shape == nil, len(*g.list)
+		g.Value, g.Mixed, g.index = g, key.mixed(), len(*g.list)
 		*g.list, gs.byKey[key] = append(*g.list, g), g
 	}
 	return g
@@ -149,14 +159,14 @@ func (gs *gates) openAll(list *[]*gate) {
 // start and the end of a pass, or each start would have every claimant search again.
 func (s *Scheduler) openIfChanged() bool {
 	gs := &s.gates
-	if !gs.changedOnce {
+	if !gs.changed {
 		return false
 	}
-	gs.changedOnce = false
+	gs.changed = false
 	gs.openAll(&gs.onChange)
 	s.wakeNewlyLimited()
 	if gs.awaitProspects() {
-		if prospects := s.claims.Prospects(s.view); prospects != gs.prospects {
+		if prospects := s.preemption.Prospects(s.view); prospects != gs.prospects {
 			gs.prospects, gs.loosened = prospects, true
 			gs.openAll(&gs.onProspect)
 		}

@@ -171,13 +171,13 @@ func (s *Scheduler) dropIfStale(a *ask, h *placement.Hold) (dropped bool, again 
 	case h.Kind() == placement.Earmark && s.stuck(a):
 		s.giveUp(a, placement.Lost)
 	case h.Kind() == placement.Reservation:
-		if basis := (expiryBasis{h.ID(), s.changes.cluster, s.stats.Ends}); a.expires.expiryBasis != basis || !a.expires.at.After(s.now) {
+		if basis := (expiryBasis{h.ID(), s.changes.cluster, s.changes.ends}); a.expires.expiryBasis != basis || !a.expires.at.After(s.now) {
 			a.expires = expiry{basis, s.reserver.Expiry(s.view, h, s.now)}
 		}
 		if a.expires.at.After(s.now) {
 			return false, a.expires.at
 		}
-		a.app.cooledAt = s.now.Add(s.reserveAfter)
+		a.app.mayReserveAt = s.now.Add(s.reserveAfter)
 		s.giveUp(a, placement.TimedOut)
 	default:
 		return false, again

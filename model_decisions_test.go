@@ -5,10 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/preempt"
-
 	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/preempt"
 	"github.com/berth-scheduler/berth/queue"
 )
 

@@ -22,6 +22,8 @@ type world struct {
 	now    time.Time
 	random *rand.Rand
 	log    []string
+	// incurious hosts ask no questions about other times.
+	incurious bool
 
 	nodes     map[string]berth.NodeSpec
 	apps      map[string]*hostApp

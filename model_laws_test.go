@@ -128,12 +128,16 @@ func (w *world) checkNothingWasMissed() {
 		return
 	}
 	for _, d := range w.restored().Schedule(w.now, berth.Options{}) {
-		if d.Kind == berth.Held && d.Hold.Kind() == placement.Reservation && w.mayReserveLate(d.App.Queue()) {
+		if d.Kind == berth.Held && d.Hold.Kind() == placement.Reservation && (w.mayReserveLate(d.App.Queue()) || mayBeHopeless(d.Hold)) {
 			return
 		}
 		holdThat(d.Kind == berth.Ready || d.Kind == berth.Waiting || d.Kind == berth.Overdue || d.Kind == berth.Failed, "a new Scheduler goes on with: %v", d)
 	}
 }
+
+// mayBeHopeless reports whether a hold is a gang's of quota alone. That its members
+// do not fit together shows only when it tries the nodes, which a new Scheduler has not.
+func mayBeHopeless(h *placement.Hold) bool { return h.Node() == nil && h.Group() != nil }
 
 // mayReserveLate reports whether a leaf has work that is passed over for a
 // constraint, a user's limit or a cap. Only its next turn shows that this has changed.

@@ -5,10 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/berth-scheduler/berth/preempt"
-
 	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/preempt"
 )
 
 // checkPlan is L6, before the host has applied the first eviction of a plan.

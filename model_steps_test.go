@@ -28,7 +28,7 @@ var actions = []struct {
 	{12, (*world).endRun}, {8, (*world).victimsLeave}, {2, (*world).refuseEviction}, {1, (*world).staleReports},
 	{3, (*world).putNode}, {2, (*world).removeNode}, {1, (*world).loseHold}, {2, (*world).changeForeign},
 	{1, (*world).resize}, {1, (*world).adopt}, {1, (*world).reload}, {10, (*world).passTime}, {1, (*world).badInput}, {2, (*world).restart},
-	{3, (*world).propose}, {2, (*world).commitStale}, {1, (*world).outage},
+	{3, (*world).propose}, {2, (*world).commitStale}, {1, (*world).outage}, {2, (*world).question},
 }
 
 func (w *world) take(s step) {
@@ -341,6 +341,20 @@ func (w *world) passTime() {
 	} else {
 		w.now = w.now.Add(pick(w, time.Second, 10*time.Second, 10*time.Second, time.Minute, -20*time.Second))
 	}
+}
+
+// question asks about another time, which must change no later decision.
+func (w *world) question() {
+	w.someApp(func(a *hostApp) {
+		at := w.now.Add(pick(w, -time.Minute, time.Second, time.Hour))
+		if !w.incurious {
+			w.unchanged(func() {
+				_, explainErr := w.s.Explain(at, a.spec.ID)
+				_, _, whatIfErr := w.s.WhatIf(at, a.spec.ID)
+				must(errors.Join(explainErr, whatIfErr))
+			})
+		}
+	})
 }
 
 // unchanged checks that something leaves no trace.

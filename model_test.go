@@ -25,8 +25,8 @@ type history struct {
 	Steps []step
 	// restarts has the host restart after every step.
 	restarts bool
-	// twice plays it again, which must give the same decisions.
-	twice bool
+	// twice plays it again as an incurious host, which must give the same decisions.
+	twice, incurious bool
 }
 
 func randomHistory(f *fuzz.Fuzzer) (h history) {
@@ -46,6 +46,7 @@ func (h history) play() (w *world, broken string) {
 		}
 	}()
 	w = newWorld(h.World)
+	w.incurious = h.incurious
 	for _, s := range h.Steps {
 		if w.take(s); h.restarts {
 			w.restart()
@@ -54,7 +55,7 @@ func (h history) play() (w *world, broken string) {
 	w.settleEvictions()
 	w.removeAll()
 	if h.twice {
-		h.twice = false
+		h.twice, h.incurious = false, true
 		again, _ := h.play()
 		holdThat(slices.Equal(w.log, again.log), "L11: the same history gives other decisions:\n%s", strings.Join(again.log, "\n"))
 	}

@@ -20,6 +20,7 @@ type changes struct {
 	room          bool                     // a run or a hold has ended
 	resized       bool                     // the cluster's capacity differs
 	cluster       uint64                   // counts the calls of reshaped, and reloads
+	ends          uint64                   // counts the runs that have ended
 }
 
 func (s *Scheduler) touch(a *app) *app {
@@ -37,7 +38,7 @@ func (s *Scheduler) observe(c placement.Change) {
 		return
 	}
 	a := s.touch(s.backlog.app(c.App))
-	s.gates.changedOnce = true
+	s.gates.changed = true
 	switch c.Kind {
 	case placement.RunStarted:
 		s.started(a, c)
@@ -96,6 +97,7 @@ func (s *Scheduler) started(a *app, c placement.Change) {
 func (s *Scheduler) ended(a *app, c placement.Change) {
 	t, id := c.Run.Task(), c.Run.ID()
 	s.stats.Ends++
+	s.changes.ends++
 	if id != s.reported {
 		s.decide(Decision{Kind: Ended, App: c.App, Run: c.Run, Cause: c.Cause})
 	}
@@ -152,7 +154,7 @@ func (s *Scheduler) dropped(a *app) {
 func (s *Scheduler) reshaped(n *placement.Node) {
 	if n != nil {
 		s.changes.freed = noted(s.changes.freed, n)
-		s.changes.room, s.gates.changedOnce, s.gates.loosened = true, true, true
+		s.changes.room, s.gates.changed, s.gates.loosened = true, true, true
 		s.changes.cluster++
 		s.gates.openAll(&s.gates.onCluster)
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/enum"
-
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/queue"
 	"github.com/berth-scheduler/berth/resources"

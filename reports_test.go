@@ -163,7 +163,12 @@ func TestADraftsIDNamesNoRun(t *testing.T) {
 		provisional = d.View().RunOf(task).ID()
 	}
 	require.ErrorIs(t, r.End(r.now, provisional, berth.Outcome{}), berth.ErrInvalid)
+	require.ErrorIs(t, r.Resize(r.now, provisional, vec("cpu=2")), berth.ErrInvalid)
 	r.charged("n1", "cpu=2", "")
+
+	// A host may take it for the highest id that it has seen.
+	r.restart(func(facts *berth.Facts) { facts.LastID = uint64(provisional) }).node("n2", "cpu=1")
+	r.running(jobOf("b", "", 1, "cpu=1")).restart().charged("n2", "cpu=1", "")
 }
 
 func TestAnAdoptedRunKeepsItsDevicesAndItsStart(t *testing.T) {

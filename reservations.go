@@ -23,8 +23,8 @@ func (s *Scheduler) reserve(a *ask, needs []placement.Need, since time.Time, own
 		return key, false
 	case a.hopelessIn == s.changes.cluster+1:
 		return gateKey{kind: anyGrowth}, false
-	case s.now.Before(a.app.cooledAt):
-		n.atMostUntil(a.app.cooledAt)
+	case s.now.Before(a.app.mayReserveAt):
+		n.atMostUntil(a.app.mayReserveAt)
 		return key, false
 	}
 	limit := s.view.AdmitsAll(a.app.handle, needs)
@@ -33,8 +33,9 @@ func (s *Scheduler) reserve(a *ask, needs []placement.Need, since time.Time, own
 	}
 	// What can never fit must not keep those behind it from reserving, even while it is too young to.
 	// Where the answer cannot be kept, and may take a look at every node, it waits until it matters.
-	a.reserveAt = since.Add(s.reserveAfter)
-	young := s.now.Before(a.reserveAt)
+	reserveAt := since.Add(s.reserveAfter)
+	young := s.now.Before(reserveAt)
+	a.ripe = !young
 	if varies := fickle(a, needs); varies && !young || !varies && a.possibleIn != s.changes.cluster+1 {
 		if !s.reserver.Possible(s.view, needs) {
 			return s.hopeless(a, needs), false
@@ -42,7 +43,7 @@ func (s *Scheduler) reserve(a *ask, needs []placement.Need, since time.Time, own
 		a.possibleIn = s.changes.cluster + 1
 	}
 	if n.blocked = true; young {
-		n.atMostUntil(a.reserveAt)
+		n.atMostUntil(reserveAt)
 		return key, false
 	}
 	if s.flag(a, true); q.reservers > 0 || s.backlog.order.FirstFlagged(q.node) != &a.node {
@@ -133,7 +134,7 @@ func (s *Scheduler) elect(q *queueTurn) {
 	if q.electing = false; q.flagged == 0 || q.reservers > 0 {
 		return
 	}
-	if first := s.backlog.order.FirstFlagged(q.node); first.Value != q.tried && !s.now.Before(first.Value.reserveAt) {
+	if first := s.backlog.order.FirstFlagged(q.node); first.Value != q.tried && first.Value.ripe {
 		s.backlog.order.Wake(first)
 	}
 }

@@ -109,3 +109,10 @@ func TestAReservationIsNotProlongedByARunThatHasEnded(t *testing.T) {
 	r.at(100).expect("").wakesAt(1060)
 	r.finish("long/0").expect("released large n1 (timed out), reservation large n1")
 }
+
+func TestAStepBackOnlyDelaysTheNextReservation(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=2").running(jobOf("a", "", 1, "cpu=1"))
+	r.submit(jobOf("b", "", 1, "cpu=2"), jobOf("c", "", 1, "cpu=2")).at(300).expect("reservation b n1")
+	r.ok(r.RemoveApp(r.now, "b"))
+	r.at(299).expect("released b n1 (cancelled)").wakesAt(300).at(300).expect("reservation c n1")
+}

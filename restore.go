@@ -31,7 +31,7 @@ func (s *Scheduler) restore(now time.Time, config Config, facts Facts) (err erro
 	s.unready, s.backoffs = map[HoldID]bool{}, map[*placement.Task]backoff{}
 	s.victims, s.spared = map[RunID]*victim{}, map[RunID]time.Time{}
 	s.nodes, s.changes.charged = len(facts.Nodes), map[*placement.Pool]bool{}
-	s.claims.Pending = s.pendingIn
+	s.preemption.Pending = s.pendingIn
 	s.backlog.init(s.dropGate)
 	s.gates.init(s.backlog.order)
 	if s.ledger, err = placement.Restore(now, placement.Config{Queues: config.Queues, Observe: s.observe}, facts); err != nil {

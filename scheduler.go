@@ -18,7 +18,8 @@ import (
 //
 // It is safe for concurrent use. Calls take turns, and the same calls in the
 // same order give the same decisions. Time may step backwards between calls.
-// A fact that is given the zero time, or takes none, happens at the last time seen.
+// A fact that is given the zero time, or takes none, happens at the last
+// time seen, so the first that concerns an app needs a real one.
 // A method that returns an error has changed nothing. The zero value is that of the zero [Config].
 type Scheduler struct {
 	opened sync.Once
@@ -28,9 +29,9 @@ type Scheduler struct {
 	view   placement.View // of the ledger itself, which only changes under mu
 	now    time.Time
 
-	gangs    gang.Planner
-	claims   preempt.Planner
-	reserver *reserve.Reserver
+	gangs      gang.Planner
+	preemption preempt.Planner
+	reserver   *reserve.Reserver
 
 	backlog backlog
 	gates   gates
@@ -57,12 +58,12 @@ type alarm interface{ ring(*Scheduler) }
 // New returns a Scheduler with no nodes and no apps.
 func New(config Config) (*Scheduler, error) { return Restore(time.Time{}, config, Facts{}) }
 
-func (s *Scheduler) ready() {
+func (s *Scheduler) ensureOpen() {
 	s.opened.Do(func() { _ = s.restore(time.Time{}, Config{}, Facts{}) }) // there is nothing to refuse
 }
 
 func (s *Scheduler) lock() {
-	s.ready()
+	s.ensureOpen()
 	s.mu.Lock()
 }
 
@@ -75,7 +76,7 @@ func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
 	s.now, s.pass = now, options
 	s.stats.Passes++
 	defer s.gates.openAll(&s.gates.onPassEnd)
-	s.claims.NewRound()
+	s.preemption.NewRound()
 	s.settle()
 	for due, ok := s.timers.PopDue(now); ok; due, ok = s.timers.PopDue(now) {
 		due.ring(s)
@@ -134,7 +135,7 @@ func (s *Scheduler) NextWake() (_ time.Time, ok bool) {
 // Snapshot returns a frozen view of queues, nodes, apps, runs and holds, on
 // which to read or to draft. It does not wait for a pass to finish.
 func (s *Scheduler) Snapshot() *placement.Snapshot {
-	s.ready()
+	s.ensureOpen()
 	return s.ledger.Snapshot()
 }
 

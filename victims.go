@@ -1,7 +1,6 @@
 package berth
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/timers"
@@ -24,7 +23,7 @@ func (s *Scheduler) watchVictim(r *placement.Run) {
 	} else {
 		v = &victim{run: r}
 		s.victims[r.ID()] = v
-		s.timers.Set(&v.timer, cmp.Or(eviction.Deadline, s.now), v)
+		s.timers.Set(&v.timer, s.orNow(eviction.Deadline), v)
 	}
 }
 
@@ -54,11 +53,12 @@ func (s *Scheduler) RefuseEviction(now time.Time, id RunID) {
 		s.stats.RefusedEvictions++
 		eviction, _ := v.run.Eviction()
 		delay := time.Second
+		s.settle()
 		asks, _ := s.asksOf(eviction.For) // the claimant may have gone
 		for _, a := range asks {
 			if s.stuck(a) {
-				a.claims = a.claims.again(s.now)
-				delay = max(delay, a.claims.delay)
+				a.claimBackoff = a.claimBackoff.again(s.now)
+				delay = max(delay, a.claimBackoff.delay)
 				s.giveUp(a, placement.Refused)
 			}
 		}

@@ -51,10 +51,10 @@ func (s *Scheduler) visit(a *ask) {
 		s.visitGang(a)
 		return
 	}
-	// These are seldom in the cache. Read together, they are fetched side by side.
+	// These are seldom in the processor's cache. Read together, they are fetched side by side.
 	t, since, own := a.task, s.backlog.first(a).since, s.view.HoldOf(a.task)
 	var n nap
-	if a.alone != nil && s.backoffs[t].holds(s.now) {
+	if a.alone != nil && s.backoffs[t].inForce(s.now) {
 		n.until, n.wait.kind = s.backoffs[t].until, BackingOff
 		s.sleep(a, &n)
 		return
@@ -80,7 +80,7 @@ func (s *Scheduler) visit(a *ask) {
 	if verdict.kind == notThisPass || !n.until.IsZero() { // it is only being choosy
 		n.behind(s.gates.get(verdict))
 		if own != nil {
-			n.atMostUntil(later(own.Deadline(), s.now))
+			n.atMostUntil(ifAfter(own.Deadline(), s.now))
 		}
 		s.sleep(a, &n)
 		return
@@ -88,8 +88,8 @@ func (s *Scheduler) visit(a *ask) {
 	s.escalate(a, []placement.Need{{Task: t}}, since, own, verdict, &n)
 }
 
-// later returns t if it is after now, and else the zero time.
-func later(t, now time.Time) time.Time {
+// ifAfter returns t if it is after now, and else the zero time.
+func ifAfter(t, now time.Time) time.Time {
 	if t.After(now) {
 		return t
 	}
@@ -160,8 +160,8 @@ func (s *Scheduler) useOwn(a *ask, t *placement.Task, h *placement.Hold) (done b
 			return false
 		}
 	}
-	a.claims = a.claims.again(s.now)
-	a.app.cooledAt = a.claims.until
+	a.claimBackoff = a.claimBackoff.again(s.now)
+	a.app.mayReserveAt = a.claimBackoff.until
 	s.giveUp(a, placement.Lost)
 	return true
 }
@@ -193,7 +193,7 @@ func (s *Scheduler) escalate(a *ask, needs []placement.Need, since time.Time, ow
 	for _, key := range keys {
 		if key.kind != 0 && key != verdict {
 			g := s.gates.get(key)
-			if n.behind(g); key.kind >= noVictimsNow && key.kind <= noProspects && n.searched {
+			if n.behind(g); key.kind.followsSearch() && n.searched {
 				s.timers.Set(&g.timer, n.retryAt, g)
 			}
 		}

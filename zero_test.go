@@ -62,3 +62,10 @@ func TestTheZeroLedgerTakesFacts(t *testing.T) {
 	require.NoError(t, l.PutNode(berth.NodeSpec{Name: "n1", Capacity: vec("cpu=2")}))
 	assert.Equal(t, vec("cpu=2"), l.Snapshot().View().Capacity())
 }
+
+func TestTheZeroTreeIsOneTree(t *testing.T) {
+	var tree queue.Tree
+	leaf, err := tree.Leaf("")
+	require.NoError(t, err)
+	assert.Same(t, tree.Root(), leaf.Parent())
+}

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/internal/enum"
-
 	"github.com/berth-scheduler/berth/resources"
 )
 

@@ -31,8 +31,8 @@ func (l *Ledger) PutNode(spec NodeSpec) error {
 			d.release(h, Lost)
 		}
 	}
-	l.unlist(old)
-	l.list(n)
+	l.withdraw(old)
+	l.enrol(n)
 	row = l.editNode(n)
 	if row.node = n; row.loads == nil && row.runs == nil {
 		row.loads, row.runs = make(loads, len(n.capacity)), make([]*Run, 0, typicalRuns)
@@ -151,14 +151,15 @@ func (l *Ledger) nodeForFact(name string) *nodeRow {
 	return l.addAbsentNode(name)
 }
 
-func (l *Ledger) list(n *Node) {
+// enrol adds a node to the capacity and the index of labels, and withdraw undoes that.
+func (l *Ledger) enrol(n *Node) {
 	l.capacity = l.capacity.plus(n.terms, 1)
 	for key, value := range n.spec.Labels {
 		l.labels.ReplaceOrInsert(labelled{key, value, n.slot})
 	}
 }
 
-func (l *Ledger) unlist(n *Node) {
+func (l *Ledger) withdraw(n *Node) {
 	l.capacity = l.capacity.plus(n.terms, -1)
 	for key, value := range n.spec.Labels {
 		l.labels.Delete(labelled{key, value, n.slot})
@@ -247,7 +248,7 @@ func (l *Ledger) RemoveNode(name string) error {
 			l.endRun(r, Lost)
 		}
 	}
-	l.unlist(gone.node)
+	l.withdraw(gone.node)
 	l.editNode(gone.node).node = &Node{spec: NodeSpec{Name: name}, slot: gone.node.slot, life: gone.node.life,
 		absent: true, hardware: new(hardware)}
 	l.reviewNode(gone.node)

@@ -1,17 +1,15 @@
 package placement
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/berth-scheduler/berth/resources"
 )
 
 // End reports that a run has ended, and returns it. A repeated or unknown
-// report returns nil and changes nothing. A member whose start was Refused goes
+// report returns nil and changes nothing, and a draft's id is an error. A member whose start was Refused goes
 // back to a placeholder if its group needs one.
 func (l *Ledger) End(id RunID, outcome Outcome) (*Run, error) {
 	l.begin(time.Time{})
@@ -19,12 +17,9 @@ func (l *Ledger) End(id RunID, outcome Outcome) (*Run, error) {
 	if outcome.Cause > Refused {
 		return nil, refuse("run", id.String(), invalid("a run cannot end as %v", outcome.Cause))
 	}
-	if id > provisionalIDs {
-		return nil, refuse("run", id.String(), invalid("the id is a draft's, and the committed run has another"))
-	}
-	r := l.View().RunOf(l.runsByID.Get(id))
+	r, err := l.reportedRun(id)
 	if r == nil {
-		return nil, nil
+		return nil, err
 	}
 	l.endRun(r, max(outcome.Cause, Finished))
 	if outcome.Cause == Refused && r.task.group != nil && r.eviction == nil {
@@ -35,6 +30,14 @@ func (l *Ledger) End(id RunID, outcome Outcome) (*Run, error) {
 	}
 	l.reviewNode(r.node)
 	return r, nil
+}
+
+// reportedRun returns the run that a report is about, or nil. A draft's id is the host's mistake, and no late report.
+func (l *Ledger) reportedRun(id RunID) (*Run, error) {
+	if id > provisionalIDs {
+		return nil, refuse("run", id.String(), errDraftID)
+	}
+	return l.View().RunOf(l.runsByID.Get(id)), nil
 }
 
 // Adopt enters a run that someone else started for a pending task, whether or
@@ -55,6 +58,9 @@ func (l *Ledger) Adopt(now time.Time, spec AdoptSpec) (*Run, error) {
 	case l.overflows(t.shape) >= 0:
 		return nil, refuse("app", app, refuse("task", task, resources.ErrOverflow))
 	}
+	if spec.Started.IsZero() {
+		spec.Started = now
+	}
 	n := l.nodeForFact(node).node
 	if own := l.taskRow(t).hold; own != nil {
 		d.release(own, Used)
@@ -64,17 +70,13 @@ func (l *Ledger) Adopt(now time.Time, spec AdoptSpec) (*Run, error) {
 			d.release(h, Used)
 		}
 	}
-	r := &Run{id: RunID(l.nextID(now)), task: t, node: n, shape: t.shape, started: cmp.Or(spec.Started, now),
+	r := &Run{id: RunID(l.nextID(now)), task: t, node: n, shape: t.shape, started: spec.Started,
 		devices: l.nodeRow(n).adoptDevices(t.shape, spec.Devices)}
 	l.countRun(r, 1)
 	d.journal = append(d.journal, Change{Kind: RunAdopted, App: t.app, Run: r})
 	l.reviewNode(n)
 	return r, nil
 }
-
-func (id RunID) String() string { return strconv.FormatUint(uint64(id), 10) }
-
-func (id HoldID) String() string { return strconv.FormatUint(uint64(id), 10) }
 
 func (l *Ledger) endRun(r *Run, cause EndCause) {
 	l.countRun(r, -1)
@@ -117,9 +119,9 @@ func (l *Ledger) LoseHold(id HoldID) bool {
 func (l *Ledger) Resize(id RunID, demand resources.Vector) error {
 	d := l.begin(time.Time{})
 	defer l.finish()
-	old := l.View().RunOf(l.runsByID.Get(id))
+	old, err := l.reportedRun(id)
 	if old == nil {
-		return nil
+		return err
 	}
 	l.countRun(old, -1)
 	shape, err := l.factShape(old.shape.resized(demand))

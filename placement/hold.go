@@ -3,15 +3,17 @@ package placement
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/enum"
-
 	"github.com/berth-scheduler/berth/resources"
 )
 
 // A HoldID names a hold, also across restarts. Ids grow in commit order.
 type HoldID uint64
+
+func (id HoldID) String() string { return strconv.FormatUint(uint64(id), 10) }
 
 // A HoldKind says what a hold waits for.
 type HoldKind uint8

@@ -105,7 +105,7 @@ const (
 	maxIndexes   = 1024
 )
 
-// take returns an idle index, or nil. The cluster has so many nodes.
+// take returns an idle index, or nil. The number of the cluster's nodes bounds how many are kept.
 func (c *indexes) take(key *indexKey, nodes int) *nodeIndex {
 	recent := c.recent.Swap(nil)
 	if recent != nil && recent.key == *key {

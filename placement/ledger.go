@@ -68,17 +68,17 @@ func (l *Ledger) open(config Config) {
 	l.openQueues(config.Queues)
 }
 
-func (l *Ledger) ready() { l.opened.Do(func() { l.open(Config{}) }) }
+func (l *Ledger) ensureOpen() { l.opened.Do(func() { l.open(Config{}) }) }
 
 func (l *Ledger) lock() {
-	l.ready()
+	l.ensureOpen()
 	l.mu.Lock()
 }
 
 // View returns a view that follows the ledger at no cost. It is for a ledger's
 // only writer: where another goroutine may write, take a snapshot.
 func (l *Ledger) View() View {
-	l.ready()
+	l.ensureOpen()
 	return View{s: &l.state}
 }
 
@@ -90,7 +90,7 @@ func (l *Ledger) Commit(p Proposal) error {
 	if len(p.changes) == 0 {
 		return nil
 	}
-	if l.ready(); p.origin != l.origin {
+	if l.ensureOpen(); p.origin != l.origin {
 		return malformed("the proposal is of another ledger")
 	}
 	return l.Update(p.now, func(d *Draft) error {

@@ -89,7 +89,7 @@ func (n NodeState) Holds() iter.Seq[*Hold] {
 // Fit says whether the shape fits the node, limits aside.
 func (n NodeState) Fit(shape *Shape) Misfit { return n.view.state().misfit(n.fit(shape, nil)) }
 
-// Fits is Fit without the reason.
+// Fits is Fit without the [Misfit].
 func (n NodeState) Fits(shape *Shape) bool { return n.fit(shape, nil).cause == 0 }
 
 // Copies returns how many tasks of the shape the node could take, at most

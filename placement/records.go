@@ -52,6 +52,7 @@ func (f Facts) Constraints() iter.Seq[*Constraint] {
 
 // Facts returns the view as [Restore] takes it. A ledger does not know since
 // when tasks have waited, so the host of a Scheduler asks that for its Facts.
+// Restore refuses the provisional ids in those of a snapshot's draft.
 func (v View) Facts() Facts {
 	facts := Facts{Version: factsVersion, LastID: v.state().lastID}
 	v.state().nodesByName.Ascend(func(n named) bool {

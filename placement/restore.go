@@ -40,7 +40,7 @@ func Restore(now time.Time, config Config, facts Facts) (*Ledger, error) {
 			return nil, err
 		}
 	}
-	l.lastID = min(facts.LastID, maxID)
+	l.lastID = min(facts.LastID, maxLastID)
 	if err := l.restore(now, &facts); err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (l *Ledger) restore(now time.Time, facts *Facts) error {
 				return refuse("app", spec.ID, err)
 			}
 		}
-		if _, err := l.addApp(now, spec, l.queues.Retain(cmp.Or(spec.Queue, "root.default"), nil)); err != nil {
+		if _, err := l.addApp(now, spec, l.queues.Retain(spec.Queue, nil)); err != nil {
 			return err
 		}
 	}
@@ -125,16 +125,15 @@ func (l *Ledger) restoreRuns(facts *Facts) error {
 	return nil
 }
 
-// maxID leaves room for new ids after any that is restored.
-const maxID = 1 << 63
-
 func (l *Ledger) restoreRun(record RunRecord) error {
 	var task *Task
 	if app := l.View().App(record.App); app != nil {
 		task = app.tasks[record.Task]
 	}
 	switch {
-	case record.ID == 0 || record.ID > maxID || record.Node == "":
+	case record.ID > maxRestoredID:
+		return errDraftID
+	case record.ID == 0 || record.Node == "":
 		return invalid("it needs an id and a node")
 	case task == nil:
 		return refuse("app", record.App, refuse("task", record.Task, ErrUnknown))
@@ -183,7 +182,9 @@ func (l *Ledger) restoreHolds(records []HoldRecord) error {
 
 func (l *Ledger) restoreHold(record HoldRecord) error {
 	switch {
-	case record.ID == 0 || record.ID > maxID || record.Kind == 0 || record.Kind >= holdKinds:
+	case record.ID > maxRestoredID:
+		return errDraftID
+	case record.ID == 0 || record.Kind == 0 || record.Kind >= holdKinds:
 		return invalid("it needs an id and a kind")
 	case (record.Group == "") == (record.Task == "") || record.Kind == Placeholder && record.Group == "":
 		return invalid("it must be for one group or one task")

@@ -2,16 +2,18 @@ package placement
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/enum"
-
 	"github.com/berth-scheduler/berth/resources"
 )
 
 // A RunID names one attempt of a task. Ids grow, and are never below the Unix
-// time of the start in nanoseconds, so that a restart does not reuse them.
+// time at which they are given in nanoseconds, so that a restart does not reuse them.
 type RunID uint64
+
+func (id RunID) String() string { return strconv.FormatUint(uint64(id), 10) }
 
 // A Run is one attempt of a task on a node, or a foreign run. It is immutable:
 // a run that is evicted or resized is replaced by another value with the same id.

@@ -29,9 +29,6 @@ func (l *Ledger) Snapshot() *Snapshot {
 // View returns a view of the snapshot.
 func (s *Snapshot) View() View { return View{s: &s.s} }
 
-// provisionalIDs is above any id of a ledger, so that a draft's cannot be taken for one.
-const provisionalIDs = maxID + maxID/2
-
 // Draft returns a private copy in which changes happen at the given time.
 func (s *Snapshot) Draft(now time.Time) *Draft {
 	private := s.s

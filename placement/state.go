@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/google/btree"
 
@@ -173,15 +172,6 @@ func addRow[T any](s *state, t *table.Table[T], row T) int {
 }
 
 func (s *state) editTask(slot int32) *taskRow { return s.tasks.Edit(&s.writer, int(slot)) }
-
-// nextID returns a new id for a run or a hold.
-func (s *state) nextID(now time.Time) uint64 {
-	s.lastID = max(s.lastID, s.idFloor) + 1
-	if seconds := now.Unix(); seconds > 0 && seconds < math.MaxInt64/int64(time.Second) {
-		s.lastID = max(s.lastID, uint64(now.UnixNano()))
-	}
-	return s.lastID
-}
 
 // countRun adds a run to every sum, or takes it out if sign is -1.
 func (s *state) countRun(r *Run, sign int64) {

@@ -29,7 +29,8 @@ func (u *Usage) Accounts() []Account {
 // RestoreUsage returns a Usage that goes on from what [Usage.Accounts] listed.
 // A nil tree means [Default]. Facts beat policy: a charge counts even above a
 // limit, or in a queue that the tree lacks. Such a queue drains, and has only
-// the limits of its ancestors. The error wraps [ErrDuplicateApp] or [resources.ErrOverflow].
+// the limits of its ancestors, so keep it configured while its own must hold.
+// The error wraps [ErrDuplicateApp] or [resources.ErrOverflow].
 func RestoreUsage(tree *Tree, accounts []Account) (*Usage, error) {
 	u := NewUsage(tree)
 	for _, saved := range accounts {

@@ -1,11 +1,11 @@
 package queue
 
 import (
+	"math"
 	"slices"
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/enum"
-
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -67,11 +67,14 @@ type PreemptionConfig struct {
 	InQueue Flag `json:"inQueue,omitzero"`
 	// SpareHigherPriority keeps the queue's claims from evicting higher priorities.
 	SpareHigherPriority Flag `json:"spareHigherPriority,omitzero"`
-	// Delay is how long a claimant waits before it evicts. Nil inherits, and math.MaxInt64 is never.
+	// Delay is how long a claimant waits before it evicts. Nil inherits, and [Never] does not pass.
 	Delay *time.Duration `json:"delay,omitzero"`
 	// MinRunTime is how long a new run is safe from eviction. Nil inherits.
 	MinRunTime *time.Duration `json:"minRunTime,omitzero"`
 }
+
+// Never is a delay that does not pass.
+const Never = time.Duration(math.MaxInt64)
 
 // Flag is a setting that a queue either states or takes from its parent.
 type Flag uint8

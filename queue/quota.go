@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/berth-scheduler/berth/internal/enum"
-
 	"github.com/berth-scheduler/berth/resources"
 )
 

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // The bounds on a tree.
@@ -118,10 +119,12 @@ func newTemplate(path string, c *Config) (*template, *Error) {
 // made returns t, or the tree that it stands for if it is zero.
 func (t *Tree) made() *Tree {
 	if len(t.queues) == 0 {
-		return Default()
+		return zeroTree()
 	}
 	return t
 }
+
+var zeroTree = sync.OnceValue(Default)
 
 // Root returns the top queue.
 func (t *Tree) Root() *Queue { return t.made().queues[0] }

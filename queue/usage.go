@@ -18,10 +18,10 @@ var (
 
 // QuotaError says which quota refuses a charge. It wraps [ErrOverQuota].
 type QuotaError struct {
-	Quota Quota
+	Quota Quota `json:"quota"`
 	// Short is how much must be released first. It is zero if the charge would
 	// start one app more than Quota.MaxApps.
-	Short resources.Vector
+	Short resources.Vector `json:"short,omitzero"`
 }
 
 func (e *QuotaError) Error() string {
@@ -78,14 +78,30 @@ type pool struct {
 // NewUsage returns a Usage with no apps. A nil tree means [Default].
 func NewUsage(tree *Tree) *Usage {
 	u := new(Usage)
-	u.SetQueues(tree)
+	u.reload(tree)
 	return u
 }
 
-// SetQueues replaces the tree in one step; nil means [Default]. Every app keeps
+// SetQueues replaces the tree in one step, or refuses nil with [ErrInvalid]. Every app keeps
 // its charges, even above a lowered limit. A queue that is gone drains: its
 // apps go on as before, and it takes no new ones.
-func (u *Usage) SetQueues(tree *Tree) {
+func (u *Usage) SetQueues(tree *Tree) error {
+	if tree == nil {
+		return invalid(rootName, "", "tree: it is nil")
+	}
+	u.reload(tree)
+	return nil
+}
+
+// Queues returns the tree.
+func (u *Usage) Queues() *Tree {
+	if u.tree == nil {
+		u.reload(nil)
+	}
+	return u.tree
+}
+
+func (u *Usage) reload(tree *Tree) {
 	if tree == nil {
 		tree = Default()
 	}
@@ -106,13 +122,10 @@ func (a *account) moveTo(q *Queue) { a.queue, a.quotas = q, q.Quotas(a.User, a.U
 // Submit adds an app, with nothing charged. It fails as [Tree.Leaf] does, or
 // with [ErrDuplicateApp].
 func (u *Usage) Submit(app App) error {
-	if u.tree == nil {
-		u.SetQueues(nil)
-	}
 	if u.accounts[app.ID] != nil {
 		return fmt.Errorf("app %q: %w", app.ID, ErrDuplicateApp)
 	}
-	leaf, err := u.tree.Leaf(app.Queue)
+	leaf, err := u.Queues().Leaf(app.Queue)
 	if err != nil {
 		return err
 	}

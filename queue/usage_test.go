@@ -58,6 +58,7 @@ func TestBadCallsChangeNothing(t *testing.T) {
 	require.ErrorIs(t, u.Submit(queue.App{ID: "a"}), queue.ErrDuplicateApp)
 	require.ErrorIs(t, u.Submit(queue.App{ID: "c", Queue: "root.x"}), queue.ErrUnknown)
 	require.ErrorIs(t, u.Charge("c", vector("cpu=1")), queue.ErrUnknownApp)
+	require.ErrorIs(t, u.SetQueues(nil), queue.ErrInvalid)
 	require.ErrorIs(t, u.RemoveApp("c"), queue.ErrUnknownApp)
 	require.ErrorIs(t, u.Charge("b", vector("memory=4Ei")), resources.ErrOverflow)
 	require.ErrorIs(t, u.Release("b", vector("memory=1")), resources.ErrNegative)
@@ -70,7 +71,7 @@ func TestReloadDrainsAndKeepsCharges(t *testing.T) {
 	submit(t, u, "c", "root.cut", "")
 	require.NoError(t, u.Charge("c", vector("cpu=4")))
 
-	u.SetQueues(build(t, queue.Config{Name: "cut", Max: limit("cpu=2")}))
+	require.NoError(t, u.SetQueues(build(t, queue.Config{Name: "cut", Max: limit("cpu=2")})))
 	assert.Equal(t, vector("cpu=4"), u.Used("root.cut"))
 	require.ErrorIs(t, u.Charge("c", vector("cpu=1m")), queue.ErrOverQuota)
 	require.NoError(t, u.Charge("c", vector("gpu=1")))
@@ -101,7 +102,7 @@ func TestUsageIsTheSumOfItsParts(t *testing.T) {
 		require.NoError(t, err)
 		switch random.IntN(10) {
 		case 0:
-			u.SetQueues(trees[random.IntN(len(trees))])
+			require.NoError(t, u.SetQueues(trees[random.IntN(len(trees))]))
 		case 1:
 			require.Equal(t, where[id] != "", u.RemoveApp(id) == nil)
 			where[id], used[id] = "", 0
