@@ -1,7 +1,8 @@
 # RACE=-race turns the race detector on.
 RACE ?=
-# How long `make fuzz` runs each target.
-FUZZTIME ?= 15s
+# How long `make fuzz` runs each target, and the model of whole histories.
+FUZZTIME ?= 5m
+MODELTIME ?= 30m
 # How often `make bench` runs each benchmark. benchstat wants at least 6.
 COUNT ?= 1
 GOLANGCI_LINT ?= golangci-lint
@@ -31,7 +32,7 @@ apidiff:
 installcheck:
 	go -C .ci/tools test -count 1 .
 
-# Go fuzzes one target of one package at a time.
+# Go fuzzes one target of one package at a time. Left to itself, it spends a minute on minimising each new input.
 fuzz:
 	@set -e; for module in $(MODULES); do \
 		packages=$$(go -C $$module list ./...); \
@@ -39,7 +40,8 @@ fuzz:
 			listed=$$(go -C $$module test -list '^Fuzz' $$package); \
 			for target in $$(echo "$$listed" | grep '^Fuzz'); do \
 				echo "$$package $$target"; \
-				go -C $$module test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $$package; \
+				if [ $$target = FuzzLaws ]; then time=$(MODELTIME); else time=$(FUZZTIME); fi; \
+				go -C $$module test -run '^$$' -fuzz "^$$target$$" -fuzztime $$time -fuzzminimizetime 10x $$package; \
 			done; \
 		done; \
 	done
