@@ -68,6 +68,7 @@ func (s *Scheduler) claimGate(a *ask, needs []placement.Need, own *placement.Hol
 	if slices.ContainsFunc(needs, constrained) {
 		key.kind = noVictimsNow
 	}
+	key.limited = !a.isGang() && !s.view.Admits(a.app.handle, a.shape).OK()
 	settled := key
 	settled.kind = noProspects
 	switch {

@@ -137,7 +137,7 @@ func (s *Scheduler) RemoveApp(now time.Time, id string) error {
 // End reports that a run has ended. A start that the host could not carry out
 // ends as Refused; if it is to be retried, the task first backs off for 1 s,
 // doubling to 1 min, from when on it no longer evicts. A repeated or unknown
-// report changes nothing, and is no error. A draft's provisional id is one.
+// report changes nothing, and is no error. A draft's provisional id is refused.
 func (s *Scheduler) End(now time.Time, id RunID, outcome Outcome) error {
 	return s.fact(now, func() error {
 		s.reported = id

@@ -50,6 +50,7 @@ type gateKey struct {
 	borrows   bool  // the verdict holds even if reservations lend
 	limitBits uint8 // for noLoan
 	size      int32 // for noTotal
+	limited   bool  // a limit is in the claimant's way too
 	priority  int32 // of the claimant
 	shape     *placement.Shape
 	pool      *placement.Pool

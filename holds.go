@@ -18,13 +18,16 @@ func (s *Scheduler) watchHold(h *placement.Hold) {
 		s.decide(Decision{Kind: Ready, App: h.App(), Hold: h})
 		return
 	}
-	s.unready[h.ID()] = true
+	s.unready[h.ID()] = h
 	s.changes.holds = append(s.changes.holds, h)
 }
 
+// awaited reports whether the host is yet to hear that a hold is ready.
+func (s *Scheduler) awaited(h *placement.Hold) bool { return s.unready[h.ID()] != nil }
+
 // checkHold tells the host and the owner if a hold has become ready.
 func (s *Scheduler) checkHold(h *placement.Hold) {
-	if !s.unready[h.ID()] {
+	if !s.awaited(h) {
 		return
 	}
 	switch misfit := s.view.Ready(h); {
@@ -43,7 +46,7 @@ func (s *Scheduler) checkHoldsOn(n *placement.Node) {
 		return
 	}
 	for h := range state.Holds() {
-		if len(s.unready) > 0 && s.unready[h.ID()] && !slices.Contains(s.changes.overLimit, h) {
+		if s.awaited(h) && !slices.Contains(s.changes.overLimit, h) {
 			s.checkHold(h)
 		}
 		if h.Kind() != placement.Placeholder { // it may be back from a loan, or stuck
@@ -57,7 +60,7 @@ func (s *Scheduler) checkHoldsOverLimit() {
 	s.changes.overLimit = nil
 	for _, h := range waiting {
 		// Holds of one gang stand in line: if one must wait, so must the next.
-		if still := s.changes.overLimit; len(still) > 0 && follows(h, still[len(still)-1]) && s.unready[h.ID()] {
+		if still := s.changes.overLimit; len(still) > 0 && follows(h, still[len(still)-1]) && s.awaited(h) {
 			s.changes.overLimit = append(s.changes.overLimit, h)
 		} else {
 			s.checkHold(h)
@@ -67,6 +70,15 @@ func (s *Scheduler) checkHoldsOverLimit() {
 
 func follows(h, previous *placement.Hold) bool {
 	return h.App() == previous.App() && h.Shape() == previous.Shape() && h.Node() == nil && previous.Node() == nil
+}
+
+// wakeOverdrawn follows a charge that no limit has checked, which may leave an earmark on any node stuck.
+func (s *Scheduler) wakeOverdrawn() {
+	for _, h := range s.unready { // waking is the same in any order
+		if h.Kind() == placement.Earmark && s.view.Assume(placement.VictimsGone).Ready(h).Cause == placement.OverLimit {
+			s.wakeOwner(h)
+		}
+	}
 }
 
 func (s *Scheduler) wakeOwner(h *placement.Hold) {
@@ -112,12 +124,12 @@ func (s *Scheduler) ownHolds(a *ask) []*placement.Hold {
 // announcedReady reports whether each of an ask's holds has been ready. A loan may have taken one since.
 func (s *Scheduler) announcedReady(a *ask) bool {
 	if !a.isGang() {
-		return !s.unready[s.ownHold(a).ID()]
+		return !s.awaited(s.ownHold(a))
 	}
 	state, _ := s.view.Gang(a.app.handle)
 	for group := range a.app.handle.Groups() {
 		for _, h := range slices.Backward(state.Holds(group)) {
-			if s.unready[h.ID()] {
+			if s.awaited(h) {
 				return false
 			}
 		}

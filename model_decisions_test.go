@@ -23,7 +23,7 @@ type batch struct {
 func (w *world) newBatch() *batch { return &batch{world: w, opened: map[string]bool{}} }
 
 func (b *batch) check(d berth.Decision) {
-	if d.Kind != berth.Start && d.Cause != placement.Used {
+	if d.Kind != berth.Start && d.Cause != placement.Used && !b.committing {
 		b.checkOpenedGangs(d)
 	}
 	switch d.Kind {
@@ -119,6 +119,9 @@ func (b *batch) checkOpenedGangs(next berth.Decision) {
 		a := b.apps[id]
 		for _, g := range a.spec.Gang.Groups {
 			running, placeholders, _ := b.places(a, g.Name)
+			if a.spec.Gang.StartOnly { // one proposal may start a member and evict it
+				running += b.leaving(a, g.Name)
+			}
 			holdThat(running+placeholders+a.gang.Finished[g.Name]+a.gang.Waived[g.Name] >= g.Min, "L4: %s starts without group %s", id, g.Name)
 		}
 		delete(b.opened, id)

@@ -22,6 +22,8 @@ type world struct {
 	now    time.Time
 	random *rand.Rand
 	log    []string
+	// committing says that the decisions are those of one proposal.
+	committing bool
 	// incurious hosts ask no questions about other times.
 	incurious bool
 

@@ -71,6 +71,8 @@ func (w *world) commit(p proposal) (committed bool) {
 		}
 	}
 	holdThat(slices.Equal(done, p.steps), "L3: of %v, the commit did %v", p.steps, done)
+	w.committing = true
 	w.absorb(decisions)
+	w.committing = false
 	return true
 }

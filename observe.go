@@ -18,6 +18,7 @@ type changes struct {
 	overLimit     []*placement.Hold        // those that wait for quota
 	charged       map[*placement.Pool]bool // the limits that have less room; only for Waiting decisions
 	room          bool                     // a run or a hold has ended
+	overdrawn     bool                     // a run was charged without regard to limits
 	resized       bool                     // the cluster's capacity differs
 	cluster       uint64                   // counts the calls of reshaped, and reloads
 	ends          uint64                   // counts the runs that have ended
@@ -47,6 +48,7 @@ func (s *Scheduler) observe(c placement.Change) {
 		s.dequeue(c.Run.Task())
 		s.fill(a, c.Run.Node())
 		s.reshaped(c.Run.Node())
+		s.changes.overdrawn = true
 	case placement.RunEnded:
 		s.ended(a, c)
 	case placement.RunEvicted:
@@ -59,6 +61,7 @@ func (s *Scheduler) observe(c placement.Change) {
 		s.watchVictim(c.Run)
 		s.dropped(a)
 		s.reshaped(c.Run.Node())
+		s.changes.overdrawn = true
 	case placement.HoldMade:
 		s.stats.Holds++
 		if c.Hold.Kind() == placement.Reservation {
@@ -225,6 +228,10 @@ func (s *Scheduler) settleNodes() {
 		for _, n := range slices.Concat(c.freed, c.filled) {
 			s.gates.offerScope(g, s.view, n)
 		}
+	}
+	if c.overdrawn {
+		c.overdrawn = false
+		s.wakeOverdrawn()
 	}
 	if c.room {
 		s.gates.openAll(&s.gates.onRoom)

@@ -37,8 +37,9 @@ func (s *Scheduler) place(a *ask, t *placement.Task, furthest placement.Nearness
 		return mixedGate(placement.Need{Task: t}), false
 	}
 
-	// A task's own hold may be what its limit or its constraint objects to, so the verdict would not be the shape's.
-	alike := misfit.OK() && (own == nil || len(shape.Constraints()) == 0)
+	// A task's own hold may be what its limit or its constraint objects to, and an earmark may wait
+	// only for a loan of quota. The verdict would then not be the shape's.
+	alike := misfit.OK() && (own == nil || len(shape.Constraints()) == 0 && (!borrows || own.Kind() != placement.Earmark))
 	if g := s.gates.byKey[nowhere]; alike && g != nil && !g.prune(s.view) {
 		return nowhere, false
 	}

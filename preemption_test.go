@@ -344,3 +344,24 @@ func TestAnAppThatNeverPreemptsClaimsNothingForAbsentMembers(t *testing.T) {
 		require.Equal(t, evictions, r.Stats().Evictions, "never: %v", never)
 	}
 }
+
+func TestAnEarmarkGoesWhenAFactTakesItsQuota(t *testing.T) {
+	r := treeRig(t, "cpu=2", queue.Config{Name: "loan"}, queue.Config{Name: "own", Guarantee: atMost("cpu=2"), Max: atMost("cpu=4")})
+	r.running(jobOf("a", "loan", 1, "cpu=2")).submit(jobOf("b", "own", 1, "cpu=2")).at(30).expect("evict a/0 n1, earmark b n1")
+	_, err := r.submit(jobOf("c", "own", 1, "cpu=3")).Adopt(r.now, berth.AdoptSpec{App: "c", Task: "0", Node: "elsewhere"})
+	r.ok(err)
+	r.expect("released b n1 (lost)")
+}
+
+func TestAClaimantEarmarksFreedRoomWhileItsQuotaIsLeaving(t *testing.T) {
+	r := treeRig(t, "cpu=1; cpu=2", queue.Config{Name: "q", Max: atMost("cpu=2"), Preemption: queue.PreemptionConfig{InQueue: queue.On}},
+		queue.Config{Name: "other"})
+	r.running(jobOf("low", "q", 1, "cpu=1"), jobOf("o", "other", 1, "cpu=2"))
+	d := r.Snapshot().Draft(r.now)
+	for run := range d.View().Runs(d.View().App("low")) {
+		r.ok(d.Evict(run, placement.Eviction{Deadline: r.now.Add(time.Hour)}))
+	}
+	r.ok(r.Commit(d.Proposal()))
+	r.submit(jobOf("high", "q", 1, "cpu=2", withPriority(1))).at(30).expect("evict low/0 n1")
+	r.finish("o/0").expect("earmark high n2")
+}

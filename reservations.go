@@ -14,6 +14,9 @@ import (
 // behind which to wait for another chance.
 func (s *Scheduler) reserve(a *ask, needs []placement.Need, since time.Time, own *placement.Hold, n *nap) (key gateKey, reserved bool) {
 	q := a.app.queue
+	if q.tried == a { // it sleeps behind other gates after this turn, unless it tries again
+		q.tried = nil
+	}
 	switch {
 	case own != nil && own.Node() != nil:
 		return key, false

@@ -116,3 +116,14 @@ func TestAStepBackOnlyDelaysTheNextReservation(t *testing.T) {
 	r.ok(r.RemoveApp(r.now, "b"))
 	r.at(299).expect("released b n1 (cancelled)").wakesAt(300).at(300).expect("reservation c n1")
 }
+
+func TestAnAskThatHoldsKeptFromReservingTriesAgainAfterAnothersTurn(t *testing.T) {
+	r := newRig(t, berth.Config{ReserveAfter: new(time.Duration(0))}, "cpu=3")
+	gang := gangJob("g", "", 1, 0, "cpu=2")
+	r.running(jobOf("a", "", 1, "cpu=1")).submit(gang).expect("placeholder g n1")
+	r.submit(jobOf("large", "", 1, "cpu=3")).expect("")
+	r.submit(jobOf("urgent", "", 1, "cpu=1", withPriority(1))).expect("reservation urgent n1")
+	r.members("g", "cpu=2", "0").expect("start g/0 n1")
+	r.ok(r.RemoveApp(r.now, "urgent"))
+	r.expect("released urgent n1 (cancelled), reservation large n1")
+}

@@ -28,7 +28,7 @@ func (s *Scheduler) restore(now time.Time, config Config, facts Facts) (err erro
 		return err
 	}
 	s.now, s.reserver, s.timers = now, reserve.New(s.set, s.reserveFor), timers.New[alarm]()
-	s.unready, s.backoffs = map[HoldID]bool{}, map[*placement.Task]backoff{}
+	s.unready, s.backoffs = map[HoldID]*placement.Hold{}, map[*placement.Task]backoff{}
 	s.victims, s.spared = map[RunID]*victim{}, map[RunID]time.Time{}
 	s.nodes, s.changes.charged = len(facts.Nodes), map[*placement.Pool]bool{}
 	s.preemption.Pending = s.pendingIn

@@ -38,7 +38,7 @@ type Scheduler struct {
 	changes changes
 	timers  *timers.Queue[alarm]
 	// unready has the holds of which the host is yet to hear Ready.
-	unready map[placement.HoldID]bool
+	unready map[HoldID]*placement.Hold
 	victims map[placement.RunID]*victim
 	// spared has the runs that the host refused to evict, and until when they are left alone.
 	spared   map[placement.RunID]time.Time

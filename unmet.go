@@ -12,7 +12,7 @@ type UnmetDemand struct {
 	Shape *placement.Shape
 	// Group is set for the missing places of a gang, whose members need not exist yet.
 	Group *placement.Group
-	// Count is how many more nodes would start. OverLimit is how many more a limit would still hold back.
+	// Count is how many of them would start, given more nodes. OverLimit is how many others a limit would still hold back.
 	Count, OverLimit int
 }
 

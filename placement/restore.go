@@ -238,5 +238,5 @@ func (l *Ledger) stillBelongs(h *Hold, memberGone bool) bool {
 	if n.absent || n.spec.Cordoned || !n.hasDevices(h.shape, h.devices) || !memberGone && !h.shape.Selects(n) {
 		return false
 	}
-	return h.member() == nil || app.anchor != nil && app.anchor.absent || app.domain(n) == 0
+	return h.group == nil || app.anchor != nil && app.anchor.absent || app.domain(n) == 0
 }

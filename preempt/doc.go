@@ -13,7 +13,7 @@
 //
 //   - Reclaim: below the ancestor that claimant and victim share, the claimant's
 //     side stays within its guarantees, and the victim's is above its own or has none.
-//   - Priority: the leaf allows it, and the victim has a strictly lower priority there.
+//   - HigherPriority: the leaf allows it, and the victim has a strictly lower priority there.
 //
 // Work in a protected queue is never a victim, and the ledger enforces that
 // whoever proposes.

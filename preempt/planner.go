@@ -136,7 +136,7 @@ func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
 	need := claim.Needs[0]
 	alone := len(claim.Needs) == 1 && need.App().Gang() == nil && len(need.Shape().Constraints()) == 0
 	return Plan{}, &Miss{Kind: NoVictims, Queue: s.protectedDebtor(), RetryAt: s.retryAt,
-		Settled: alone && !g.bounded && s.soon.Admits(g.app, need.Shape()).OK() || s.nothingToTake()}
+		Settled: alone && !g.bounded && d.View().Admits(g.app, need.Shape()).OK() || s.nothingToTake()}
 }
 
 // emptied keeps a list's memory, but nothing that it points to.

@@ -15,10 +15,10 @@ var ErrRejected = errors.New("no queue admits the app")
 
 // Request is what admission knows of an app.
 type Request struct {
-	User   string
-	Groups []string
-	Queue  string            // the queue that the app asks for, if any: a name or a whole path
-	Tags   map[string]string // for tag rules, such as "namespace"; keys match in any case
+	User       string
+	UserGroups []string
+	Queue      string            // the queue that the app asks for, if any: a name or a whole path
+	Tags       map[string]string // for tag rules, such as "namespace"; keys match in any case
 }
 
 // Admission holds the placement rules and ACLs of one partition. It is
@@ -84,7 +84,7 @@ func (a *Admission) try(r *rule, app Request) (*queue.Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !a.MaySubmit(path, app.User, app.Groups) {
+	if !a.MaySubmit(path, app.User, app.UserGroups) {
 		return nil, fmt.Errorf("no ACL lets user %.80q submit to %.200q", app.User, path)
 	}
 	return a.tree.Leaf(path)
@@ -92,7 +92,7 @@ func (a *Admission) try(r *rule, app Request) (*queue.Queue, error) {
 
 // resolve returns the path that a rule yields, which exists unless the rule creates.
 func (a *Admission) resolve(r *rule, app Request) (string, error) {
-	if !r.filter.passes(app.User, app.Groups) {
+	if !r.filter.passes(app.User, app.UserGroups) {
 		return "", fmt.Errorf("its filter refuses user %.80q", app.User)
 	}
 	path := strings.ToLower(r.input(app))

@@ -36,7 +36,7 @@ func TestAdmit(t *testing.T) {
 		{"", app{User: "guest", Queue: "missing"}, "root.default"},
 		{"", app{User: "guest", Queue: "bad name"}, "invalid queue name"},
 		{"{name: provided, create: true}", app{Queue: "root.open.a.b"}, "root.open.a.b"},
-		{"{name: provided, create: true}", app{Groups: admin, Queue: "a.b"}, "root.a_dot_b"},
+		{"{name: provided, create: true}", app{UserGroups: admin, Queue: "a.b"}, "root.a_dot_b"},
 		{"{name: provided, create: true}", app{Queue: "root.open.batch.x"}, "no such queue"},
 		{"{name: provided, " + inOpen + "}", app{User: "cy", Queue: "root.closed"}, "root.closed"},
 		{"{name: User, " + inOpen + "}", app{User: "Ann"}, "root.open.ann"},
@@ -45,8 +45,8 @@ func TestAdmit(t *testing.T) {
 		{"{name: fixed, value: a.b, create: true, " + inOpen + "}", app{}, "root.open.a.b"},
 		{"{name: tag, value: NS, create: true, " + inOpen + "}", app{Tags: map[string]string{"Ns": "Web"}}, "root.open.web"},
 		{"{name: tag, value: ns, create: true}, " + toBatch, app{}, "root.open.batch"},
-		{"{name: user, create: true, parent: {name: provided, create: true}}", app{User: "u", Groups: admin, Queue: "p"}, "root.p.u"},
-		{"{name: user, create: true, parent: {name: provided}}, " + toBatch, app{User: "u", Groups: admin, Queue: "p"}, "root.open.batch"},
+		{"{name: user, create: true, parent: {name: provided, create: true}}", app{User: "u", UserGroups: admin, Queue: "p"}, "root.p.u"},
+		{"{name: user, create: true, parent: {name: provided}}, " + toBatch, app{User: "u", UserGroups: admin, Queue: "p"}, "root.open.batch"},
 		{"{name: user, create: true, parent: {name: provided}}, " + toBatch, app{User: "bob", Queue: "closed"}, `"root.closed" is a leaf`},
 	} {
 		leaf, err := read(t, partition(tenants+", placementrules: ["+c.rules+"]")).Partitions[0].Admission.Admit(c.app)
@@ -74,7 +74,7 @@ func TestFilters(t *testing.T) {
 		"{users: ['ann.*', 'not-a-list']}": false,
 	} {
 		text := partition(tenants + ", placementrules: [{name: fixed, value: open.batch, filter: " + filter + "}]")
-		_, err := read(t, text).Partitions[0].Admission.Admit(queuefile.Request{User: "annie", Groups: []string{"dev", "ops"}})
+		_, err := read(t, text).Partitions[0].Admission.Admit(queuefile.Request{User: "annie", UserGroups: []string{"dev", "ops"}})
 		assert.Equal(t, passes, err == nil, filter)
 	}
 }

@@ -25,7 +25,7 @@ partitions:
 	fmt.Println(file.Warnings[0])
 
 	admission := file.Partitions[0].Admission
-	leaf, err := admission.Admit(queuefile.Request{User: "ann", Groups: []string{"staff"}})
+	leaf, err := admission.Admit(queuefile.Request{User: "ann", UserGroups: []string{"staff"}})
 	if err != nil {
 		panic(err)
 	}

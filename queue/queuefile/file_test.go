@@ -325,7 +325,7 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		for _, p := range file.Partitions {
-			app := queuefile.Request{User: "ann", Groups: []string{"dev"}, Queue: name, Tags: map[string]string{"t": name}}
+			app := queuefile.Request{User: "ann", UserGroups: []string{"dev"}, Queue: name, Tags: map[string]string{"t": name}}
 			leaf, err := p.Admission.Admit(app)
 			if err != nil {
 				require.ErrorIs(t, err, queuefile.ErrRejected)
@@ -334,7 +334,7 @@ func FuzzRead(f *testing.F) {
 			again, err := p.Tree.Leaf(leaf.Path())
 			require.NoError(t, err)
 			require.Equal(t, leaf.Max(), again.Max())
-			require.True(t, p.Admission.MaySubmit(leaf.Path(), app.User, app.Groups))
+			require.True(t, p.Admission.MaySubmit(leaf.Path(), app.User, app.UserGroups))
 		}
 	})
 }

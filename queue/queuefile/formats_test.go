@@ -65,12 +65,12 @@ func TestTheSavedFileOfVersion1KeepsItsMeaning(t *testing.T) {
 		want string
 	}{
 		{queuefile.Request{User: "bob", Queue: "prod"}, "root.prod"},
-		{queuefile.Request{User: "cy", Groups: []string{"ops"}, Queue: "prod"}, "root.prod"},
-		{queuefile.Request{User: "cy", Groups: []string{"admins"}, Queue: "prod"}, "root.prod"},
+		{queuefile.Request{User: "cy", UserGroups: []string{"ops"}, Queue: "prod"}, "root.prod"},
+		{queuefile.Request{User: "cy", UserGroups: []string{"admins"}, Queue: "prod"}, "root.prod"},
 		{queuefile.Request{User: "cy", Queue: "prod"}, "root.sandbox"},
-		{queuefile.Request{User: "guest", Groups: []string{"ops"}, Queue: "prod"}, "root.sandbox"},
+		{queuefile.Request{User: "guest", UserGroups: []string{"ops"}, Queue: "prod"}, "root.sandbox"},
 		{queuefile.Request{User: "cy", Tags: map[string]string{"namespace": "web"}}, "root.teams.web"},
-		{queuefile.Request{User: "cy", Groups: []string{"developers"}}, "root.teams.cy"},
+		{queuefile.Request{User: "cy", UserGroups: []string{"developers"}}, "root.teams.cy"},
 	} {
 		leaf, err := main.Admission.Admit(c.app)
 		require.NoError(t, err, c.app)

@@ -81,7 +81,7 @@ func (h *host) submit(index int) error {
 
 func (h *host) admit(a *app) error {
 	if h.options.Admission != nil {
-		leaf, err := h.options.Admission.Admit(queuefile.Request{User: a.User, Groups: a.Groups, Queue: a.Queue, Tags: a.Tags})
+		leaf, err := h.options.Admission.Admit(queuefile.Request{User: a.User, UserGroups: a.Groups, Queue: a.Queue, Tags: a.Tags})
 		if err != nil {
 			return err
 		}

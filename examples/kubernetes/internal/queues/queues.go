@@ -76,7 +76,7 @@ func order(p *queuefile.Partition) placement.Order {
 // Admit returns the leaf for the app of a first pod. The namespace may be nil.
 func (p *Policy) Admit(pod *v1.Pod, namespace *v1.Namespace) (*queue.Queue, error) {
 	request := queuefile.Request{Queue: podinfo.Queue(pod), Tags: map[string]string{"namespace": pod.Namespace}}
-	request.User, request.Groups = podinfo.User(pod)
+	request.User, request.UserGroups = podinfo.User(pod)
 	if namespace != nil && namespace.Annotations[parentKey] != "" {
 		request.Tags["namespace.parentqueue"] = namespace.Annotations[parentKey]
 	}
