@@ -47,6 +47,8 @@ func (s *Scheduler) observeGang(g *gangTurn, c placement.Change) {
 		_, leaving := c.Run.Eviction()
 		g.lostMember = g.lostMember || !leaving && c.Cause != placement.Finished && c.Cause != placement.Refused
 		g.lostPlace = g.lostPlace || c.Cause != placement.Finished
+	case c.Kind == placement.RunEvicted && c.Run.Task().Group() != nil: // a host's own proposal may have left it a reservation
+		g.lostPlace = true
 	case c.Kind == placement.HoldEnded && c.Hold.Group() != nil:
 		g.lostPlace = g.lostPlace || c.Cause == placement.Lost || c.Cause == placement.Evicted
 	}

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -223,4 +224,17 @@ func TestAGangLearnsItsDomainFromANodeThatJoinsLate(t *testing.T) {
 	r.running(gang).restart(func(facts *berth.Facts) { facts.Nodes = nil })
 	r.node("n1", "cpu=2", "rack", "a")
 	r.members("g", "cpu=1", "1").expect("start g/1 n1")
+}
+
+func TestAGangThatAProposalEvictsGivesUpItsReservation(t *testing.T) {
+	r := newRig(t, berth.Config{ReserveAfter: new(time.Duration(0))}, "cpu=1", "cpu=1", "cpu=1")
+	r.running(gangJob("g", "", 2, 2, "cpu=1"), jobOf("a", "", 1, "cpu=1"))
+	r.ok(r.RemoveNode(r.now, "n2"))
+	r.expect("ended g/1 n2 (lost), reservation g n1")
+	d := r.Snapshot().Draft(r.now)
+	for run := range d.View().Runs(d.View().App("g")) {
+		r.ok(d.Evict(run, placement.Eviction{Deadline: r.now.Add(time.Minute)}))
+	}
+	r.ok(r.Commit(d.Proposal()))
+	r.expect("evict g/0 n1, released g n1 (cancelled)")
 }

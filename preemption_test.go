@@ -355,7 +355,7 @@ func TestAnEarmarkGoesWhenAFactTakesItsQuota(t *testing.T) {
 
 func TestAClaimantEarmarksFreedRoomWhileItsQuotaIsLeaving(t *testing.T) {
 	r := treeRig(t, "cpu=1; cpu=2", queue.Config{Name: "q", Max: atMost("cpu=2"), Preemption: queue.PreemptionConfig{InQueue: queue.On}},
-		queue.Config{Name: "other"})
+		queue.Config{Name: "other", Preemption: queue.PreemptionConfig{Disabled: queue.On}})
 	r.running(jobOf("low", "q", 1, "cpu=1"), jobOf("o", "other", 1, "cpu=2"))
 	d := r.Snapshot().Draft(r.now)
 	for run := range d.View().Runs(d.View().App("low")) {
