@@ -10,7 +10,6 @@ import (
 
 	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/placement"
-	"github.com/berth-scheduler/berth/queue"
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -54,44 +53,6 @@ func (w *world) take(s step) {
 		w.checkCompletePass()
 	}
 	w.checkUsage()
-}
-
-func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
-
-func (w *world) oneIn(n int) bool { return w.random.IntN(n) == 0 }
-
-func (w *world) name(prefix string) string {
-	w.names++
-	return prefix + strconv.Itoa(w.names)
-}
-
-var leaves = []string{"root.a.x", "root.a.y", "root.b.x", "root.b.y", "root.c"}
-
-func (w *world) someQueues() (queue.Config, *queue.Tree) {
-	bound := func(oneIn, cpu, gpu int) resources.Limit {
-		if !w.oneIn(oneIn) {
-			return resources.Limit{}
-		}
-		return resources.MustParseLimit(fmt.Sprintf(pick(w, "cpu=%[1]d", "gpu=%[2]d", "cpu=%d, gpu=%d"), 1+w.random.IntN(cpu), 1+w.random.IntN(gpu)))
-	}
-	some := func(name string, children ...queue.Config) queue.Config {
-		q := queue.Config{Name: name, Children: children, Guarantee: bound(1+len(children)+w.random.IntN(2), 8, 4), Max: bound(4, 16, 8),
-			Order: pick(w, queue.FIFO, queue.Fair), MaxApps: pick(w, 0, 0, 0, 0, 0, 2),
-			Preemption: queue.PreemptionConfig{Disabled: pick(w, 0, 0, 0, 0, queue.On, queue.Off), Fence: w.oneIn(10), InQueue: pick(w, 0, 0, queue.On)}}
-		if w.oneIn(8) {
-			q.Preemption.MinRunTime = new(15 * time.Second)
-		}
-		if w.oneIn(6) {
-			q.Limits = []queue.UserLimit{{Users: []string{"*"}, Max: bound(1, 10, 5)}}
-		}
-		return q
-	}
-	for {
-		root := queue.Config{Name: "root", Children: []queue.Config{some("a", some("x"), some("y")), some("b", some("x"), some("y")), some("c")}}
-		if tree, err := queue.New(root); err == nil {
-			return root, tree
-		}
-	}
 }
 
 func (w *world) reload() {
@@ -143,47 +104,6 @@ func (w *world) removeNode() {
 		}
 	}
 	must(w.s.RemoveNode(w.now, name))
-}
-
-// apart is a constraint: no two tasks that have it share a node, or with a domain, a rack.
-func apart(scope placement.Scope) placement.Constraint {
-	key := fmt.Sprint("apart-", scope)
-	has := func(s *placement.Shape) bool { return len(s.Constraints()) > 0 && s.Constraints()[0].Key == key }
-	alone := func(n placement.NodeState) bool {
-		return !slices.ContainsFunc(slices.Collect(n.Runs()), func(r *placement.Run) bool { return has(r.Shape()) }) &&
-			!slices.ContainsFunc(slices.Collect(n.Holds()), func(h *placement.Hold) bool { return has(h.Shape()) })
-	}
-	return placement.Constraint{Key: key, Scope: scope, Domain: "rack", Allows: func(n placement.NodeState) bool {
-		rack, _ := n.Node().Label("rack")
-		return alone(n) && (scope == placement.ScopeNode ||
-			!slices.ContainsFunc(slices.Collect(n.View().Domain("rack", rack)), func(n placement.NodeState) bool { return !alone(n) }))
-	}}
-}
-
-func (w *world) someDemand() resources.Vector {
-	return resources.MustParse(pick(w, "cpu=1", "cpu=1", "cpu=2", "cpu=3", "cpu=4", "cpu=1, gpu=1", "cpu=1, gpu=0.4", "gpu=0.7", "cpu=2, gpu=2"))
-}
-
-func (w *world) someTasks(a *berth.AppSpec) []berth.TaskSpec {
-	task := berth.TaskSpec{Demand: w.someDemand(), RunLimit: pick(w, 0, 0, 20*time.Second, time.Minute), Priority: pick[int32](w, 0, 0, 0, 1),
-		Leader: w.oneIn(8), Protected: w.oneIn(16), NeverPreempts: w.oneIn(16), Since: w.now}
-	switch {
-	case a.Gang != nil && !w.oneIn(12):
-		group := pick(w, a.Gang.Groups...)
-		if task.Group = group.Name; !w.oneIn(6) {
-			task.Demand = group.Demand
-		}
-	case w.oneIn(6):
-		task.Selector = placement.Selector{"rack": {pick(w, "r1", "r2")}}
-	case w.oneIn(8):
-		task.Constraints = []placement.Constraint{apart(pick(w, placement.ScopeNode, placement.ScopeDomain))}
-	case w.oneIn(10):
-		task.Locality = &placement.Locality{Nodes: []string{"n1"}, RackLabel: "rack", NodeWait: 5 * time.Second, RackWait: 5 * time.Second}
-	}
-	task.ID = w.name("t") + "."
-	w.note("tasks of %s: %s %v group=%q limit=%v priority=%d selector=%v constraints=%d locality=%v never=%v", a.ID, task.ID, task.Demand,
-		task.Group, task.RunLimit, task.Priority, task.Selector, len(task.Constraints), task.Locality != nil, task.NeverPreempts)
-	return copies(task, 1+w.random.IntN(4))
 }
 
 func (w *world) submit() {
