@@ -14,55 +14,64 @@ import (
 // maxExplained is for how many different kinds of an app's tasks reasons are given.
 const maxExplained = 4
 
-// beginQuestion locks the Scheduler to ask about a time, and returns the time that endQuestion puts back.
-func (s *Scheduler) beginQuestion(now time.Time) (before time.Time) {
+// question locks the Scheduler while something is asked about a time, which it then forgets.
+func (s *Scheduler) question(now time.Time, answer func() error) error {
 	s.lock()
+	defer s.mu.Unlock()
 	s.settle()
-	before, s.now = s.now, s.orNow(now)
-	return before
-}
-
-func (s *Scheduler) endQuestion(before time.Time) {
-	s.now = before
-	s.mu.Unlock()
+	defer func(before time.Time) { s.now = before }(s.now)
+	s.now = s.orNow(now)
+	return answer()
 }
 
 // Explain says why an app waits, through the same checks as the real decision.
 // It looks at every node, so call it when asked, or on a Waiting decision.
 func (s *Scheduler) Explain(now time.Time, app string) (Explanation, error) {
-	defer s.endQuestion(s.beginQuestion(now))
-	asks, err := s.asksOf(app)
-	if err != nil {
-		return Explanation{App: app}, err
-	}
-	return s.explain(s.backlog.app(s.view.App(app)), asks), nil
+	e := Explanation{App: app}
+	err := s.question(now, func() error {
+		asks, err := s.asksOf(app)
+		if err == nil {
+			e = s.explain(s.backlog.app(s.view.App(app)), asks)
+		}
+		return err
+	})
+	return e, err
 }
 
 // ExplainTask is [Scheduler.Explain] for one task, or for its gang if it waits for that.
 func (s *Scheduler) ExplainTask(now time.Time, app, task string) (Explanation, error) {
-	defer s.endQuestion(s.beginQuestion(now))
-	t := s.ledger.Task(app, task)
-	if t == nil {
-		return Explanation{App: app}, &placement.InputError{What: "task", Name: task, Err: placement.ErrUnknown}
-	}
-	w := s.backlog.waiter(t)
-	if w == nil {
-		return Explanation{App: app}, nil
-	}
-	asks := []*ask{w.ask}
-	if g := w.ask.app.gang; t.Group() != nil && g.ask != nil {
-		asks = append(asks, g.ask)
-	}
-	return s.explain(w.ask.app, asks), nil
+	e := Explanation{App: app}
+	err := s.question(now, func() error {
+		t := s.ledger.Task(app, task)
+		if t == nil {
+			return &placement.InputError{What: "task", Name: task, Err: placement.ErrUnknown}
+		}
+		if w := s.backlog.waiter(t); w != nil {
+			asks := []*ask{w.ask}
+			if g := w.ask.app.gang; t.Group() != nil && g.ask != nil {
+				asks = append(asks, g.ask)
+			}
+			e = s.explain(w.ask.app, asks)
+		}
+		return nil
+	})
+	return e, err
 }
 
 // WhatIf returns the plan that an app would carry out if its turn came now and
 // its preemption delay had passed, or else why preemption cannot help. It
 // changes nothing. The plan is empty if the app has nothing to evict for.
-func (s *Scheduler) WhatIf(now time.Time, app string) (preempt.Plan, *preempt.Miss, error) {
-	defer s.endQuestion(s.beginQuestion(now))
-	asks, err := s.asksOf(app)
-	var first *preempt.Miss
+func (s *Scheduler) WhatIf(now time.Time, app string) (plan preempt.Plan, miss *preempt.Miss, err error) {
+	err = s.question(now, func() error {
+		asks, err := s.asksOf(app)
+		plan, miss = s.firstPlan(asks)
+		return err
+	})
+	return plan, miss, err
+}
+
+// firstPlan returns the plan of the first ask that has one, or else the first miss.
+func (s *Scheduler) firstPlan(asks []*ask) (_ preempt.Plan, first *preempt.Miss) {
 	for _, a := range asks {
 		needs := s.needsOf(a)
 		if own := s.ownHold(a); len(needs) == 0 || own != nil && own.Kind() == placement.Earmark {
@@ -71,11 +80,11 @@ func (s *Scheduler) WhatIf(now time.Time, app string) (preempt.Plan, *preempt.Mi
 		s.preemption.NewRound()
 		plan, miss := s.plan(a, needs, false)
 		if miss == nil {
-			return plan, nil, nil
+			return plan, nil
 		}
 		first = cmp.Or(first, miss)
 	}
-	return preempt.Plan{}, first, err
+	return preempt.Plan{}, first
 }
 
 // asksOf returns an app's asks in turn order.

@@ -256,3 +256,19 @@ func TestAConstraintThatAlwaysPanicsGoesWithItsApp(t *testing.T) {
 	r.ok(r.RemoveApp(r.now, "broken"))
 	r.expect("start sound/0 n1")
 }
+
+func TestAQuestionLeavesNoLockBehindWhenAConstraintPanics(t *testing.T) {
+	broken := false
+	fragile := placement.Constraint{Key: "fragile", Allows: func(placement.NodeState) bool {
+		if broken {
+			panic(errPlugIn)
+		}
+		return true
+	}}
+	r := newRig(t, berth.Config{}, "cpu=1").running(jobOf("a", "", 1, "cpu=1"))
+	r.submit(jobOf("b", "", 1, "cpu=1", withConstraint(fragile))).expect("").finish("a/0")
+	broken = true
+	require.PanicsWithValue(t, errPlugIn, func() { r.why("b") })
+	broken = false
+	r.expect("start b/0 n1")
+}
