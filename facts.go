@@ -44,10 +44,7 @@ func (s *Scheduler) report(now time.Time, tell func()) {
 func (s *Scheduler) PutNode(spec NodeSpec) error {
 	return s.fact(time.Time{}, func() error {
 		old, known := s.view.Node(spec.Name)
-		var before *placement.Node
-		if known {
-			before = old.Node()
-		}
+		before := old.Node()
 		if err := s.ledger.PutNode(spec); err != nil {
 			return err
 		}
@@ -66,14 +63,12 @@ func (s *Scheduler) PutNode(spec NodeSpec) error {
 // again; its holds and foreign runs go with it.
 func (s *Scheduler) RemoveNode(now time.Time, name string) error {
 	return s.fact(now, func() error {
-		var before *placement.Node
-		if old, known := s.view.Node(name); known {
-			before = old.Node()
-		}
+		old, known := s.view.Node(name)
+		before := old.Node()
 		if err := s.ledger.RemoveNode(name); err != nil {
 			return err
 		}
-		if before != nil { // otherwise only runs had named it
+		if known { // otherwise only runs had named it
 			s.reshaped(before)
 			s.changes.resized = true
 			s.countNode(-1)
