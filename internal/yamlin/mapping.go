@@ -9,8 +9,9 @@ import (
 
 // Entries returns the values of a mapping, each with its [Value.Key]: its own
 // in order, then those that merge keys (<<) add. A repeated key is an error.
+// Once the file has an error there are none, so that a refusal costs no more work.
 func (v Value) Entries() []Value {
-	if !v.is(yaml.MappingNode, "a mapping") {
+	if !v.is(yaml.MappingNode, "a mapping") || v.Err() != nil {
 		return nil
 	}
 	return v.collect(make([]Value, 0, len(v.node.Content)/2), map[string]int{})
@@ -21,6 +22,9 @@ func (v Value) collect(entries []Value, taken map[string]int) []Value {
 	var merged []Value
 	own := len(entries)
 	for pair := range slices.Chunk(v.node.Content, 2) {
+		if v.Err() != nil {
+			return entries
+		}
 		key := v.value(pair[0], v.key, pair[0].Line)
 		if key.node.Kind != yaml.ScalarNode {
 			key.mismatch("text as a key")

@@ -33,6 +33,9 @@ func (s source) value(n *yaml.Node, key string, line int) Value {
 // Key returns the key that leads to the value, or to the list that holds it.
 func (v Value) Key() string { return v.key }
 
+// File returns the name under which the file was read.
+func (v Value) File() string { return v.file.name }
+
 // Line returns the line of the value's key, or of a list's item. For an absent
 // value it is that of the mapping that lacks it.
 func (v Value) Line() int { return v.fileLine(v.line) }
@@ -221,7 +224,7 @@ func (v Value) TextMap() map[string]string {
 }
 
 // MaxResources bounds the names in one mapping of resources.
-const MaxResources = 1000
+const MaxResources = 256
 
 // ResourceName returns Berth's name for a resource in a file: vcore is cpu.
 func ResourceName(written string) string {

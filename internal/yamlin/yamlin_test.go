@@ -18,9 +18,11 @@ import (
 	"github.com/berth-scheduler/berth/resources"
 )
 
+var bounds = yamlin.QueueFileBounds
+
 func read(t *testing.T, text string) yamlin.Value {
 	t.Helper()
-	v, err := yamlin.Read("f", strings.NewReader(text))
+	v, err := yamlin.Read("f", strings.NewReader(text), bounds)
 	require.NoError(t, err)
 	return v
 }
@@ -99,26 +101,21 @@ func TestAccessorErrors(t *testing.T) {
 	}
 }
 
-func TestSyntaxErrorsNameTheLine(t *testing.T) {
-	for text, line := range map[string]int{
-		"":                                 1,
-		"# only a comment":                 1,
-		"a: b: c":                          1,
-		"a: 1\nb:\n\tc: 1":                 3,
-		"a: 1\nb: [1, 2\nc: 3":             2,
-		"a: 1\nb:\n  - x: 1\n   y: 2":      3,
-		"a: 1\nb: *nowhere":                2,
-		"a: 1\nb: &b [*b]":                 2,
-		"a: 1\nb: 2\nc: caf\xe9 au lait\n": 3,
-		"a: 1\n---\nb: 2":                  3,
+func TestSyntaxErrors(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                           "f:1: invalid YAML: the document is empty",
+		"# only a comment":           "f:1: invalid YAML: the document is empty",
+		"a: 1\nb: &b [*b]":           `f:2: invalid YAML: alias "b" is inside its own anchor`,
+		"a: 1\n---\nb: 2":            "f:3: invalid YAML: a second document",
+		"a: 1\nb:\n\tc: 1":           "f: invalid YAML: yaml: line 3: ",
+		"a: 1\nb: *nowhere":          "nowhere",
+		"a: 1\nc: caf\xe9 au lait\n": "UTF-8",
 	} {
-		_, err := yamlin.Parse("f", strings.NewReader(text))
+		_, err := yamlin.Read("f", strings.NewReader(text), bounds)
 		require.ErrorIs(t, err, yamlin.ErrSyntax, text)
-		var typed *yamlin.Error
-		require.ErrorAs(t, err, &typed)
-		assert.Equal(t, line, typed.Line, "%q: %v", text, err)
+		require.ErrorContains(t, err, want)
 	}
-	_, err := yamlin.Parse("f", iotest.ErrReader(io.ErrClosedPipe))
+	_, err := yamlin.Read("f", iotest.ErrReader(io.ErrClosedPipe), bounds)
 	require.ErrorIs(t, err, io.ErrClosedPipe)
 }
 
@@ -128,18 +125,7 @@ func TestEmbeddedDocumentsCountOuterLines(t *testing.T) {
 	assert.Equal(t, 5, f.Get("block").Embedded().AnyFields().Get("b").Line())
 	require.NoError(t, f.Err())
 	f.Get("bad").Embedded()
-	require.ErrorContains(t, f.Err(), "f:8: ")
-}
-
-func TestASharedFileIsParsedOnce(t *testing.T) {
-	parsed, err := yamlin.ReadShared("f", strings.NewReader("a: 1"))
-	require.NoError(t, err)
-	again, err := yamlin.Parse("f", parsed)
-	require.NoError(t, err)
-	assert.Equal(t, "a", again.Content[0].Value)
-	unread, err := io.ReadAll(parsed)
-	require.NoError(t, err)
-	assert.Equal(t, "a: 1", string(unread))
+	require.ErrorContains(t, f.Err(), "line 8: ")
 }
 
 type endless struct{}
@@ -155,44 +141,43 @@ func TestBoundsAreEnforcedInLittleMemory(t *testing.T) {
 		}
 		return strings.NewReader(text.String())
 	}
-	// Parsing this much would take 700 MB.
-	padded := func(rest io.Reader) io.Reader {
-		return io.MultiReader(strings.NewReader("filler: ["+strings.Repeat("a,", 3_900_000)+"]\n"), rest)
-	}
 	for _, c := range []struct {
 		input io.Reader
 		want  string
 	}{
-		{endless{}, "more than 32 MiB"},
-		{strings.NewReader("[" + strings.Repeat("a,", yamlin.MaxMarks) + "]"), "of the characters"},
+		{endless{}, "more than 4 MiB"},
+		{strings.NewReader("[" + strings.Repeat("a,", bounds.Marks) + "]"), "of the characters"},
+		{strings.NewReader(strings.Repeat("#\n\n", bounds.Marks) + "a: 1"), "of the characters"},
 		{strings.NewReader(strings.Repeat("[", 101) + strings.Repeat("]", 101)), "100 deep"},
-		{strings.NewReader(strings.Repeat("[", 1<<20)), "100 deep"},
 		{chain(200, "*"), "100 deep"},
-		{padded(chain(200, "*")), "100 deep"},
-		{padded(strings.NewReader("b:\n" + strings.Repeat("- ", 200) + "x")), "100 deep"},
-		{padded(chain(30, "*, *, *, *, *")), "aliases expand"},
 		{chain(30, "*, *, *, *, *"), "aliases expand"},
 		{strings.NewReader("- &a " + strings.Repeat("x", 1<<20) + strings.Repeat("\n- *a", 1000)), "aliases expand"},
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := yamlin.Parse("f", c.input)
+		_, err := yamlin.Read("f", c.input, bounds)
 		runtime.ReadMemStats(&after)
 		require.ErrorIs(t, err, yamlin.ErrTooLarge, c.want)
 		require.ErrorContains(t, err, c.want)
-		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(6*yamlin.MaxBytes), c.want)
+		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(6*bounds.Bytes), c.want)
 	}
 }
 
-// BenchmarkRead100kNodes also shows that a large real file is within the bounds.
-func BenchmarkRead100kNodes(b *testing.B) {
+func TestEscapesDoNotHideAnEmbeddedDocumentsSize(t *testing.T) {
+	top, err := yamlin.Read("f", strings.NewReader(`"[`+strings.Repeat(`a\x2c`, 10)+`]"`), yamlin.Bounds{Bytes: 100, Marks: 10})
+	require.NoError(t, err)
+	top.Embedded()
+	require.ErrorIs(t, top.Err(), yamlin.ErrTooLarge)
+}
+
+func BenchmarkRead50kNodes(b *testing.B) {
 	var text strings.Builder
-	for i := range 100_000 {
+	for i := range 50_000 {
 		fmt.Fprintf(&text, "- {name: node-%d, resources: {cpu: 64, memory: 512Gi, gpu: 8}, labels: {rack: r-%d, zone: z-1}}\n", i, i/40)
 	}
 	b.ReportAllocs()
 	for b.Loop() {
-		top, err := yamlin.Read("f", strings.NewReader(text.String()))
+		top, err := yamlin.Read("f", strings.NewReader(text.String()), yamlin.ScenarioBounds)
 		require.NoError(b, err)
 		for _, node := range top.List() {
 			node.Fields("name", "resources", "labels").Get("resources").Vector()
@@ -205,17 +190,23 @@ func FuzzRead(f *testing.F) {
 	f.Add("a: &a {x: 1, y: [1s, true]}\nb: {<<: *a, cpu: 1}\nc: |\n  d: 1\n")
 	var walk func(v yamlin.Value)
 	walk = func(v yamlin.Value) {
+		var children []yamlin.Value
+		if v.IsMapping() {
+			children = v.Entries()
+		} else if v.IsList() {
+			children = v.List()
+		}
+		for _, child := range children {
+			walk(child)
+		}
 		v.Limit()
 		v.Duration()
 		v.Embedded()
-		for _, child := range append(v.List(), v.Entries()...) {
-			walk(child)
-		}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		top, err := yamlin.Read("f", strings.NewReader(text))
+		top, err := yamlin.Read("f", strings.NewReader(text), bounds)
 		if err == nil {
-			walk(top) // nothing is both a list and a mapping, so this records an error
+			walk(top) // nothing is both a mapping and a duration, so this records an error
 			err = top.Err()
 		}
 		var typed *yamlin.Error

@@ -10,18 +10,15 @@ import (
 
 // Document is a YAML file of the host's own that holds lists of queues, such
 // as a scenario of the simulator. It is not safe for concurrent use.
-type Document struct {
-	name string
-	top  yamlin.Value
-}
+type Document struct{ top yamlin.Value }
 
 // ReadDocument parses a file. The name is used only in errors and warnings.
 func ReadDocument(name string, r io.Reader) (*Document, error) {
-	top, err := yamlin.Read(name, r)
+	top, err := yamlin.Read(name, r, yamlin.ScenarioBounds)
 	if err != nil {
 		return nil, exported(err)
 	}
-	return &Document{name, top}, nil
+	return &Document{top}, nil
 }
 
 // Queues reads one list as the children of the root. The path leads to it
@@ -43,7 +40,13 @@ func (d *Document) Queues(path ...string) (*queue.Tree, []Warning, error) {
 			list = list.AnyFields().Get(step)
 		}
 	}
-	fr := &fileReader{file: d.name}
+	return ReadList(list)
+}
+
+// ReadList is [Document.Queues] for Berth's own readers, which have parsed
+// their file already. Other programs use a [Document].
+func ReadList(list yamlin.Value) (*queue.Tree, []Warning, error) {
+	fr := new(fileReader)
 	r := newTreeReader(fr, list)
 	r.standalone = true
 	tree := r.build(r.root(list))

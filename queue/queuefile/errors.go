@@ -11,7 +11,7 @@ import (
 // resources.Error.
 type Error struct {
 	File string
-	Line int // from 1; 0 if the fault is in no one line
+	Line int // from 1; 0 if the fault is in no one line, or in the syntax, whose message has the line
 	Err  error
 }
 

@@ -70,11 +70,11 @@ func partitionName(written string) string {
 // Kubernetes manifests with one in a ConfigMap. The name is used only in errors
 // and warnings. An error is an [*Error], and refuses the whole file.
 func Read(name string, r io.Reader) (*File, error) {
-	documents, err := yamlin.ReadAll(name, r)
+	documents, err := yamlin.ReadAll(name, r, yamlin.QueueFileBounds)
 	if err != nil {
 		return nil, exported(err)
 	}
-	fr := &fileReader{file: name}
+	fr := new(fileReader)
 	top := findConfig(fr, documents).Fields("partitions", "checksum")
 	fr.ignore(top.Get("checksum"), "Berth does not compare checksums")
 

@@ -2,6 +2,7 @@ package queuefile_test
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -285,7 +286,11 @@ func TestYuniKornExamples(t *testing.T) {
 }
 
 func TestScenarioQueues(t *testing.T) {
-	for name, text := range sharedFiles(t, "scenarios/*.yaml") {
+	files := map[string]string{}
+	for _, family := range []string{"core", "gang", "preempt"} {
+		maps.Copy(files, sharedFiles(t, "scenarios/"+family+"-*.yaml"))
+	}
+	for name, text := range files {
 		d, err := queuefile.ReadDocument(name, strings.NewReader(text))
 		require.NoError(t, err)
 		for _, path := range [][]string{{"queues"}, {"events", "0", "queues"}} {

@@ -18,13 +18,12 @@ const rootName = "root"
 
 // A fileReader has what all the parts of one file share.
 type fileReader struct {
-	file         string
 	warnings     []Warning
 	patternBytes int // in all filters so far
 }
 
 func (fr *fileReader) warn(at yamlin.Value, format string, args ...any) {
-	fr.warnings = append(fr.warnings, Warning{fr.file, at.Line(), at.Key(), fmt.Sprintf(format, args...)})
+	fr.warnings = append(fr.warnings, Warning{at.File(), at.Line(), at.Key(), fmt.Sprintf(format, args...)})
 }
 
 // ignore warns that a key, if it is there, has no effect.

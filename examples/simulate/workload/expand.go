@@ -3,20 +3,29 @@ package workload
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/yamlin"
 )
 
 // expand makes the copies that counts ask for, and checks the names.
-func (r *scenarioReader) expand() {
+func (r *scenarioReader) expand(top yamlin.Value) {
 	slices.SortStableFunc(r.events, func(a, b eventEntry) int { return cmp.Compare(a.At, b.At) })
 	for _, e := range r.events {
 		r.scenario.Events = append(r.scenario.Events, e.Event)
 	}
-	r.expandNodes()
-	r.expandApps()
+	// Apps cost the most, so they are copied last, when no fault is left to find.
+	r.checkAppNames()
+	if top.Err() == nil {
+		r.expandNodes()
+	}
+	if top.Err() == nil {
+		r.expandApps()
+	}
 }
 
 func (r *scenarioReader) expandNodes() {
@@ -64,7 +73,7 @@ func (r *scenarioReader) expandNodes() {
 	joinBefore(Forever)
 	for _, e := range idle {
 		if _, known := present[e.Name]; !known {
-			failUnknown(e.action, "node", len(nodes), func(i int) string { return nodes[i].Name })
+			failUnknown(e.action, "node", r.nodes)
 			return
 		}
 		r.warn(e.action, fmt.Sprintf("has no effect: node %q is not present at %v", e.Name, e.At))
@@ -73,41 +82,93 @@ func (r *scenarioReader) expandNodes() {
 
 func (r *scenarioReader) expandApps() {
 	apps := make([]App, 0, r.appCount)
-	lines := make(map[string]int, r.appCount)
 	for _, entry := range r.apps {
 		for i := range entry.count {
 			app := entry.App
 			app.Name, app.At = entry.nameOf(i), entry.At+time.Duration(i)*entry.every
-			if line, taken := lines[app.Name]; taken {
-				entry.name.Failf("there is already an app named %q, on line %d", app.Name, line)
-				return
-			}
-			lines[app.Name] = entry.name.Line()
 			apps = append(apps, app)
 		}
 	}
 	r.scenario.Apps = apps
+}
+
+// checkAppNames checks that no two apps share a name, and that each cancelled
+// one exists. It makes no copies.
+func (r *scenarioReader) checkAppNames() {
+	// Two numbered entries share a name only if they share their first.
+	byFirstName := make(map[string]copies, len(r.apps))
+	for _, entry := range r.apps {
+		if entry.count == 0 {
+			continue
+		}
+		first := entry.nameOf(0)
+		if other, taken := byFirstName[first]; taken {
+			failRepeatedApp(first, other, entry.copies)
+			return
+		}
+		byFirstName[first] = entry.copies
+	}
+	for _, entry := range r.apps {
+		if other, taken := laterCopy(entry.name.Text(), byFirstName); taken && !entry.numbered {
+			failRepeatedApp(entry.name.Text(), other, entry.copies)
+			return
+		}
+	}
 	for _, e := range r.events {
-		if _, known := lines[e.Name]; e.Kind == Cancel && !known {
-			failUnknown(e.action, "app", len(apps), func(i int) string { return apps[i].Name })
+		_, isFirst := byFirstName[e.Name]
+		_, isLater := laterCopy(e.Name, byFirstName)
+		if e.Kind == Cancel && !isFirst && !isLater {
+			failUnknown(e.action, "app", r.apps)
 			return
 		}
 	}
 }
 
-// failUnknown reports that v names none of count nodes or apps.
-func failUnknown(v yamlin.Value, kind string, count int, nameOf func(int) string) {
+// laterCopy finds the entry that has a copy with this name, other than its first.
+func laterCopy(name string, byFirstName map[string]copies) (copies, bool) {
+	stem := name[:strings.LastIndexByte(name, '-')+1]
+	i, err := strconv.Atoi(name[len(stem):])
+	entry := byFirstName[stem+"0"]
+	return entry, err == nil && 0 < i && i < entry.count && entry.nameOf(i) == name
+}
+
+// failRepeatedApp reports a name at the later of the two entries that have it.
+func failRepeatedApp(name string, earlier, later copies) {
+	if earlier.name.Line() > later.name.Line() {
+		earlier, later = later, earlier
+	}
+	later.name.Failf("there is already an app named %q, on line %d", name, earlier.name.Line())
+}
+
+// A namer is an entry of nodes or of apps.
+type namer interface{ names() iter.Seq[string] }
+
+// failUnknown reports that v names none of the entries' nodes or apps.
+func failUnknown[E namer](v yamlin.Value, kind string, entries []E) {
 	name := v.Text()
 	var candidates []string
-	for i := range count {
-		other := nameOf(i)
-		if other == name+"-0" {
-			v.Failf("no %s is named %q; name one of its copies, such as %q", kind, name, other)
-			return
-		}
-		if len(candidates) < 1000 { // keeps the search for a suggestion quick
+	for _, entry := range entries {
+		for other := range entry.names() {
+			if other == name+"-0" {
+				v.Failf("no %s is named %.80q; name one of its copies, such as %q", kind, name, other)
+				return
+			}
+			if len(candidates) == 1000 { // keeps the search for a suggestion quick
+				break
+			}
 			candidates = append(candidates, other)
 		}
 	}
 	v.Failf("no %s is named %.80q%s", kind, name, suggestion(name, candidates))
+}
+
+// names yields the name of each copy.
+func (c copies) names() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i := range c.count {
+			if !yield(c.nameOf(i)) {
+				return
+			}
+		}
+	}
 }

@@ -52,17 +52,25 @@ func requireFaults[T any](t *testing.T, read func(string, io.Reader) (T, error),
 	}
 }
 
-// requireRefusedCheaply checks that input is too large, and that finding so
-// allocates less than 8 MiB.
-func requireRefusedCheaply[T any](t *testing.T, read func(string, io.Reader) (T, error), input io.Reader, message string) {
-	t.Helper()
+// cheap is how many bytes a refusal may allocate.
+const cheap uint64 = 8 << 20
+
+func allocatedBy(work func()) uint64 {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, err := read("in", input)
+	work()
 	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
+}
+
+// requireRefusedCheaply checks that input is too large, and that finding so is cheap.
+func requireRefusedCheaply[T any](t *testing.T, read func(string, io.Reader) (T, error), input io.Reader, message string) {
+	t.Helper()
+	var err error
+	cost := allocatedBy(func() { _, err = read("in", input) })
 	require.ErrorIs(t, err, workload.ErrTooLarge)
 	require.ErrorContains(t, err, message)
-	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(8<<20), message)
+	require.Less(t, cost, cheap, message)
 }
 
 // requireSameHoweverSaved reads text in each encoding and with each line ending.

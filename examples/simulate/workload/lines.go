@@ -53,8 +53,6 @@ func (l *lineReader) next() bool {
 		l.err = l.fault(fmt.Errorf("cannot read on: %w", err))
 	case more && l.number > MaxLines:
 		l.err = l.fault(tooMany(MaxLines, "lines"))
-	case bytes.IndexByte(l.scanner.Bytes(), 0) >= 0:
-		l.err = l.fault(errors.New("this is not text; save the file as UTF-8"))
 	}
 	return more && l.err == nil
 }

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/yamlin"
 	"github.com/berth-scheduler/berth/queue/queuefile"
 )
 
@@ -18,7 +17,7 @@ func Load(path string) (*Scenario, error) {
 	case ".swf", ".gz":
 		return loadFile(path, ReadTrace)
 	}
-	return loadYAML(path, ReadScenario)
+	return loadFile(path, ReadScenario)
 }
 
 // LoadPack reads the two CSV files of a packing experiment.
@@ -35,15 +34,7 @@ func LoadPack(nodesPath, podsPath string) (Pack, error) {
 }
 
 // LoadQueues reads a queues.yaml, bare or in its ConfigMap.
-func LoadQueues(path string) (*queuefile.File, error) { return loadYAML(path, queuefile.Read) }
-
-func loadYAML[T any](path string, read func(string, io.Reader) (*T, error)) (*T, error) {
-	// A reader finds this out too, but only by holding that much.
-	if info, err := os.Stat(path); err == nil && info.Size() > yamlin.MaxBytes {
-		return nil, &Error{File: path, Err: tooMany(yamlin.MaxBytes>>20, "MiB")}
-	}
-	return loadFile(path, read)
-}
+func LoadQueues(path string) (*queuefile.File, error) { return loadFile(path, queuefile.Read) }
 
 func loadFile[T any](path string, read func(string, io.Reader) (T, error)) (T, error) {
 	file, err := os.Open(path)

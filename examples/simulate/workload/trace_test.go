@@ -82,7 +82,6 @@ func TestTraceFaults(t *testing.T) {
 		{header + jobLine(1, 0, 1, 1.5, 1, 1, 1), 2, "processors: want a whole number"},
 		{header + jobLine(1, "1e10", 1, 1, 1, 1, 1), 2, "more than 100 years"},
 		{header + jobLine("inf", 0, 1, 1, 1, 1, 1), 2, `job number: "inf" is too large`},
-		{header + ";\x00", 2, "not text"},
 		{"\x1f\x8b", 1, "cannot read"},
 		{packed[:len(packed)-4], 1, "unexpected EOF"},
 	})

@@ -17,21 +17,17 @@ import (
 // ReadScenario reads a scenario in YAML or JSON. The name is used only in
 // errors and warnings.
 func ReadScenario(name string, r io.Reader) (*Scenario, error) {
-	parsed, err := yamlin.ReadShared(name, r)
+	top, err := yamlin.Read(name, r, yamlin.ScenarioBounds)
 	if err != nil {
 		return nil, fromYAML(err)
 	}
-	top := parsed.Top
-	reader := scenarioReader{file: name, resourceNames: map[string]bool{}}
+	reader := scenarioReader{resourceNames: map[string]bool{}}
 	reader.read(top)
 	if err := top.Err(); err != nil {
 		return nil, fromYAML(err)
 	}
-	if err := reader.readQueues(parsed); err != nil {
-		return nil, err
-	}
 	// Only a file that is sound so far may cost what its counts ask for.
-	reader.expand()
+	reader.expand(top)
 	if err := top.Err(); err != nil {
 		return nil, fromYAML(err)
 	}
@@ -48,7 +44,6 @@ func fromYAML(err error) error {
 // A scenarioReader holds a scenario as it was written, before counts are
 // expanded. Its errors are recorded in the document.
 type scenarioReader struct {
-	file     string
 	scenario Scenario
 
 	nodes  []nodeEntry
@@ -86,7 +81,6 @@ type appEntry struct {
 
 type eventEntry struct {
 	Event
-	index  int // in the file's list
 	action yamlin.Value
 }
 
@@ -99,14 +93,19 @@ func (r *scenarioReader) read(top yamlin.Value) {
 	}
 	f := top.Fields(known...)
 	r.scenario.Settings = readSettings(f.Get("settings"))
-	for _, v := range f.Get("nodes").List() {
-		r.readNode(v)
-	}
-	for _, v := range f.Get("apps").List() {
-		r.readApp(v)
-	}
-	for i, v := range f.Get("events").List() {
-		r.readEvent(i, v)
+	readEach(f.Get("nodes"), r.readNode)
+	readEach(f.Get("apps"), r.readApp)
+	r.scenario.Queues = r.readQueues(f.Get("queues"))
+	readEach(f.Get("events"), r.readEvent)
+}
+
+// readEach reads the items of a list, up to the file's first fault.
+func readEach(list yamlin.Value, read func(item yamlin.Value)) {
+	for _, item := range list.List() {
+		if item.Err() != nil {
+			return
+		}
+		read(item)
 	}
 }
 
@@ -160,7 +159,7 @@ func (r *scenarioReader) readApp(v yamlin.Value) {
 		f.Get("every").Failf("%w until the last app", errTooLong)
 	}
 	named := map[string]int{}
-	for _, item := range f.Require("tasks").List() {
+	readEach(f.Require("tasks"), func(item yamlin.Value) {
 		group := r.readTaskGroup(item, entry.Gang != nil)
 		if line, taken := named[group.Name]; taken {
 			item.Failf("the app already has tasks named %q, on line %d; give each entry its own name", group.Name, line)
@@ -172,7 +171,7 @@ func (r *scenarioReader) readApp(v yamlin.Value) {
 			r.taskCount += entry.count * size
 		}
 		entry.Tasks = append(entry.Tasks, group)
-	}
+	})
 	r.apps = append(r.apps, entry)
 }
 
@@ -228,7 +227,7 @@ func (r *scenarioReader) readTaskGroup(v yamlin.Value, inGang bool) TaskGroup {
 }
 
 // readEvent makes one event of each action, in the order written.
-func (r *scenarioReader) readEvent(index int, v yamlin.Value) {
+func (r *scenarioReader) readEvent(v yamlin.Value) {
 	f := v.Fields("at", "restart", "removeNode", "cancel", "queues")
 	at := durationOr(f.Require("at"), 0)
 	entries := v.Entries()
@@ -245,36 +244,19 @@ func (r *scenarioReader) readEvent(index int, v yamlin.Value) {
 		case key == "cancel":
 			event.Kind, event.Name = Cancel, f.Require(key).Text()
 		case key == "queues":
-			event.Kind = SetQueues
+			event.Kind, event.Queues = SetQueues, r.readQueues(action)
 		default:
 			continue
 		}
-		r.events = append(r.events, eventEntry{event, index, action})
+		r.events = append(r.events, eventEntry{event, action})
 	}
 }
 
-// readQueues has queuefile read the trees out of the same document.
-func (r *scenarioReader) readQueues(parsed *yamlin.Parsed) error {
-	document, err := queuefile.ReadDocument(r.file, parsed)
-	if err != nil {
-		return err
-	}
-	read := func(path ...string) (*queue.Tree, error) {
-		tree, warnings, err := document.Queues(path...)
-		r.scenario.Warnings = append(r.scenario.Warnings, warnings...)
-		return tree, err
-	}
-	if r.scenario.Queues, err = read("queues"); err != nil {
-		return err
-	}
-	for i := range r.events {
-		if e := &r.events[i]; e.Kind == SetQueues {
-			if e.Queues, err = read("events", strconv.Itoa(e.index), "queues"); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+// readQueues returns nil for a list with a fault, which the document has recorded.
+func (r *scenarioReader) readQueues(list yamlin.Value) *queue.Tree {
+	tree, warnings, _ := queuefile.ReadList(list)
+	r.scenario.Warnings = append(r.scenario.Warnings, warnings...)
+	return tree
 }
 
 func (r *scenarioReader) vector(v yamlin.Value) resources.Vector {
@@ -290,7 +272,7 @@ func (r *scenarioReader) vector(v yamlin.Value) resources.Vector {
 
 func (r *scenarioReader) warn(v yamlin.Value, message string) {
 	r.scenario.Warnings = append(r.scenario.Warnings,
-		queuefile.Warning{File: r.file, Line: v.Line(), Key: v.Key(), Message: message})
+		queuefile.Warning{File: v.File(), Line: v.Line(), Key: v.Key(), Message: message})
 }
 
 // readCopies also adds the entry's count to total, which it keeps within limit.

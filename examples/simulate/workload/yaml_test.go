@@ -2,9 +2,7 @@ package workload_test
 
 import (
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -166,6 +164,8 @@ func TestScenarioFaults(t *testing.T) {
 		{app("gang: {style: firm}"), 2, "style: unknown value"},
 		{app("gang: {prefer: [rack, '']}"), 2, "prefer: an item is empty"},
 		{app("count: 2") + "\n- {name: a-1, tasks: []}", 3, `already an app named "a-1", on line 2`},
+		{app("count: 2") + "\n- {name: a, count: 5, tasks: []}", 3, `already an app named "a-0", on line 2`},
+		{"apps:\n- {name: a-1, tasks: []}\n- {name: a, count: 2, tasks: []}", 3, `already an app named "a-1", on line 2`},
 		{"apps:\n- name: a", 2, "tasks: a value is required"},
 		{task("min: 1"), 4, "min: is only for a gang"},
 		{task("placeholder: {cpu: 1}"), 4, "placeholder: is only for a gang"},
@@ -220,10 +220,32 @@ func TestLoadNamesAMissingFileOnce(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(err.Error(), "absent.yaml"))
 }
 
-func TestLoadRefusesAHugeScenarioUnread(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "huge.yaml")
-	require.NoError(t, os.WriteFile(path, nil, 0o600))
-	require.NoError(t, os.Truncate(path, 32<<20+1))
-	load := func(string, io.Reader) (*workload.Scenario, error) { return workload.Load(path) }
-	requireRefusedCheaply(t, load, nil, "more than 32 MiB")
+func TestAScenarioOfManyAppsLoads(t *testing.T) {
+	const apps = 60_000
+	var text strings.Builder
+	for i := range apps {
+		fmt.Fprintf(&text, `{"name": "j%d", "queue": "root.t1", "at": "%[1]d0s", "gang": {}, `+
+			`"tasks": [{"count": 1, "resources": {"gpu": 8}, "runs": "86400s"}]}, `, i)
+	}
+	assert.Len(t, mustRead(t, workload.ReadScenario, `{"apps": [`+text.String()+"]}").Apps, apps)
+}
+
+func TestAFaultInANameIsFoundBeforeAppsAreCopied(t *testing.T) {
+	const many = "apps:\n- {name: a, count: 4000000, tasks: []}\n"
+	for text, message := range map[string]string{
+		many + "- {name: a-3999999, tasks: []}":         `already an app named "a-3999999"`,
+		many + "events: [{at: 1s, cancel: a-4000000}]":  `no app is named "a-4000000"`,
+		many + "events: [{at: 1s, removeNode: absent}]": `no node is named "absent"`,
+	} {
+		var err error
+		cost := allocatedBy(func() { _, err = workload.ReadScenario("in", strings.NewReader(text)) })
+		require.ErrorContains(t, err, message)
+		assert.Less(t, cost, cheap, message)
+	}
+}
+
+func TestNamesThatOnlyLookLikeCopiesAreDistinct(t *testing.T) {
+	s := mustRead(t, workload.ReadScenario, `apps: [{name: a, count: 2, tasks: []}, {name: a, tasks: []}, {name: a-2, tasks: []},
+  {name: a-01, tasks: []}, {name: a-1, count: 1, tasks: []}, {name: a, count: 0, tasks: []}]`)
+	assert.Len(t, s.Apps, 6)
 }
