@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -132,6 +133,21 @@ apps:
 		require.NoError(t, os.WriteFile("q.yaml", []byte(`partitions: [{name: default, nodesortpolicy: {type: fair, resourceweights: `+weights+
 			`}, queues: [{name: root, submitacl: "*", queues: [{name: default}]}]}]`), 0o644))
 		assert.Contains(t, succeed(t, "run", "-transcript", "-queues", "q.yaml", "w.yaml"), "last/task/0 on "+node)
+	}
+}
+
+func TestAQueueFileSparesHigherPriorityUnlessItSaysOtherwise(t *testing.T) {
+	inFolder(t)
+	const queues = `[{name: a, submitacl: "*"}, {name: b, submitacl: "*", resources: {guaranteed: {cpu: 1}}, properties: {%s}}]`
+	require.NoError(t, os.WriteFile("w.yaml", fmt.Appendf(nil, "queues: "+queues+`
+nodes: [{name: n, resources: {cpu: 1}}]
+apps:
+  - {name: high, queue: root.a, priority: 9, tasks: [{resources: {cpu: 1}}]}
+  - {name: low, queue: root.b, at: 1s, tasks: [{resources: {cpu: 1}}]}`, ""), 0o644))
+	assert.Subset(t, decode(t, succeed(t, "run", "-json", "w.yaml")), object{"evictions": 1.0}, "a scenario's own queues")
+	for property, evictions := range map[string]float64{"": 0, "preemption.sparehigherpriority: disabled": 1} {
+		require.NoError(t, os.WriteFile("q.yaml", fmt.Appendf(nil, "partitions: [{queues: "+queues+"}]", property), 0o644))
+		assert.Subset(t, decode(t, succeed(t, "run", "-json", "-queues", "q.yaml", "w.yaml")), object{"evictions": evictions}, property)
 	}
 }
 

@@ -207,7 +207,7 @@ func (q *queueInfo) settings() string {
 		phrase{q.Protected, "protected"},
 		phrase{q.PreemptionFence, "preemption fence"},
 		phrase{q.InQueuePreemption, "preempts by priority"},
-		phrase{q.SparesHigherPriority, "spares higher priority"},
+		phrase{!q.SparesHigherPriority, "may evict higher priority"},
 		phrase{q.PreemptionDelay != "", "preempts after " + q.PreemptionDelay},
 		phrase{q.MinRunTime != "", "safe for " + q.MinRunTime},
 	)

@@ -63,7 +63,7 @@ func (v Value) Fields(known ...string) Fields {
 	f := v.AnyFields()
 	for _, e := range f.entries {
 		if !slices.Contains(known, e.key) && v.Err() == nil {
-			e.Fail(fmt.Errorf("%w %.80q: %s", ErrUnknownKey, e.key, hint(e.key, known)))
+			e.Fail(fmt.Errorf("%w %.80q: %s", ErrUnknownKey, e.key, Hint(e.key, known)))
 		}
 	}
 	return f

@@ -26,8 +26,8 @@ func Nearest(word string, known []string, maxEdits int) (string, bool) {
 	return best, best != ""
 }
 
-// hint tells the writer of an unknown word what to write instead.
-func hint(word string, known []string) string {
+// Hint tells the writer of an unknown word what to write instead.
+func Hint(word string, known []string) string {
 	if meant, ok := Suggest(word, known); ok {
 		return fmt.Sprintf("did you mean %q?", meant)
 	}

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/berth-scheduler/berth/resources"
 )
 
 // Value is a place in a document, with aliases followed. It may be absent, as
@@ -176,7 +174,7 @@ func (v Value) OneOf(choices ...string) string {
 		return choices[i]
 	}
 	if !v.IsNull() {
-		v.Failf("unknown value %.80q: %s", text, hint(text, choices))
+		v.Failf("unknown value %.80q: %s", text, Hint(text, choices))
 	}
 	return ""
 }
@@ -222,40 +220,3 @@ func (v Value) TextMap() map[string]string {
 	}
 	return texts
 }
-
-// MaxResources bounds the names in one mapping of resources.
-const MaxResources = 256
-
-// ResourceName returns Berth's name for a resource in a file: vcore is cpu.
-func ResourceName(written string) string {
-	if written == "vcore" {
-		return "cpu"
-	}
-	return written
-}
-
-// Limit returns a mapping from resource names to quantities, with its zeros.
-// Names pass through [ResourceName].
-func (v Value) Limit() resources.Limit {
-	entries := v.Entries()
-	if len(entries) > MaxResources {
-		v.Failf("%w: more than %d resources", ErrTooLarge, MaxResources)
-		return resources.Limit{}
-	}
-	amounts := make([]resources.Amount, len(entries))
-	for i, e := range entries {
-		var err error
-		if amounts[i], err = resources.ParseAmount(ResourceName(e.key), strings.TrimSpace(e.Text())); err != nil {
-			e.Fail(err)
-			return resources.Limit{}
-		}
-	}
-	limit, err := resources.NewLimit(amounts...)
-	if err != nil { // keys are distinct, so only the alias can repeat a name
-		v.Failf("%w, since vcore is the same as cpu", err)
-	}
-	return limit
-}
-
-// Vector is [Value.Limit] for amounts.
-func (v Value) Vector() resources.Vector { return v.Limit().Vector() }

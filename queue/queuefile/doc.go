@@ -10,9 +10,10 @@
 //	partition, ok := file.Partition("default")
 //	leaf, err := partition.Admission.Admit(queuefile.Request{User: "ann", Queue: "research"})
 //
-// Every key either takes effect or yields a [Warning] that names it. Beyond
-// YuniKorn, cpu is the same as vcore, amounts may have fractions, and there are
-// the properties preemption.inqueue, preemption.minruntime and
+// Every key either takes effect or yields a [Warning] that names it. A slip that
+// could expose runs to eviction, or lift a limit or an ACL, refuses the file.
+// Beyond YuniKorn, cpu is the same as vcore, amounts may have fractions, and
+// there are the properties preemption.inqueue, preemption.minruntime and
 // preemption.sparehigherpriority.
 //
 // A [Document] reads lists of queues out of a file of the host's own.

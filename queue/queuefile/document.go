@@ -27,8 +27,9 @@ func ReadDocument(name string, r io.Reader) (*Document, error) {
 //
 // Queues are written as in queues.yaml, and their names are folded to lower
 // case likewise. There is no admission, so an ACL has no effect and a child
-// template alone lets queues be made on demand. A max of only zeros forbids
-// those resources.
+// template alone lets queues be made on demand.
+// A claim may evict higher priority unless the list says otherwise, as with a
+// [queue.Config].
 //
 // An error is an [*Error], and every later call returns it too.
 func (d *Document) Queues(path ...string) (*queue.Tree, []Warning, error) {
@@ -40,13 +41,13 @@ func (d *Document) Queues(path ...string) (*queue.Tree, []Warning, error) {
 			list = list.AnyFields().Get(step)
 		}
 	}
-	return ReadList(list)
+	return ReadList(list, yamlin.Speller{})
 }
 
 // ReadList is [Document.Queues] for Berth's own readers, which have parsed
 // their file already. Other programs use a [Document].
-func ReadList(list yamlin.Value) (*queue.Tree, []Warning, error) {
-	fr := new(fileReader)
+func ReadList(list yamlin.Value, speller yamlin.Speller) (*queue.Tree, []Warning, error) {
+	fr := &fileReader{speller: speller}
 	r := newTreeReader(fr, list)
 	r.standalone = true
 	tree := r.build(r.root(list))

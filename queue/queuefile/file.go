@@ -1,6 +1,7 @@
 package queuefile
 
 import (
+	"cmp"
 	"io"
 	"math"
 	"reflect"
@@ -132,6 +133,12 @@ func findConfig(fr *fileReader, documents []yamlin.Value) yamlin.Value {
 			}
 		}
 	}
+	if len(found) == 0 && len(defaults) == 1 {
+		// The defaults are often open to all, so they must not stand in for a misplaced file.
+		for _, object := range documents {
+			refuseStrayConfig(object, defaults[0])
+		}
+	}
 	if len(found) == 0 {
 		found, defaults = defaults, nil
 	}
@@ -153,16 +160,18 @@ func findConfig(fr *fileReader, documents []yamlin.Value) yamlin.Value {
 func readPartition(fr *fileReader, v yamlin.Value) *Partition {
 	f := v.Fields("name", "queues", "placementrules", "limits", "nodesortpolicy", "preemption", "usergroupresolver")
 	p := &Partition{Name: partitionName(f.Get("name").Text())}
-	p.NodeOrder, p.Weights = readNodeSort(f.Get("nodesortpolicy"))
+	p.NodeOrder, p.Weights = readNodeSort(fr, f.Get("nodesortpolicy"))
 	fr.ignore(f.Get("usergroupresolver"), "the host passes each user's groups")
 
 	preemption := f.Get("preemption").Fields("enabled", "quotapreemptionenabled")
-	p.Preemption = preemption.Get("enabled").IsNull() || preemption.Get("enabled").Bool()
+	p.Preemption = !preemption.Get("enabled").Present() || preemption.Require("enabled").Bool()
 	fr.ignore(preemption.Get("quotapreemptionenabled"), noQuotaPreemption)
 
 	r := newTreeReader(fr, f.Get("queues"))
 	r.noPreemption = !p.Preemption
 	root := r.root(f.Require("queues"))
+	// YuniKorn never evicts higher priority, so a file that does not say means that.
+	root.Preemption.SpareHigherPriority = cmp.Or(root.Preemption.SpareHigherPriority, queue.On)
 	if !p.Preemption {
 		root.Preemption.Disabled = queue.On
 	}
@@ -185,7 +194,7 @@ func readPartition(fr *fileReader, v yamlin.Value) *Partition {
 	return p
 }
 
-func readNodeSort(v yamlin.Value) (NodeOrder, map[string]float64) {
+func readNodeSort(fr *fileReader, v yamlin.Value) (NodeOrder, map[string]float64) {
 	f := v.Fields("type", "resourceweights")
 	order := Spread
 	if policy := f.Get("type"); policy.Text() != "" && policy.OneOf("fair", "binpacking") == "binpacking" {
@@ -193,6 +202,7 @@ func readNodeSort(v yamlin.Value) (NodeOrder, map[string]float64) {
 	}
 	weights := map[string]float64{}
 	for _, e := range f.Get("resourceweights").Entries() {
+		fr.checkResourceName(e)
 		name, weight := yamlin.ResourceName(e.Key()), e.Float()
 		if _, repeated := weights[name]; repeated {
 			e.Failf("named twice, since vcore is the same as cpu")

@@ -76,9 +76,10 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 	assert.True(t, p.Preemption)
 	limit := resources.MustParseLimit
 	assert.Equal(t, queue.Config{
-		Name:     "root",
-		Limits:   []queue.UserLimit{{Users: []string{"*"}, MaxApps: 20}},
-		Template: &queue.Config{}, // for the provided rule, which takes whole paths too
+		Name:       "root",
+		Limits:     []queue.UserLimit{{Users: []string{"*"}, MaxApps: 20}},
+		Preemption: queue.PreemptionConfig{SpareHigherPriority: queue.On},
+		Template:   &queue.Config{}, // for the provided rule, which takes whole paths too
 		Children: []queue.Config{{
 			Name: "team", Parent: true, MaxApps: 10,
 			Guarantee: limit("cpu=1.5, memory=1Gi"), Max: limit("cpu=1.5, memory=1Gi, gpu=0"),
@@ -99,7 +100,9 @@ func TestDefaults(t *testing.T) {
 	assert.Equal(t, "default", p.Name)
 	assert.Equal(t, queuefile.Spread, p.NodeOrder)
 	assert.Equal(t, map[string]float64{"cpu": 1, "memory": 1}, p.Weights)
-	assert.Equal(t, queue.Config{Name: "root", Children: []queue.Config{{Name: "a"}}}, p.Tree.Config())
+	assert.Equal(t, queue.Config{
+		Name: "root", Children: []queue.Config{{Name: "a"}}, Preemption: queue.PreemptionConfig{SpareHigherPriority: queue.On},
+	}, p.Tree.Config())
 }
 
 func TestWrappings(t *testing.T) {
@@ -144,13 +147,13 @@ data:
         childtemplate: {maxapplications: 1}
         queues:
         - name: a
-          submitacl: ann, bob
+          submitacl: ann,*
           childtemplate: {maxapplications: 1}
-          resources: {max: {vcore: 0}, guaranteed: {vcore: 0}}
+          resources: {guaranteed: {vcore: 0}}
           properties:
-            preemption.polcy: disabled
-            preemption.policy: disable
-            preemption.delay: 10
+            priority.polcy: fence
+            application.sort.policy: fiar
+            quota.preemption.dealy: 10s
             priority.offset: 3000000000
             quota.preemption.delay: 1m
             application.unschedasks.backoff: 3
@@ -158,11 +161,11 @@ data:
           properties: {preemption.policy: disabled}`)
 	assert.Equal(t, []string{
 		"3 log.level", "5 checksum", "7 usergroupresolver", "8 quotapreemptionenabled", "10 value", "11 parent",
-		"14 parent", "15 priority.offset", "16 childtemplate", "19 submitacl", "20 childtemplate", "21 guaranteed", "21 max",
-		"23 preemption.polcy", "24 preemption.policy", "25 preemption.delay", "26 priority.offset",
+		"14 parent", "15 priority.offset", "16 childtemplate", "19 submitacl", "20 childtemplate", "21 guaranteed",
+		"23 priority.polcy", "24 application.sort.policy", "25 quota.preemption.dealy", "26 priority.offset",
 		"27 quota.preemption.delay", "28 application.unschedasks.backoff", "30 preemption.policy",
 	}, warned(file.Warnings))
-	assert.Equal(t, `f:23: "preemption.polcy": has no effect: unknown property; did you mean "preemption.policy"?`, file.Warnings[13].String())
+	assert.Equal(t, `f:23: "priority.polcy": has no effect: unknown property; did you mean "priority.policy"?`, file.Warnings[12].String())
 	assert.Equal(t, queue.Config{Name: "a"}, file.Partitions[0].Tree.Config().Children[0])
 }
 

@@ -53,34 +53,66 @@ var unsupported = map[string]string{
 	"application.unschedasks.backoff.delay": noAppBackOff,
 }
 
-// property applies one property. As in YuniKorn, a bad one does not refuse the file.
+// propertyNames are all that are known, supported or not.
+var propertyNames = slices.Concat(slices.Sorted(maps.Keys(properties)), slices.Sorted(maps.Keys(unsupported)))
+
+func governsPreemption(property string) bool { return strings.HasPrefix(property, "preemption.") }
+
+// property applies one property. As in YuniKorn, a bad one does not refuse the
+// file, unless leaving it out could expose runs to eviction or lift a limit.
 func (r *treeReader) property(c *queue.Config, p yamlin.Value, isRoot bool) {
-	key, value := p.Key(), strings.TrimSpace(p.Text())
+	key := p.Key()
 	apply, known := properties[key]
+	if !known && unsupported[key] == "" {
+		r.unknownProperty(p) // first, since it says more than that a value is not text
+	}
+	value := strings.ToLower(strings.TrimSpace(p.Text()))
 	switch {
 	case unsupported[key] != "":
 		r.ignore(p, "%s", unsupported[key])
 	case !known:
-		if meant, ok := yamlin.Suggest(key, slices.Sorted(maps.Keys(properties))); ok {
-			r.ignore(p, "unknown property; did you mean %q?", meant)
-		} else {
-			r.ignore(p, "unknown property")
-		}
-	case r.noPreemption && strings.HasPrefix(key, "preemption."):
-		r.ignore(p, "the partition turns preemption off")
 	case isRoot && strings.HasPrefix(key, "priority."):
 		r.ignore(p, "the root has no siblings to be ranked against")
+	case r.noPreemption && governsPreemption(key):
+		r.ignore(p, "the partition turns preemption off")
+		r.checkValue(p, apply(new(queue.Config), value))
 	default:
-		if err := apply(c, strings.ToLower(value)); err != nil {
-			r.ignore(p, "%v, got %.80q", err, value)
-		}
+		r.checkValue(p, apply(c, value))
+	}
+}
+
+// checkValue reports what was wrong with a property's value, if anything.
+func (r *treeReader) checkValue(p yamlin.Value, fault error) {
+	switch {
+	case fault == nil:
+	case governsPreemption(p.Key()):
+		p.Failf("bad value %.80q: %w", p.Text(), fault)
+	default:
+		r.ignore(p, "bad value %.80q: %v", p.Text(), fault)
+	}
+}
+
+func (r *treeReader) unknownProperty(p yamlin.Value) {
+	key := p.Key()
+	switch meant, near := yamlin.Suggest(key, propertyNames); {
+	case near && governsPreemption(meant):
+		p.Failf("unknown property; did you mean %q?", meant)
+	case near:
+		r.ignore(p, "unknown property; did you mean %q?", meant)
+	case isAboutPreemption(key):
+		wanted := slices.DeleteFunc(slices.Clone(propertyNames), func(name string) bool { return !governsPreemption(name) })
+		p.Failf("unknown property; want one of %s", strings.Join(wanted, ", "))
+	case isBoundKey(key):
+		p.Failf("this is not a property; move it out of properties")
+	default:
+		r.ignore(p, "unknown property")
 	}
 }
 
 func choose[T any](field *T, value string, choices map[string]T) error {
 	choice, ok := choices[value]
 	if !ok {
-		return errors.New("want one of " + strings.Join(slices.Sorted(maps.Keys(choices)), ", "))
+		return errors.New(yamlin.Hint(value, slices.Sorted(maps.Keys(choices))))
 	}
 	*field = choice
 	return nil

@@ -63,12 +63,21 @@ func readRule(fr *fileReader, v yamlin.Value) *rule {
 		fr.ignore(f.Get("value"), "only fixed and tag rules have a value")
 	}
 	if parent := f.Get("parent"); !parent.IsNull() {
-		if r.parent = readRule(fr, parent); r.kind == fixedRule && isAbsolute(r.value) {
+		r.parent = readRule(fr, parent)
+		if r.kind == fixedRule && isAbsolute(r.value) {
+			if r.parent.hasFilter() {
+				parent.Failf("its filter would not apply, since the rule's value is a whole path; move the filter to the rule")
+			}
 			fr.ignore(parent, "the rule's value is a whole path")
 			r.parent = nil
 		}
 	}
 	return r
+}
+
+// hasFilter reports whether the rule or one of its parents turns anyone away.
+func (r *rule) hasFilter() bool {
+	return r != nil && (r.filter.deny || r.filter.namesAnyone() || r.parent.hasFilter())
 }
 
 func isAbsolute(path string) bool { return path == rootName || strings.HasPrefix(path, rootName+".") }
@@ -172,16 +181,16 @@ type names struct {
 
 func readFilter(fr *fileReader, v yamlin.Value) filter {
 	f := v.Fields("type", "users", "groups")
-	return filter{
-		deny:   f.Get("type").Text() != "" && f.Get("type").OneOf("allow", "deny") == "deny",
-		users:  readNames(fr, f.Get("users")),
-		groups: readNames(fr, f.Get("groups")),
-	}
+	deny := f.Get("type").Text() != "" && f.Get("type").OneOf("allow", "deny") == "deny"
+	return filter{deny: deny, users: readNames(fr, f.Get("users"), deny), groups: readNames(fr, f.Get("groups"), deny)}
 }
 
-func readNames(fr *fileReader, v yamlin.Value) names {
+func readNames(fr *fileReader, v yamlin.Value, denied bool) names {
 	n := names{list: v.Texts()}
 	if len(n.list) != 1 || !strings.ContainsAny(n.list[0], `^$*+?()[{}|`) {
+		if denied {
+			checkDenied(v)
+		}
 		return n
 	}
 	if fr.patternBytes += len(n.list[0]); fr.patternBytes > maxPatternBytes {
@@ -202,7 +211,9 @@ func (n names) match(name string) bool {
 	return slices.Contains(n.list, name)
 }
 
+func (f filter) namesAnyone() bool { return len(f.users.list)+len(f.groups.list) > 0 }
+
 func (f filter) passes(user string, groups []string) bool {
-	everyone := len(f.users.list)+len(f.groups.list) == 0
+	everyone := !f.namesAnyone()
 	return f.deny != (everyone || f.users.match(user) || slices.ContainsFunc(groups, f.groups.match))
 }

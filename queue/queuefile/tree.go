@@ -18,6 +18,7 @@ const rootName = "root"
 
 // A fileReader has what all the parts of one file share.
 type fileReader struct {
+	speller      yamlin.Speller
 	warnings     []Warning
 	patternBytes int // in all filters so far
 }
@@ -58,9 +59,15 @@ func newTreeReader(fr *fileReader, list yamlin.Value) *treeReader {
 
 // root reads a list that holds either the root alone or the root's children.
 func (r *treeReader) root(list yamlin.Value) queue.Config {
-	if items := list.List(); len(items) == 1 && !r.standalone &&
-		strings.EqualFold(items[0].AnyFields().Get("name").Text(), rootName) {
-		return r.queue(items[0], "")
+	items := list.List()
+	for _, item := range items {
+		switch name := item.AnyFields().Get("name"); {
+		case r.standalone || !strings.EqualFold(name.Text(), rootName):
+		case len(items) == 1:
+			return r.queue(item, "")
+		default: // it would become root.root, whose limits and protection do not reach the others
+			name.Failf("the root has siblings; indent them into its queues")
+		}
 	}
 	return queue.Config{Name: rootName, Children: r.children(list, rootName)}
 }
@@ -115,13 +122,9 @@ func (r *treeReader) queue(v yamlin.Value, prefix string) queue.Config {
 func (r *treeReader) settings(f yamlin.Fields, isRoot bool) queue.Config {
 	amounts := f.Get("resources").Fields("guaranteed", "max")
 	c := queue.Config{
-		Guarantee: r.unlessAllZero(amounts.Get("guaranteed")),
+		Guarantee: r.guarantee(amounts.Get("guaranteed")),
+		Max:       r.amounts(amounts.Get("max")),
 		MaxApps:   f.Get("maxapplications").IntIn(0, math.MaxInt),
-	}
-	if r.standalone {
-		c.Max = amounts.Get("max").Limit()
-	} else {
-		c.Max = r.unlessAllZero(amounts.Get("max"))
 	}
 	for _, p := range f.Get("properties").Entries() {
 		r.property(&c, p, isRoot)
@@ -131,10 +134,10 @@ func (r *treeReader) settings(f yamlin.Fields, isRoot bool) queue.Config {
 
 func allZero(l resources.Limit) bool { return !l.IsZero() && l.Vector().IsZero() }
 
-func (r *treeReader) unlessAllZero(v yamlin.Value) resources.Limit {
-	l := v.Limit()
+func (r *treeReader) guarantee(v yamlin.Value) resources.Limit {
+	l := r.amounts(v)
 	if allZero(l) {
-		r.ignore(v, "amounts that are all zero count as unset")
+		r.ignore(v, "a guarantee of only zeros counts as unset")
 		return resources.Limit{}
 	}
 	return l
@@ -146,9 +149,9 @@ func (r *treeReader) limits(list yamlin.Value) []queue.UserLimit {
 		f := item.Fields("limit", "users", "groups", "maxresources", "maxapplications")
 		f.Get("limit").Text() // a description, for the file's readers
 		l := queue.UserLimit{
-			Users:   f.Get("users").Texts(),
-			Groups:  f.Get("groups").Texts(),
-			Max:     f.Get("maxresources").Limit(),
+			Users:   restricted(f.Get("users")),
+			Groups:  restricted(f.Get("groups")),
+			Max:     r.amounts(f.Get("maxresources")),
 			MaxApps: f.Get("maxapplications").IntIn(0, math.MaxInt),
 		}
 		if allZero(l.Max) {
@@ -171,8 +174,8 @@ func (r *treeReader) access(path string, v yamlin.Value) {
 	if err != nil {
 		v.Failf("%w", err)
 	}
-	if strings.Contains(v.Text(), ", ") {
-		r.warn(v, "what follows the space is read as groups; write no space between users")
+	if a.strayWildcard {
+		r.warn(v, `the "*" has no effect: it means everyone only if it is the whole list`)
 	}
 	r.acls[path] = append(r.acls[path], a)
 }

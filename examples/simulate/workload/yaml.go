@@ -51,7 +51,8 @@ type scenarioReader struct {
 	events []eventEntry
 
 	nodeCount, appCount, taskCount int
-	resourceNames                  map[string]bool
+	resourceNames                  map[string]bool // of nodes and tasks
+	speller                        yamlin.Speller  // of those names, for the queues
 }
 
 // copies is an entry's name and count.
@@ -95,6 +96,7 @@ func (r *scenarioReader) read(top yamlin.Value) {
 	r.scenario.Settings = readSettings(f.Get("settings"))
 	readEach(f.Get("nodes"), r.readNode)
 	readEach(f.Get("apps"), r.readApp)
+	r.speller = yamlin.NewSpeller(r.resourceNames)
 	r.scenario.Queues = r.readQueues(f.Get("queues"))
 	readEach(f.Get("events"), r.readEvent)
 }
@@ -146,7 +148,7 @@ func (r *scenarioReader) readApp(v yamlin.Value) {
 		At:       durationOr(f.Get("at"), 0),
 		Queue:    strings.ToLower(textOr(f.Get("queue"), defaultQueue)), // as the tree's names are
 		User:     f.Get("user").Text(),
-		Groups:   oneOrMore(f.Get("groups")),
+		Groups:   readGroups(f.Get("groups")),
 		Tags:     f.Get("tags").TextMap(),
 		Priority: int32(f.Get("priority").IntIn(math.MinInt32, math.MaxInt32)),
 		Refuse:   f.Get("refuse").Bool(),
@@ -176,6 +178,15 @@ func (r *scenarioReader) readApp(v yamlin.Value) {
 }
 
 const defaultQueue, defaultGroup = "root.default", "task"
+
+// readGroups refuses "a, b" without brackets: as one group, it would escape the limits of both.
+func readGroups(v yamlin.Value) []string {
+	groups := oneOrMore(v)
+	if !v.IsList() && strings.Contains(v.Text(), ",") {
+		v.Failf("%.80q is ambiguous; write a list in brackets", v.Text())
+	}
+	return groups
+}
 
 func readGang(v yamlin.Value) *Gang {
 	if !v.Present() {
@@ -254,7 +265,7 @@ func (r *scenarioReader) readEvent(v yamlin.Value) {
 
 // readQueues returns nil for a list with a fault, which the document has recorded.
 func (r *scenarioReader) readQueues(list yamlin.Value) *queue.Tree {
-	tree, warnings, _ := queuefile.ReadList(list)
+	tree, warnings, _ := queuefile.ReadList(list, r.speller)
 	r.scenario.Warnings = append(r.scenario.Warnings, warnings...)
 	return tree
 }

@@ -119,6 +119,11 @@ apps:
 	assert.Equal(t, 2_000_000, s.Apps[1].Tasks[0].Min)
 }
 
+func TestQueuesMaySpellAResourceAsTheNodesDo(t *testing.T) {
+	s := mustRead(t, workload.ReadScenario, "nodes: [{name: n, resources: {GPU: 8}}]\nqueues: [{name: a, resources: {max: {GPU: 2}}}]")
+	assert.Equal(t, resources.MustParseLimit("GPU=2"), s.Queues.Config().Children[0].Max)
+}
+
 func TestScenarioHoweverSaved(t *testing.T) {
 	requireSameHoweverSaved(t, workload.ReadScenario, everyKey)
 }
@@ -156,6 +161,11 @@ func TestScenarioFaults(t *testing.T) {
 		{nodes + "- {name: node-1, at: 1s, resources: {}}\nevents: [{at: 2s, removeNode: node-1}]", 3, "is present"},
 		{nodes + "events:\n- {at: 1s, removeNode: node}", 4, `name one of its copies, such as "node-0"`},
 		{nodes + "events:\n- {at: 1s, removeNode: ndoe-1}", 4, `no node is named "ndoe-1"; did you mean "node-1"?`},
+		{"queues:\n- {name: a, properties: {preemption.policy: disable}}", 2, `did you mean "disabled"?`},
+		{"events:\n- {at: 1s, queues: [{name: a, properties: {Preemption.Policy: disabled}}]}", 2, `did you mean "preemption.policy"?`},
+		{"nodes: [{name: n, resources: {fpga: 1}}]\nqueues: [{name: a, resources: {max: {FPGA: 0}}}]", 2, `did you mean "fpga"?`},
+		{"nodes: [{name: n, resources: {CPU: 1}}]\nqueues: [{name: a, resources: {max: {vcore: 0}}}]", 2, `did you mean "CPU"?`},
+		{"apps:\n- name: a\n  tasks: []\n  groups: ml, staff", 4, "write a list in brackets"},
 		{app("count: -1"), 2, "count: -1 is negative"},
 		{app("count: 1.5"), 2, "count: want a whole number"},
 		{app("at: -1s"), 2, "at: -1s is negative"},
