@@ -15,12 +15,13 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/queue"
+	"github.com/berth-scheduler/berth/queue/queuefile"
 	"github.com/berth-scheduler/berth/resources"
 )
 
 // ReadTrace reads a trace in the Standard Workload Format, plain or gzipped.
 // Each job becomes a gang of one-CPU tasks, named by its number, on one-CPU
-// nodes. The name is used only in errors.
+// nodes. The name is used only in errors and warnings.
 func ReadTrace(name string, r io.Reader) (*Scenario, error) {
 	buffered := bufio.NewReader(r)
 	r = buffered
@@ -33,7 +34,7 @@ func ReadTrace(name string, r io.Reader) (*Scenario, error) {
 	}
 
 	lines := newLineReader(name, r)
-	t := traceReader{lineOf: map[int64]int{}}
+	t := traceReader{file: name, log: jobLog{indexOf: map[int64]int{}, partsOf: map[int64]*parts{}}}
 	for lines.next() {
 		record, comment, _ := bytes.Cut(lines.line(), []byte(";"))
 		if len(bytes.TrimSpace(record)) > 0 {
@@ -48,36 +49,22 @@ func ReadTrace(name string, r io.Reader) (*Scenario, error) {
 	if lines.err != nil {
 		return nil, lines.err
 	}
+	jobs, err := t.runnableJobs()
+	if err != nil {
+		return nil, err
+	}
 	if t.maxProcs == 0 && t.maxNodes == 0 {
 		return nil, &Error{File: name, Line: 1, Err: errors.New(`the size of the cluster is missing; add a line such as "; MaxProcs: 128"`)}
 	}
-	return t.scenario(), nil
-}
-
-// The fields of a job that matter here, counted from zero.
-const (
-	fieldNumber         = 0
-	fieldSubmitTime     = 1
-	fieldRunTime        = 3
-	fieldProcessors     = 4
-	fieldRequestedProcs = 7
-	fieldRequestedTime  = 8
-	fieldStatus         = 10
-	fieldCount          = 18
-)
-
-type job struct {
-	number          int64
-	processors      int
-	at, runs, limit time.Duration
+	return t.scenario(jobs), nil
 }
 
 type traceReader struct {
+	file               string
 	maxProcs, maxNodes int // zero if not stated
-	jobs               []job
-	lineOf             map[int64]int // by job number
-	tasks              int
+	log                jobLog
 	counts             Trace
+	warnings           []queuefile.Warning
 }
 
 func (t *traceReader) readHeader(comment []byte) error {
@@ -99,6 +86,8 @@ func (t *traceReader) readHeader(comment []byte) error {
 	switch {
 	case number == "" || err == nil && n <= 0:
 		return nil
+	case thousandsOrDecimals.MatchString(number):
+		return fmt.Errorf("%s: %q is ambiguous; write it without a separator", key, number)
 	case err != nil:
 		return err
 	case n > MaxNodes:
@@ -111,58 +100,54 @@ func (t *traceReader) readHeader(comment []byte) error {
 }
 
 func (t *traceReader) readJob(fields []string, line int) error {
-	if len(fields) != fieldCount {
-		return fmt.Errorf("a job has %d fields, separated by spaces, but this line has %d", fieldCount, len(fields))
-	}
-	var err error
-	field := func(i int, name string, whole bool) float64 {
-		n, fieldErr := parseField(name, fields[i], whole)
-		if fieldErr == nil && !whole && n > MaxTime.Seconds() {
-			fieldErr = fmt.Errorf("%s: %w", name, errTooLong)
-		}
-		err = cmp.Or(err, fieldErr)
-		return n
-	}
-	var (
-		number     = int64(field(fieldNumber, "job number", true))
-		at         = field(fieldSubmitTime, "submit time", false)
-		runs       = field(fieldRunTime, "run time", false)
-		processors = field(fieldProcessors, "processors", true)
-		requested  = field(fieldRequestedProcs, "requested processors", true)
-		limit      = field(fieldRequestedTime, "requested time", false)
-		status     = field(fieldStatus, "status", true)
-	)
-	if processors <= 0 {
-		processors = requested
-	}
-	if limit <= 0 {
-		limit = runs
-	}
-	earlier, repeated := t.lineOf[number]
-	switch {
-	case err != nil:
+	j, status, err := parseJob(fields, line)
+	if err != nil {
 		return err
-	case repeated && status >= 2 && status <= 4:
-		return nil // one part of a checkpointed job, which its first line sums up
-	case repeated:
-		return fmt.Errorf("job %d is also on line %d", number, earlier)
-	case len(t.lineOf) == MaxApps:
-		return tooMany(MaxApps, "jobs")
 	}
-	t.lineOf[number] = line
+	return t.log.add(j, status)
+}
+
+// runnableJobs returns the jobs that can run, whole and in order of submission. It uses up the log.
+func (t *traceReader) runnableJobs() ([]job, error) {
+	runnable := t.log.jobs[:0]
+	var tasks int64
+	var unended, firstUnendedLine int
+	for _, first := range t.log.jobs {
+		j, ended := t.log.whole(first)
+		if j.runs == unknown || j.processors <= 0 {
+			t.counts.Skipped++
+			continue
+		}
+		tasks += j.processors
+		if err := checkJob(j, tasks); err != nil {
+			return nil, &Error{File: t.file, Line: j.line, Err: err}
+		}
+		if j.runs > j.limit() {
+			t.counts.Overran++
+		}
+		if !ended {
+			unended++
+			firstUnendedLine = cmp.Or(firstUnendedLine, j.line)
+		}
+		runnable = append(runnable, j)
+	}
+	if unended > 0 {
+		t.warnings = append(t.warnings, queuefile.Warning{File: t.file, Line: firstUnendedLine, Key: "status", Message: fmt.Sprintf(
+			"the trace lacks this job's last part, so it runs only for the parts that are there (jobs like it: %d)", unended)})
+	}
+	slices.SortStableFunc(runnable, func(a, b job) int { return cmp.Compare(a.at, b.at) })
+	return runnable, nil
+}
+
+func checkJob(j job, tasksSoFar int64) error {
 	switch {
-	case runs < 0 || processors <= 0:
-		t.counts.Skipped++
-		return nil
-	case at < 0:
-		return fmt.Errorf("job %d has no submit time", number)
-	case processors > float64(MaxTasks-t.tasks):
+	case j.at == unknown:
+		return fmt.Errorf("job %d has no submit time", j.number)
+	case j.runs > MaxTime.Seconds():
+		return fmt.Errorf("the parts of job %d: %w", j.number, errTooLong)
+	case tasksSoFar > MaxTasks:
 		return tooMany(MaxTasks, "tasks")
-	case runs > limit:
-		t.counts.Overran++
 	}
-	t.tasks += int(processors)
-	t.jobs = append(t.jobs, job{number, int(processors), seconds(at), seconds(runs), seconds(limit)})
 	return nil
 }
 
@@ -177,7 +162,7 @@ func parseField(name, text string, whole bool) (float64, error) {
 			want = "a whole number"
 		}
 		return 0, fmt.Errorf("%s: want %s, got %.80q", name, want, text)
-	case n < 0 && n != -1:
+	case n < 0 && n != unknown:
 		return 0, fmt.Errorf("%s: %.80q is negative, and only -1 means unknown", name, text)
 	case n >= exact:
 		return 0, fmt.Errorf("%s: %.80q is %w", name, text, ErrTooLarge)
@@ -189,26 +174,31 @@ func seconds(s float64) time.Duration {
 	return time.Duration(math.Round(s*1e6)) * time.Microsecond
 }
 
-func (t *traceReader) scenario() *Scenario {
-	counts := t.counts
+func (t *traceReader) scenario(jobs []job) *Scenario {
 	s := &Scenario{
 		Settings: defaultSettings(),
 		Queues:   queue.Default(),
 		Nodes:    make([]Node, cmp.Or(t.maxProcs, t.maxNodes)),
-		Apps:     make([]App, len(t.jobs)),
-		Trace:    &counts,
+		Apps:     make([]App, len(jobs)),
+		Warnings: t.warnings,
+		Trace:    new(t.counts),
 	}
 	s.Settings.ReserveAfter = 0
 	cpu, gang := resources.MustParse("cpu=1"), &Gang{Timeout: Forever}
 	for i := range s.Nodes {
 		s.Nodes[i] = Node{Name: "node-" + strconv.Itoa(i), Resources: cpu}
 	}
-	slices.SortStableFunc(t.jobs, func(a, b job) int { return cmp.Compare(a.at, b.at) })
-	for i, j := range t.jobs {
-		s.Apps[i] = App{Name: strconv.FormatInt(j.number, 10), At: j.at, Queue: defaultQueue, Gang: gang, Tasks: []TaskGroup{{
-			Name: defaultGroup, Count: j.processors, Min: j.processors,
-			Resources: cpu, Placeholder: cpu, Runs: j.runs, Limit: j.limit,
-		}}}
+	for i, j := range jobs {
+		s.Apps[i] = App{
+			Name: strconv.FormatInt(j.number, 10), At: seconds(j.at), Queue: defaultQueue, User: j.user.Value(), Gang: gang,
+			Tasks: []TaskGroup{{
+				Name: defaultGroup, Count: int(j.processors), Min: int(j.processors),
+				Resources: cpu, Placeholder: cpu, Runs: seconds(j.runs), Limit: seconds(j.limit()),
+			}},
+		}
+		if group := j.group.Value(); group != "" {
+			s.Apps[i].Groups = []string{group}
+		}
 	}
 	return s
 }

@@ -44,7 +44,7 @@ func TestTraceBecomesGangs(t *testing.T) {
 	s, cpu := mustRead(t, workload.ReadTrace, smallTrace), resources.MustParse("cpu=1")
 	job := func(name string, at time.Duration, size int, runs, limit time.Duration) workload.App {
 		return workload.App{
-			Name: name, At: at, Queue: "root.default", Gang: &workload.Gang{Timeout: workload.Forever},
+			Name: name, At: at, Queue: "root.default", User: "1", Groups: []string{"1"}, Gang: &workload.Gang{Timeout: workload.Forever},
 			Tasks: []workload.TaskGroup{{Name: "task", Count: size, Min: size, Resources: cpu, Placeholder: cpu, Runs: runs, Limit: limit}},
 		}
 	}
@@ -58,6 +58,48 @@ func TestTraceBecomesGangs(t *testing.T) {
 	assert.Equal(t, workload.Node{Name: "node-3", Resources: cpu}, s.Nodes[3])
 	assert.Zero(t, s.Settings.ReserveAfter)
 	assert.Len(t, mustRead(t, workload.ReadTrace, ";MaxProcs: -1\n;maxnodes:3").Nodes, 3)
+}
+
+func TestAJobRunsForAllItsParts(t *testing.T) {
+	part := func(at, runs, processors, requested, status int) string {
+		return jobLine(7, at, runs, processors, -1, requested, status)
+	}
+	for name, c := range map[string]struct {
+		lines string
+		limit time.Duration
+	}{
+		"only parts":              {part(5, 100, 2, -1, 2) + part(5, 200, 2, -1, 2) + part(5, 300, 2, -1, 3), 600},
+		"the last part fails":     {part(5, 300, 2, 900, 2) + part(5, 300, 2, 900, 4), 900},
+		"a request for each part": {part(5, 300, 2, 400, 2) + part(5, 300, 2, 400, 3), 600},
+		"out of order":            {part(90, 300, 1, -1, 3) + part(-1, 200, 2, -1, 2) + part(5, 100, -1, -1, 2), 600},
+		"a summary":               {part(5, 600, 2, 400, 1) + part(-1, 300, 2, 400, 2) + part(-1, 300, 2, 400, 3), 600},
+		"an empty summary":        {part(5, -1, -1, -1, 1) + part(-1, 300, 2, -1, 2) + part(-1, 300, 2, -1, 3), 600},
+		"a summary of a gap":      {part(5, 600, 2, -1, 1) + part(-1, -1, 2, -1, 2) + part(-1, 300, 2, -1, 3), 600},
+	} {
+		s := mustRead(t, workload.ReadTrace, "; MaxProcs: 4\n"+c.lines)
+		require.Len(t, s.Apps, 1, name)
+		tasks := s.Apps[0].Tasks[0]
+		assert.Equal(t, []any{5 * time.Second, 2, 600 * time.Second, c.limit * time.Second},
+			[]any{s.Apps[0].At, tasks.Count, tasks.Lasts(), tasks.Limit}, name)
+		assert.Equal(t, &workload.Trace{}, s.Trace, name)
+		assert.Empty(t, s.Warnings, name)
+	}
+}
+
+func TestAJobWithAPartMissingIsReported(t *testing.T) {
+	s := mustRead(t, workload.ReadTrace, "; MaxProcs: 4\n"+
+		jobLine(1, 0, 100, 1, 1, -1, 2)+jobLine(2, 0, 50, 1, 1, -1, 2)+jobLine(1, 0, -1, 1, 1, -1, 3))
+	assert.Equal(t, &workload.Trace{Skipped: 1}, s.Trace, "job 1 has a part of unknown length")
+	require.Len(t, s.Warnings, 1)
+	assert.Contains(t, s.Warnings[0].String(), `in:3: "status": the trace lacks this job's last part`)
+}
+
+func TestAJobHasItsUserAndGroup(t *testing.T) {
+	s := mustRead(t, workload.ReadTrace, `; MaxProcs: 4
+1 0 -1 9 1 -1 -1 1 -1 -1 1 12 3.0 -1 -1 -1 -1 -1
+2 0 -1 9 1 -1 -1 1 -1 -1 1 -1 -1 -1 -1 -1 -1 -1`)
+	assert.Equal(t, []any{"12", []string{"3"}}, []any{s.Apps[0].User, s.Apps[0].Groups})
+	assert.Equal(t, []any{"", []string(nil)}, []any{s.Apps[1].User, s.Apps[1].Groups})
 }
 
 func TestTraceHoweverSaved(t *testing.T) {
@@ -74,6 +116,10 @@ func TestTraceFaults(t *testing.T) {
 		{good, 1, "the size of the cluster is missing"},
 		{"; MaxProcs: many", 1, `MaxProcs: want a whole number, got "many"`},
 		{header + "; MaxProcs: 8", 2, "8 contradicts the earlier 4"},
+		{"; MaxProcs: 1.000", 1, `"1.000" is ambiguous`},
+		{header + jobLine(1, 0, 1, 1, 1, 1, 2) + good, 3, "job 1 is also on line 2"},
+		{header + jobLine(1, 0, 1, 1, 1, 1, 3) + jobLine(1, 0, 1, 1, 1, 1, 4), 3, "the last part of job 1 is also on line 2"},
+		{header + jobLine(1, 0, "3e9", 1, 1, 1, 2) + jobLine(1, 0, "3e9", 1, 1, 1, 3), 2, "the parts of job 1: too large"},
 		{header + good + "2 0 -1 10", 3, "this line has 4"},
 		{header + good + good, 3, "job 1 is also on line 2"},
 		{header + jobLine(1, -1, 1, 1, 1, 1, 1), 2, "job 1 has no submit time"},
