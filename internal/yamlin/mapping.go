@@ -82,6 +82,14 @@ func (f Fields) Get(key string) Value {
 	return Value{f.source, nil, key, f.line}
 }
 
+// Optional is [Fields.Get] for a value that may be absent, but must not be left empty.
+func (f Fields) Optional(key string) Value {
+	if v := f.Get(key); !v.Present() {
+		return v
+	}
+	return f.Require(key)
+}
+
 // Require is [Fields.Get] for a value that must not be absent or null.
 func (f Fields) Require(key string) Value {
 	v := f.Get(key)

@@ -80,6 +80,9 @@ func only(documents []Value, err error) (Value, error) {
 	return documents[0], nil
 }
 
+// syntaxAdvice names the usual causes, which the library's messages do not.
+const syntaxAdvice = "check brackets, quotes and indentation, which takes spaces and not tabs"
+
 func parse(src source, text []byte, firstLine int) ([]Value, error) {
 	var documents []Value
 	m := meter{source: src, anchors: map[*yaml.Node]extent{}}
@@ -91,7 +94,7 @@ func parse(src source, text []byte, firstLine int) ([]Value, error) {
 			break
 		}
 		if err != nil { // the library gives the line only in its message
-			return nil, src.errorAt(0, fmt.Errorf("%w: %.200s", ErrSyntax, err.Error()))
+			return nil, src.errorAt(0, fmt.Errorf("%w: %.200s; %s", ErrSyntax, err.Error(), syntaxAdvice))
 		}
 		top := document.Content[0]
 		if _, err := m.measure(top, 1); err != nil {

@@ -164,7 +164,8 @@ func readPartition(fr *fileReader, v yamlin.Value) *Partition {
 	fr.ignore(f.Get("usergroupresolver"), "the host passes each user's groups")
 
 	preemption := f.Get("preemption").Fields("enabled", "quotapreemptionenabled")
-	p.Preemption = !preemption.Get("enabled").Present() || preemption.Require("enabled").Bool()
+	enabled := preemption.Optional("enabled")
+	p.Preemption = !enabled.Present() || enabled.Bool()
 	fr.ignore(preemption.Get("quotapreemptionenabled"), noQuotaPreemption)
 
 	r := newTreeReader(fr, f.Get("queues"))

@@ -68,7 +68,7 @@ func checkRestricted(item yamlin.Value) {
 		item.Failf("%.80q starts or ends with a space", name)
 	case strings.Contains(name, ",") && !isDirectoryName:
 		item.Failf("%.80q would be one name; make each name an item of the list", name)
-	case name != wildcard && strings.ContainsAny(name, "*^|"):
+	case name != wildcard && strings.ContainsAny(name, "*^"):
 		item.Failf("%.80q would be a name here, not a pattern; list the names", name)
 	}
 }

@@ -102,7 +102,7 @@ func TestTheDefaultsDoNotStandInForAMisplacedFile(t *testing.T) {
 func TestUnusualNamesAreNoSlips(t *testing.T) {
 	file := read(t, partition(`queues: [{name: root, queues: [{name: root}, {name: a, properties: {owner: ann, tax: "1"},
 		resources: {max: {tpu: 1, vgpu: 1, nvidia.com/vgpu: 1, nvidia.com/gpu: 1, intel.com/gpu: 1, pods: 1, hugepages-2Mi: 2Mi, storage: 1}},
-		limits: [{users: ["cn=ann,ou=staff", "host$", "a+b@c.org"], groups: [Domain Users], maxapplications: 1}]}]}]`))
+		limits: [{users: ["cn=ann,ou=staff", "host$", "oidc|42", "a+b@c.org"], groups: [Domain Users], maxapplications: 1}]}]}]`))
 	assert.Equal(t, []string{"1 owner", "1 tax"}, warned(file.Warnings))
 }
 

@@ -206,7 +206,7 @@ func (r *scenarioReader) readTaskGroup(v yamlin.Value, inGang bool) TaskGroup {
 		"selector", "partition", "leader", "protected", "neverPreempts")
 	g := TaskGroup{
 		Name:          textOr(f.Get("name"), defaultGroup),
-		Count:         countOr(f.Get("count"), 1),
+		Count:         countOr(f.Optional("count"), 1),
 		At:            durationOr(f.Get("at"), 0),
 		Resources:     r.vector(f.Require("resources")),
 		Runs:          durationOr(f.Get("runs"), Forever),
@@ -214,7 +214,7 @@ func (r *scenarioReader) readTaskGroup(v yamlin.Value, inGang bool) TaskGroup {
 		Selector:      f.Get("selector").TextMap(),
 		Partition:     f.Get("partition").Text(),
 		Leader:        f.Get("leader").Bool(),
-		Protected:     f.Get("protected").Bool(),
+		Protected:     f.Optional("protected").Bool(),
 		NeverPreempts: f.Get("neverPreempts").Bool(),
 	}
 	if err := checkName(g.Name); err != nil {
@@ -288,7 +288,7 @@ func (r *scenarioReader) warn(v yamlin.Value, message string) {
 
 // readCopies also adds the entry's count to total, which it keeps within limit.
 func readCopies(f yamlin.Fields, total *int, limit int, what string) copies {
-	count := f.Get("count")
+	count := f.Optional("count")
 	c := copies{name: f.Get("name"), count: countOr(count, 1), numbered: !count.IsNull()}
 	if err := checkName(c.name.Text()); err != nil {
 		c.name.Failf("%w", err)
