@@ -2,7 +2,9 @@ package yamlin
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"regexp"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -30,6 +32,11 @@ const MaxDepth = 100
 
 const marks = "-?:,[{#"
 
+// tagDirective matches "%TAG !", with or without the zero bytes of UTF-16. The
+// library copies such a prefix into each value that uses it, and compares each
+// directive with all the others, so a small file could take gigabytes or minutes.
+var tagDirective = regexp.MustCompile(`%\x00?T\x00?A\x00?G[\x00 \t]+!`)
+
 // check refuses a text that would cost too much to parse.
 func (b Bounds) check(text []byte) error {
 	if len(text) > b.Bytes {
@@ -41,6 +48,9 @@ func (b Bounds) check(text []byte) error {
 	}
 	if count > b.Marks {
 		return fmt.Errorf("%w: more than %d of the characters %s", ErrTooLarge, b.Marks, marks)
+	}
+	if tagDirective.Match(text) {
+		return errors.New("YAML's %TAG directive is not supported; delete it")
 	}
 	return nil
 }

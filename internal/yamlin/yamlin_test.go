@@ -27,17 +27,19 @@ func read(t *testing.T, text string) yamlin.Value {
 	return v
 }
 
+// wide returns text in UTF-16.
+func wide(text string, order binary.AppendByteOrder) string {
+	var b []byte
+	for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {
+		b = order.AppendUint16(b, unit)
+	}
+	return string(b)
+}
+
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const text = "name: né\n\ncount: 2\n"
-	wide := func(order binary.AppendByteOrder) string {
-		var b []byte
-		for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {
-			b = order.AppendUint16(b, unit)
-		}
-		return string(b)
-	}
 	for _, saved := range []string{
-		text, "\ufeff" + text, wide(binary.LittleEndian), wide(binary.BigEndian),
+		text, "\ufeff" + text, wide(text, binary.LittleEndian), wide(text, binary.BigEndian),
 		strings.ReplaceAll(text, "\n", "\r\n"), strings.TrimSpace(text), text + "---\n",
 		"{\"name\": \"né\",\n\n\"count\": \"2\"}",
 	} {
@@ -161,6 +163,15 @@ func TestBoundsAreEnforcedInLittleMemory(t *testing.T) {
 		require.ErrorContains(t, err, c.want)
 		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(6*bounds.Bytes), c.want)
 	}
+}
+
+func TestATagDirectiveIsRefused(t *testing.T) {
+	const text = "%TAG !a! prefix\n---\n!a!b c"
+	for _, saved := range []string{text, wide(text, binary.LittleEndian), wide(text, binary.BigEndian)} {
+		_, err := yamlin.Read("f", strings.NewReader(saved), bounds)
+		require.ErrorContains(t, err, "%TAG directive")
+	}
+	assert.Equal(t, "app:%TAG%", read(t, "%YAML 1.1\n---\napp:%TAG%").Text())
 }
 
 func TestEscapesDoNotHideAnEmbeddedDocumentsSize(t *testing.T) {

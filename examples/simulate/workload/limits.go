@@ -16,8 +16,9 @@ const (
 	MaxNodes         = 1_000_000
 	MaxApps          = 5_000_000 // also jobs of a trace, and pods
 	MaxTasks         = 20_000_000
-	MaxDevices       = 1024 // on one node
-	MaxResourceNames = 256  // in all nodes and tasks together
+	MaxQueueEvents   = 10_000 // each of which holds a whole tree
+	MaxDevices       = 1024   // on one node
+	MaxResourceNames = 256    // in all nodes and tasks together
 	MaxNameBytes     = 256
 	MaxTime          = 100 * 365 * 24 * time.Hour
 

@@ -50,9 +50,9 @@ type scenarioReader struct {
 	apps   []appEntry
 	events []eventEntry
 
-	nodeCount, appCount, taskCount int
-	resourceNames                  map[string]bool // of nodes and tasks
-	speller                        yamlin.Speller  // of those names, for the queues
+	nodeCount, appCount, taskCount, queueEventCount int
+	resourceNames                                   map[string]bool // of nodes and tasks
+	speller                                         yamlin.Speller  // of those names, for the queues
 }
 
 // copies is an entry's name and count.
@@ -255,6 +255,10 @@ func (r *scenarioReader) readEvent(v yamlin.Value) {
 		case key == "cancel":
 			event.Kind, event.Name = Cancel, f.Require(key).Text()
 		case key == "queues":
+			r.queueEventCount++
+			if r.queueEventCount > MaxQueueEvents {
+				action.Failf("%w", tooMany(MaxQueueEvents, "events with queues"))
+			}
 			event.Kind, event.Queues = SetQueues, r.readQueues(action)
 		default:
 			continue

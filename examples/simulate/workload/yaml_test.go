@@ -185,6 +185,7 @@ func TestScenarioFaults(t *testing.T) {
 		{task("name: a/b"), 4, "has a slash"},
 		{task("name: ''"), 4, "name: a value is required"},
 		{task("count: 1") + "\n  - {resources: {}}", 5, `already has tasks named "task", on line 4`},
+		{"events:" + strings.Repeat("\n- {at: 1s, queues: []}", 10_001), 10_002, "more than 10000 events with queues"},
 		{"events:\n- {at: 1s}", 2, "an event needs"},
 		{"events:\n- {restart: true}", 2, "at: a value is required"},
 		{"events:\n- {at: 1s, cancel: a}", 2, `no app is named "a"`},
