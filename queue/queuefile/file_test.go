@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/berth-scheduler/berth/internal/testdata/shared"
 	"github.com/berth-scheduler/berth/queue"
 	"github.com/berth-scheduler/berth/queue/queuefile"
 	"github.com/berth-scheduler/berth/resources"
@@ -263,13 +264,8 @@ events:
 // sharedFiles returns the contents of files kept beside the checkout, by base name.
 func sharedFiles(t *testing.T, pattern string) map[string]string {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join("../../../shared", pattern))
-	require.NoError(t, err)
-	if len(paths) == 0 {
-		t.Skipf("no ../shared/%s beside the checkout", pattern)
-	}
 	files := map[string]string{}
-	for _, path := range paths {
+	for _, path := range shared.Glob(t, pattern) {
 		text, err := os.ReadFile(path)
 		require.NoError(t, err)
 		files[filepath.Base(path)] = string(text)

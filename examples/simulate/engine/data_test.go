@@ -1,9 +1,6 @@
 package engine_test
 
 import (
-	"errors"
-	"io/fs"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,18 +8,13 @@ import (
 
 	"github.com/berth-scheduler/berth/examples/simulate/engine"
 	"github.com/berth-scheduler/berth/examples/simulate/workload"
+	"github.com/berth-scheduler/berth/internal/testdata/shared"
 	"github.com/berth-scheduler/berth/placement"
 )
 
-// sharedData is the folder of public traces beside the checkout.
-const sharedData = "../../../../shared/data"
-
 func loadTrace(tb testing.TB, name string) *workload.Scenario {
 	tb.Helper()
-	scenario, err := workload.Load(filepath.Join(sharedData, "swf", name))
-	if errors.Is(err, fs.ErrNotExist) {
-		tb.Skipf("%s is not in %s", name, sharedData)
-	}
+	scenario, err := workload.Load(shared.Path(tb, "data/swf/"+name))
 	require.NoError(tb, err)
 	return scenario
 }
@@ -39,10 +31,7 @@ func TestBackfillOnTheLublinTrace(t *testing.T) {
 
 func TestFirstFitOnTheAlibabaTrace(t *testing.T) {
 	pack, err := workload.LoadPack(
-		filepath.Join(sharedData, "openb", "openb_node_list_gpu_node.csv"), filepath.Join(sharedData, "openb", "openb_pod_list_default.csv"))
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Skipf("the trace is not in %s", sharedData)
-	}
+		shared.Path(t, "data/openb/openb_node_list_gpu_node.csv"), shared.Path(t, "data/openb/openb_pod_list_default.csv"))
 	require.NoError(t, err)
 	pack, err = pack.Shuffle(42).Inflate(1.3, 42)
 	require.NoError(t, err)

@@ -2,8 +2,6 @@ package workload_test
 
 import (
 	"io"
-	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -12,16 +10,13 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/berth-scheduler/berth/examples/simulate/workload"
+	"github.com/berth-scheduler/berth/internal/testdata/shared"
 )
 
 // publicData returns the path of a data set that is kept beside the checkout.
 func publicData(t *testing.T, name string) string {
 	t.Helper()
-	path := filepath.Join("../../../../shared/data", name)
-	if _, err := os.Stat(path); err != nil {
-		t.Skipf("the public data is absent: %v", err)
-	}
-	return path
+	return shared.Path(t, "data/"+name)
 }
 
 func mustRead[T any](t *testing.T, read func(string, io.Reader) (T, error), text string) T {
