@@ -80,8 +80,8 @@ func ReadPods(name string, r io.Reader) ([]Pod, error) {
 func podGPUMilli(t *table) int64 {
 	devices, each := t.numberOrZero("num_gpu", MaxDevices), t.numberOrZero("gpu_milli", wholeGPU)
 	switch {
-	case each > 0 && t.text("num_gpu") == "":
-		t.fail(fmt.Errorf("num_gpu: a value is required, since gpu_milli is %d", each))
+	case each > 0 && devices == 0:
+		t.fail(fmt.Errorf("num_gpu: want at least 1, since gpu_milli is %d", each))
 	case devices > 0 && each == 0:
 		t.fail(fmt.Errorf("gpu_milli: want 1 to 1000, since num_gpu is %d", devices))
 	case devices > 1 && each < wholeGPU:

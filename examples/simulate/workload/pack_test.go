@@ -83,7 +83,8 @@ func TestPackFaults(t *testing.T) {
 		{podHeader + "a,1,1,2,500,\n", 2, "not 500 thousandths of each of 2"},
 		{podHeader + "a,1,1,1,1001,\n", 2, "the most is 1000"},
 		{podHeader + "a,1,1,1,,\n", 2, "gpu_milli: want 1 to 1000"},
-		{podHeader + "a,1,1,,500,\n", 2, "num_gpu: a value is required"},
+		{podHeader + "a,1,1,,500,\n", 2, "num_gpu: want at least 1"},
+		{podHeader + "a,1,1,0,250,\n", 2, "since gpu_milli is 250"},
 	})
 }
 
