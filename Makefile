@@ -6,13 +6,10 @@ MODELTIME ?= 30m
 # How often `make bench` runs each benchmark. benchstat wants at least 6.
 COUNT ?= 1
 GOLANGCI_LINT ?= golangci-lint
-# The commit that `make apidiff` compares with. Empty means the one in .ci/released.
-BASE ?=
-export BASE
 
 MODULES := . .ci/tools $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod))
 
-.PHONY: test lint fuzz bench apidiff installcheck
+.PHONY: test lint fuzz bench promises installcheck
 
 test:
 	go test $(RACE) -timeout 30m ./...
@@ -25,8 +22,8 @@ lint:
 		(cd $$module && go vet ./... && "$(GOLANGCI_LINT)" run ./...); \
 	done
 
-apidiff:
-	@.ci/apidiff "$$BASE"
+promises:
+	go test ./internal/lint -count 1 -timeout 30m -run '^TestTheWorkTreeKeepsThePromises$$' -promises
 
 # Go cannot see that this test reads the whole checkout, so its result must not be cached.
 installcheck:

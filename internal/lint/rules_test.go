@@ -1,5 +1,6 @@
 // Package lint_test checks what the compiler cannot: the floors, the library's
-// freedom from clocks, goroutines and I/O, and the snippets and links of the manual.
+// freedom from clocks, goroutines and I/O, the snippets and links of the manual,
+// and the promises of the latest release.
 package lint_test
 
 import (

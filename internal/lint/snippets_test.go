@@ -5,14 +5,10 @@ import (
 	"fmt"
 	"go/ast"
 	"go/doc/comment"
-	"go/importer"
 	"go/parser"
 	"go/token"
-	"go/types"
-	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path"
 	"slices"
 	"strings"
@@ -32,50 +28,31 @@ type snippet struct {
 	language, text string
 }
 
-// implied are the packages that a fragment may use without importing them.
-var implied = []string{
-	"encoding/json", "errors", "fmt", "io", "log", "testing", "time",
-	module, module + "/gang", module + "/placement", module + "/" + testAid, module + "/preempt",
-	module + "/queue", module + "/queue/queuefile", module + "/resources",
-	module + "/examples/simulate/engine", module + "/examples/simulate/workload",
-}
+// standard are the packages that a fragment may use without importing them, besides the module's own.
+var standard = []string{"encoding/json", "errors", "fmt", "io", "log", "testing", "time"}
+
+const givenFolder = "internal/lint/testdata/given"
 
 // givenFile names the declarations that the fragments of a file take for granted.
 func givenFile(file string) string {
-	return "testdata/given/" + strings.ReplaceAll(file, "/", "-") + ".txt"
+	return path.Join(givenFolder, strings.ReplaceAll(file, "/", "-")+".txt")
 }
 
-// A snippetChecker checks snippets against the packages as they are compiled now.
+// A snippetChecker checks the snippets of one tree against compiled packages, which may be those of another.
 type snippetChecker struct {
-	positions *token.FileSet
-	packages  types.Importer
+	compiler
+	tree    fs.FS    // has the given files
+	implied []string // what a fragment may use without importing it
 }
 
-func newSnippetChecker(t *testing.T) snippetChecker {
-	t.Helper()
-	var stderr strings.Builder
-	list := exec.CommandContext(t.Context(), "go", append([]string{"list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}, implied...)...)
-	list.Dir, list.Stderr = moduleRoot, &stderr
-	listed, err := list.Output()
-	require.NoError(t, err, stderr.String())
-	compiled := map[string]string{}
-	for line := range strings.Lines(string(listed)) {
-		imported, file, _ := strings.Cut(strings.TrimSpace(line), " ")
-		compiled[imported] = file
-	}
-	positions := token.NewFileSet()
-	return snippetChecker{positions, importer.ForCompiler(positions, "gc", func(imported string) (io.ReadCloser, error) {
-		if compiled[imported] == "" {
-			return nil, errors.New("it is not among the implied packages")
-		}
-		return os.Open(compiled[imported])
-	})}
+func newSnippetChecker(tree fs.FS, packages []compiledPackage) snippetChecker {
+	return snippetChecker{newCompiler(packages), tree, slices.Concat(standard, importable(packages))}
 }
 
 func (c snippetChecker) check(s snippet) error {
 	switch s.language {
 	case "go":
-		return c.compile(s)
+		return errors.Join(c.compile(s)...)
 	case "yaml":
 		return load(s)
 	case "sh", "text", "mermaid":
@@ -85,31 +62,30 @@ func (c snippetChecker) check(s snippet) error {
 }
 
 // compile type-checks a whole program, or a fragment of declarations or statements.
-func (c snippetChecker) compile(s snippet) error {
+func (c snippetChecker) compile(s snippet) []error {
 	code := fmt.Sprintf("\n//line %s:%d\n%s\n", s.file, s.line, s.text)
 	program, err := parser.ParseFile(c.positions, "", code, 0)
 	isFragment := err != nil
 	if isFragment {
-		given, err := os.ReadFile(givenFile(s.file))
+		given, err := fs.ReadFile(c.tree, givenFile(s.file))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
+			return []error{err}
 		}
-		head := fmt.Sprintf("package p; import (\"%s\")\n//line %s:1\n%s", strings.Join(implied, `"; "`), givenFile(s.file), given)
+		head := fmt.Sprintf("package p; import (\"%s\")\n//line %s:1\n%s", strings.Join(c.implied, `"; "`), givenFile(s.file), given)
 		if program, err = parser.ParseFile(c.positions, "", head+code, 0); err != nil {
 			if program, err = parser.ParseFile(c.positions, "", head+"\nfunc _() {"+code+"}", 0); err != nil {
-				return err
+				return []error{err}
 			}
 		}
 	}
 	var faults []error
-	config := types.Config{Importer: c.packages, Error: func(err error) {
+	for _, fault := range c.typeCheck("p", []*ast.File{program}).faults {
 		// A fragment may leave its results to the reader.
-		if !isFragment || !strings.Contains(err.Error(), "and not used") {
-			faults = append(faults, err)
+		if !isFragment || !strings.Contains(fault.Msg, "and not used") {
+			faults = append(faults, fault)
 		}
-	}}
-	_, _ = config.Check("p", c.positions, []*ast.File{program}, nil) // faults has all its errors
-	return errors.Join(faults...)
+	}
+	return faults
 }
 
 // load reads a queue file, which must yield no warning, or else a scenario.
@@ -152,7 +128,8 @@ func packageSnippets(t *testing.T, root fs.FS) (snippets []snippet) {
 }
 
 func TestEverySnippetCompilesOrLoads(t *testing.T) {
-	root, checker := os.DirFS(moduleRoot), newSnippetChecker(t)
+	root := os.DirFS(moduleRoot)
+	checker := newSnippetChecker(root, compileModule(t, moduleRoot))
 	snippets := packageSnippets(t, root)
 	for _, p := range pagesIn(t, root) {
 		snippets = append(snippets, p.snippets()...)
@@ -163,13 +140,13 @@ func TestEverySnippetCompilesOrLoads(t *testing.T) {
 		found[givenFile(s.file)] = true
 	}
 	// This also fails if snippets are no longer found.
-	for _, name := range filesIn(t, os.DirFS("."), ".txt") {
-		assert.True(t, found[name], "%s serves no snippet", name)
+	for _, name := range filesIn(t, os.DirFS(path.Join(moduleRoot, givenFolder)), ".txt") {
+		assert.True(t, found[path.Join(givenFolder, name)], "%s serves no snippet", name)
 	}
 }
 
 func TestStaleSnippetsAreCaught(t *testing.T) {
-	checker := newSnippetChecker(t)
+	checker := newSnippetChecker(os.DirFS(moduleRoot), compileModule(t, moduleRoot))
 	for _, c := range []struct{ language, text, want string }{
 		{"go", `_ = placement.Empty`, "docs/embedding.md:3: undefined: placement.Empty"},
 		{"go", `spec := berth.AppSpec{Groups: nil}`, "unknown field Groups"},
