@@ -82,8 +82,6 @@ func (c *Config) settings() (settings, error) {
 
 // Options adjust one pass. The zero value is a complete pass.
 type Options struct {
-	_ [0]func() // so that it may gain fields that == does not take
-
 	// Budget bounds the attempts to place, each of a task or a whole gang. Zero or
 	// less is no bound. If work is left, [Scheduler.NextWake] says now.
 	Budget int

@@ -4,8 +4,6 @@ import "time"
 
 // HoldSpec describes a hold to be made.
 type HoldSpec struct {
-	_ [0]func() // so that it may gain fields that == does not take
-
 	Kind HoldKind
 	// Need says whose place it is. A placeholder is always a group's.
 	Need

@@ -39,8 +39,6 @@ type Load struct {
 // ShareOptions tune [IdealShares]. The zero value lifts queues to their
 // guarantees, and does so in one round.
 type ShareOptions struct {
-	_ [0]func() // so that it may gain fields that == does not take
-
 	// Rebalance lets a leaf's ideal share rise above both its guarantee and
 	// what it uses, so that borrowers take from each other until they have
 	// borrowed in proportion to their guarantees.
