@@ -29,6 +29,7 @@ type app struct {
 	asks  []*ask
 	// mayReserveAt is when it may reserve again, after a reservation came to nothing.
 	mayReserveAt time.Time
+	pause        time.Duration // how long that was ahead
 }
 
 // A queueTurn is the place in the turn order of a queue that has apps beneath it.

@@ -127,6 +127,9 @@ func (s *Scheduler) enqueueIn(key askKey, t *placement.Task, since time.Time) {
 	s.link(into, prev, index)
 	s.link(into, index, next)
 	into.count++
+	if since.After(s.latest) {
+		s.latest = since
+	}
 	b.waiting++
 	key.app.queue.pendingKnown = false
 }

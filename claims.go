@@ -114,7 +114,7 @@ func (s *Scheduler) plan(a *ask, needs []placement.Need, commit bool) (plan pree
 	var sparedUntil time.Time
 	if len(s.spared) > 0 {
 		claim.Spare = func(r *placement.Run) bool {
-			until := ifAfter(s.spared[r.ID()], s.now)
+			until := ifAfter(s.spared[r.ID()].until, s.now)
 			sparedUntil = earlier(sparedUntil, until)
 			return !until.IsZero() || s.spare != nil && s.spare(r)
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/berth-scheduler/berth/queue"
 )
 
-// Never is a PreemptionDelay or a ReserveAfter that does not pass.
+// Never is a PreemptionDelay, a ReserveAfter or a gang's Timeout that does not pass.
 const Never = queue.Never
 
 // Config sets up a [Scheduler]. The zero value works.
@@ -35,7 +35,8 @@ type Config struct {
 
 	// ReserveAfter is how long the first blocked app of a leaf waits before it reserves room. Nil means 5 min.
 	ReserveAfter *time.Duration
-	// ReserveFor is how long a reservation waits for runs without a run limit. Zero means 1 h.
+	// ReserveFor bounds the waits that have no end in sight: that of a reservation for runs without
+	// a run limit, and that of a placeholder for its member, in a gang without a timeout. Zero means 1 h.
 	ReserveFor time.Duration
 
 	// ReportWaits adds Waiting decisions.

@@ -37,8 +37,7 @@
 //     Start until then, even if it is a victim. A start that cannot be carried
 //     out ends as [placement.Refused].
 //  2. Stop victims, or say why not with [Scheduler.RefuseEviction]. One that is
-//     to run again ends with Outcome{Cause: placement.Evicted, Retry: true};
-//     without Retry its task is removed.
+//     to run again ends with Outcome{Retry: true}; without Retry its task is removed.
 //  3. End a run at its declared run limit.
 //  4. Remove apps that are done or have failed. Memory follows what is alive.
 //

@@ -18,6 +18,9 @@ const maxExplained = 4
 func (s *Scheduler) question(now time.Time, answer func() error) error {
 	s.lock()
 	defer s.mu.Unlock()
+	if err := checkTime(now); err != nil {
+		return err
+	}
 	s.settle()
 	defer func(before time.Time) { s.now = before }(s.now)
 	s.now = s.orNow(now)
@@ -74,6 +77,9 @@ func (s *Scheduler) WhatIf(now time.Time, app string) (plan preempt.Plan, miss *
 func (s *Scheduler) firstPlan(asks []*ask) (_ preempt.Plan, first *preempt.Miss) {
 	for _, a := range asks {
 		needs := s.needsOf(a)
+		if len(needs) == 0 && len(s.batchesOf(a)) > 0 { // it is far too large for the cluster
+			first = cmp.Or(first, &preempt.Miss{Kind: preempt.NoVictims})
+		}
 		if own := s.ownHold(a); len(needs) == 0 || own != nil && own.Kind() == placement.Earmark {
 			continue
 		}
@@ -144,7 +150,7 @@ func (s *Scheduler) reasons(a *ask) (reasons []Reason) {
 	} else {
 		w := s.backlog.first(a)
 		if since = w.since; !s.present(w.task) {
-			return []Reason{{Kind: BackingOff, Wait: s.backoffs[w.task].until.Sub(s.now)}}
+			return []Reason{{Kind: BackingOff, Wait: min(s.backoffs[w.task].until.Sub(s.now), s.backoffs[w.task].delay)}}
 		}
 		if a.group != nil && s.notReady(a.app) {
 			return []Reason{{Kind: NotReady}}
@@ -155,8 +161,8 @@ func (s *Scheduler) reasons(a *ask) (reasons []Reason) {
 			}
 		}
 	}
-	needs, own := s.needsOf(a), s.ownHold(a)
-	if len(needs) == 0 {
+	missing, needs, own := s.batchesOf(a), s.needsOf(a), s.ownHold(a)
+	if len(missing) == 0 {
 		return nil
 	}
 	if own != nil && own.Kind() == placement.Earmark {
@@ -165,7 +171,7 @@ func (s *Scheduler) reasons(a *ask) (reasons []Reason) {
 	var obstacles []Reason
 	s.try(func(d *placement.Draft) bool {
 		s.releaseOwn(d, a, placement.Cancelled) // they are not in its own way
-		obstacles = obstaclesTo(d, needs)
+		obstacles = obstaclesTo(d, missing)
 		return false
 	})
 	switch {
@@ -191,11 +197,14 @@ func (s *Scheduler) reasons(a *ask) (reasons []Reason) {
 }
 
 func (s *Scheduler) whyNotPreempt(a *ask, needs []placement.Need, since time.Time) []Reason {
-	at, ok := s.claimAt(a, since)
-	if !ok && a.neverPreempts && a.app.queue.canClaim {
+	at, ok := s.claimAt(a, earlier(since, s.now))
+	switch {
+	case !ok && a.neverPreempts && a.app.queue.canClaim:
 		return []Reason{{Kind: NoGround}}
-	} else if !ok {
+	case !ok:
 		return nil
+	case len(needs) == 0:
+		return []Reason{{Kind: NoVictims}}
 	}
 	s.preemption.NewRound()
 	_, miss := s.plan(a, needs, false)

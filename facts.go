@@ -13,8 +13,11 @@ import (
 func (s *Scheduler) fact(now time.Time, tell func() error) error {
 	s.lock()
 	defer s.mu.Unlock()
+	if err := checkTime(now); err != nil {
+		return err
+	}
 	before := s.now
-	s.now = s.orNow(now)
+	s.setNow(now)
 	if err := tell(); err != nil {
 		s.now = before
 		return err
@@ -33,6 +36,9 @@ func (s *Scheduler) orNow(t time.Time) time.Time {
 
 // report is fact for what cannot be refused.
 func (s *Scheduler) report(now time.Time, tell func()) {
+	if checkTime(now) != nil {
+		now = time.Time{}
+	}
 	_ = s.fact(now, func() error {
 		tell()
 		return nil

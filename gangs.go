@@ -12,10 +12,11 @@ import (
 
 // A gangTurn is what the Scheduler keeps for a gang.
 type gangTurn struct {
-	app   *app
-	ask   *ask // for its missing places; nil while there are none
-	needs []placement.Need
-	timer timers.Timer
+	app     *app
+	ask     *ask // for its missing places; nil while there are none
+	missing []placement.Batch
+	needs   []placement.Need // missing, place by place; nil if the cluster could never hold them
+	timer   timers.Timer
 
 	stale                 bool // its members or places have changed
 	regrouped             bool // so have the rules for its pending members
@@ -40,13 +41,14 @@ func summarise(state placement.GangState, app *placement.App) gangSummary {
 
 func (s *Scheduler) observeGang(g *gangTurn, c placement.Change) {
 	g.stale = true
-	g.regrouped = g.regrouped || c.Kind != placement.RunStarted && c.Cause != placement.Used && c.Cause != placement.Finished
+	finished := c.Cause == placement.Finished && c.Kind == placement.RunEnded && !s.view.Pending(c.Run.Task())
+	g.regrouped = g.regrouped || c.Kind != placement.RunStarted && c.Cause != placement.Used && !finished
 	known := g.lostMember || g.lostPlace
 	switch {
 	case c.Kind == placement.RunEnded && c.Run.Task().Group() != nil:
 		_, leaving := c.Run.Eviction()
-		g.lostMember = g.lostMember || !leaving && c.Cause != placement.Finished && c.Cause != placement.Refused
-		g.lostPlace = g.lostPlace || c.Cause != placement.Finished
+		g.lostMember = g.lostMember || !leaving && !finished && c.Cause != placement.Refused
+		g.lostPlace = g.lostPlace || !finished
 	case c.Kind == placement.RunEvicted && c.Run.Task().Group() != nil: // a host's own proposal may have left it a reservation
 		g.lostPlace = true
 	case c.Kind == placement.HoldEnded && c.Hold.Group() != nil:
@@ -84,7 +86,11 @@ func (s *Scheduler) settleGang(g *gangTurn) {
 		g.recorded = summary
 		s.decide(Decision{Kind: Updated, App: handle, Gang: new(state.Record())})
 	}
-	s.timers.Set(&g.timer, state.Clock().Deadline, g)
+	deadline := state.Clock().Deadline
+	if since, ok := gang.UnusedSince(s.view, handle); ok {
+		deadline = since.Add(s.reserveFor)
+	}
+	s.timers.Set(&g.timer, deadline, g)
 
 	seeks := !state.Secured() && !state.Clock().Phase.Final()
 	if seeks && g.ask == nil {
@@ -96,7 +102,7 @@ func (s *Scheduler) settleGang(g *gangTurn) {
 	if g.regrouped {
 		s.rouse(g.app)
 	}
-	g.needs, g.stale, g.regrouped = nil, false, false
+	g.missing, g.stale, g.regrouped = nil, false, false
 	if a := g.ask; a != nil {
 		a.node.Priority, a.hopelessIn, a.possibleIn = s.gangPriority(g), 0, 0
 		s.backlog.order.Wake(&a.node)
@@ -120,12 +126,27 @@ func (s *Scheduler) present(t *placement.Task) bool {
 	return len(s.backoffs) == 0 || !s.backoffs[t].inForce(s.now)
 }
 
-// needsOf returns what an ask would place at its turn, which is nothing for a member that waits for its gang.
+// batchesOf returns what an ask would place at its turn, which is nothing for a member that waits for its gang.
+func (s *Scheduler) batchesOf(a *ask) []placement.Batch {
+	g := a.app.gang
+	switch {
+	case a.isGang():
+		if g.missing == nil || len(s.backoffs) > 0 { // who is present then depends on the time
+			g.missing, g.needs = gang.Missing(s.view, a.app.handle, s.present), nil
+		}
+		return g.missing
+	case a.group != nil && g.ask != nil:
+		return nil
+	}
+	return []placement.Batch{{Need: placement.Need{Task: a.task}, Count: 1}}
+}
+
+// needsOf is batchesOf place by place. It is empty for a gang that is far too large for the cluster.
 func (s *Scheduler) needsOf(a *ask) []placement.Need {
 	g := a.app.gang
 	if a.isGang() {
-		if g.needs == nil || len(s.backoffs) > 0 { // who is present then depends on the time
-			g.needs = gang.Needs(s.view, a.app.handle, s.present)
+		if missing := s.batchesOf(a); g.needs == nil && s.reserver.MightExist(s.view, missing) {
+			g.needs = gang.Expand(missing)
 		}
 		return g.needs
 	}
@@ -136,16 +157,18 @@ func (s *Scheduler) needsOf(a *ask) []placement.Need {
 }
 
 func (s *Scheduler) gangSince(a *ask) time.Time {
-	if since := a.app.gang.recorded.clock.Since; !since.IsZero() {
-		return since
-	}
-	return a.app.handle.Submitted()
+	state, _ := s.view.Gang(a.app.handle)
+	return state.WaitingSince()
 }
 
 func (s *Scheduler) visitGang(a *ask) {
 	handle := a.app.handle
 	needs, own := s.needsOf(a), s.ownHold(a)
 	var n nap
+	if missing := s.batchesOf(a); len(needs) == 0 && len(missing) > 0 {
+		s.visitOversizedGang(a, missing)
+		return
+	}
 	if len(needs) == 0 { // it is dormant or leaving, and settleGang wakes it
 		if gang.Leaving(s.view, handle) {
 			n.wait.kind = GangLeaving
@@ -167,8 +190,8 @@ func (s *Scheduler) visitGang(a *ask) {
 		}
 		state, _ = s.view.Gang(handle)
 	}
-	awaitsClock := handle.Gang().Timeout > 0 && state.Clock().Deadline.IsZero()
-	if awaitsClock && (state.Started() || own != nil || s.partFits(needs)) &&
+	awaitsClock := gang.TimesOut(handle) && state.Clock().Deadline.IsZero()
+	if awaitsClock && (state.Started() || own != nil || s.partFits(s.batchesOf(a))) &&
 		s.apply(func(d *placement.Draft) { gang.StartClock(d, handle) }) {
 		return
 	}
@@ -181,6 +204,23 @@ func (s *Scheduler) visitGang(a *ask) {
 		n.wait.pool = s.view.AdmitsAll(handle, needs).Pool
 	}
 	s.escalate(a, needs, s.gangSince(a), own, verdict, &n)
+}
+
+// visitOversizedGang is the turn of a gang whose places could not all exist. It can only time out.
+func (s *Scheduler) visitOversizedGang(a *ask, missing []placement.Batch) {
+	handle := a.app.handle
+	state, _ := s.view.Gang(handle)
+	verdict := gateKey{kind: anyGrowth}
+	if gang.TimesOut(handle) && state.Clock().Deadline.IsZero() {
+		if (state.Started() || s.partFits(missing)) && s.apply(func(d *placement.Draft) { gang.StartClock(d, handle) }) {
+			return
+		}
+		verdict.kind = anyChange
+	}
+	var n nap
+	n.wait.gate = noTotal
+	n.behind(s.gates.get(verdict))
+	s.sleep(a, &n)
 }
 
 // sharedVerdict looks for a reason that also holds for other gangs, so that one turn can answer for all.
@@ -218,12 +258,12 @@ func (s *Scheduler) gather(app *placement.App, needs []placement.Need) bool {
 			return false
 		}
 		gang.ReplaceAll(d, app, s.present, s.set)
-		return true
+		return !gang.ReleaseOutgrown(d, app, s.present, s.set)
 	})
 }
 
 // partFits reports whether any one of the places could be had now.
-func (s *Scheduler) partFits(needs []placement.Need) bool {
+func (s *Scheduler) partFits(needs []placement.Batch) bool {
 	for i, need := range needs {
 		if shape := need.Shape(); (i == 0 || shape != needs[i-1].Shape()) &&
 			s.view.Admits(need.App(), shape).OK() && placement.First(s.set, s.view, shape) != nil {
@@ -242,6 +282,12 @@ func (g *gangTurn) ring(s *Scheduler) {
 		s.apply(func(d *placement.Draft) { gang.ReplaceAll(d, handle, s.present, s.set) })
 	}
 	s.settle()
+	if handle.Gang().Timeout == 0 {
+		if since, ok := gang.UnusedSince(s.view, handle); ok && !s.now.Before(since.Add(s.reserveFor)) {
+			s.apply(func(d *placement.Draft) { gang.ReleaseUnused(d, handle) })
+		}
+		return
+	}
 	var why *Explanation
 	if !gang.Complete(s.view, handle) {
 		if why = new(s.explain(g.app, g.app.asks)); len(why.Reasons) == 0 { // it has placeholders, and no member yet

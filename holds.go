@@ -189,7 +189,7 @@ func (s *Scheduler) dropIfStale(a *ask, h *placement.Hold) (dropped bool, again 
 		if a.expires.at.After(s.now) {
 			return false, a.expires.at
 		}
-		a.app.mayReserveAt = s.now.Add(s.reserveAfter)
+		a.app.mayReserveAt, a.app.pause = s.now.Add(s.reserveAfter), s.reserveAfter
 		s.giveUp(a, placement.TimedOut)
 	default:
 		return false, again

@@ -80,3 +80,9 @@ func TestUserAndGroupLimits(t *testing.T) {
 		})
 	}
 }
+
+func TestTheWildcardGroupBindsAUserWithNoGroups(t *testing.T) {
+	r := treeRig(t, "cpu=9", queue.Config{Name: "q", Limits: []queue.UserLimit{
+		{Groups: []string{"dev"}, Max: atMost("cpu=4")}, {Groups: []string{"*"}, Max: atMost("cpu=1")}}})
+	r.submit(ownedBy(jobOf("a", "q", 2, "cpu=1"), "ann"), ownedBy(jobOf("b", "q", 1, "cpu=1"), "bob", "art")).expect("start a/0 n1")
+}

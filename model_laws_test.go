@@ -83,6 +83,7 @@ func (w *world) checkCompletePass() {
 	}
 	if wake, ok := w.s.NextWake(); ok {
 		holdThat(wake.After(w.now), "the next wake is not in the future")
+		holdThat(wake.Sub(w.now) <= 5*time.Minute, "the next wake is further away than any wait is long")
 	}
 	w.checkNothingWasMissed()
 }
@@ -117,7 +118,12 @@ func (w *world) checkGang(a *hostApp) (seeks bool) {
 		missing, held, seeks = missing+max(open-holds, 0), held+holds, seeks || open > placeholders
 	}
 	holdThat(missing == 0 || held == 0 || w.underWay(a), "%s holds a part of its minimum", a.spec.ID)
-	holdThat(held == 0 || a.spec.Gang.Timeout == 0 || a.gang.Deadline.After(w.now), "%s holds without a running clock", a.spec.ID)
+	for _, h := range w.holds {
+		unused := h.App == a.spec.ID && h.Kind == placement.Placeholder && a.spec.Gang.Timeout == 0
+		holdThat(!unused || w.now.Sub(h.Since) < 2*w.config.ReserveFor, "%s keeps a placeholder that no member uses", a.spec.ID)
+	}
+	timesOut := a.spec.Gang.Timeout != 0 && a.spec.Gang.Timeout != berth.Never
+	holdThat(held == 0 || !timesOut || a.gang.Deadline.After(w.now), "%s holds without a running clock", a.spec.ID)
 	return seeks && a.gang.Phase == "" || a.gang.Phase == placement.Broken
 }
 
@@ -161,7 +167,7 @@ func (w *world) settleEvictions() {
 			quiet = 0
 		}
 		w.now = w.now.Add(20 * time.Second)
-		w.absorb(w.s.Schedule(w.now, berth.Options{}))
+		w.pass(berth.Options{})
 	}
 }
 

@@ -47,12 +47,24 @@ func (w *world) take(s step) {
 	switch w.random.IntN(8) {
 	case 0: // further facts come before the next pass
 	case 1:
-		w.absorb(w.s.Schedule(w.now, berth.Options{Budget: 1 + w.random.IntN(3), Set: pick(w, nil, placement.OneNode("n1"))}))
+		w.pass(berth.Options{Budget: 1 + w.random.IntN(3), Set: pick(w, nil, placement.OneNode("n1"))})
 	default:
-		w.absorb(w.s.Schedule(w.now, berth.Options{}))
+		w.pass(berth.Options{})
 		w.checkCompletePass()
 	}
 	w.checkUsage()
+}
+
+// pass runs one. A task that began to wait later than now waits from now on.
+func (w *world) pass(options berth.Options) {
+	for _, a := range w.apps {
+		for i := range a.spec.Tasks {
+			if t := &a.spec.Tasks[i]; t.Since.After(w.now) {
+				t.Since = w.now
+			}
+		}
+	}
+	w.absorb(w.s.Schedule(w.now, options))
 }
 
 func (w *world) reload() {
@@ -71,7 +83,7 @@ func (w *world) outage() {
 }
 
 func (w *world) changeNode() berth.NodeSpec {
-	spec := berth.NodeSpec{Name: "n" + strconv.Itoa(w.random.IntN(6)), Devices: []string{"gpu"}, Cordoned: w.oneIn(10),
+	spec := berth.NodeSpec{Name: "n" + strconv.Itoa(w.random.IntN(6)), Devices: pick(w, nil, []string{"gpu"}), Cordoned: w.oneIn(10),
 		Capacity: resources.MustParse(fmt.Sprintf("cpu=%d, gpu=%d", pick(w, 2, 4, 4, 8), pick(w, 0, 2, 4))),
 		Labels:   map[string]string{"rack": pick(w, "r1", "r2")}}
 	if old, known := w.nodes[spec.Name]; known { // a run's record keeps its devices
@@ -110,7 +122,7 @@ func (w *world) submit() {
 	spec := berth.AppSpec{ID: w.name("app"), Queue: pick(w, leaves...), User: pick(w, "u1", "u2"), Priority: pick[int32](w, 0, 0, 1, 2),
 		Submitted: w.now, Sequence: uint64(w.names)}
 	if w.oneIn(2) {
-		spec.Gang = &berth.GangSpec{Timeout: pick(w, 0, 30*time.Second, 5*time.Minute), Soft: w.oneIn(3), StartOnly: w.oneIn(4), Require: pick(w, "", "", "", "rack")}
+		spec.Gang = &berth.GangSpec{Timeout: pick(w, 0, 0, 30*time.Second, 30*time.Second, 5*time.Minute, 5*time.Minute, berth.Never), Soft: w.oneIn(3), StartOnly: w.oneIn(4), Exact: w.oneIn(4), Require: pick(w, "", "", "", "rack")}
 		if w.oneIn(5) {
 			spec.Gang.Prefer = []string{"rack"}
 		}
@@ -183,7 +195,7 @@ func (w *world) end(r placement.RunRecord, outcome berth.Outcome) {
 
 func (w *world) endRun() {
 	w.someRun(func(r placement.RunRecord) {
-		w.end(r, pick(w, berth.Outcome{}, berth.Outcome{}, berth.Outcome{}, berth.Outcome{Cause: placement.Failed},
+		w.end(r, pick(w, berth.Outcome{}, berth.Outcome{}, berth.Outcome{}, berth.Outcome{Retry: true}, berth.Outcome{Cause: placement.Failed},
 			berth.Outcome{Cause: placement.Failed, Retry: true}, berth.Outcome{Cause: placement.Refused, Retry: true}))
 	})
 }
@@ -195,7 +207,7 @@ func (w *world) victims() []placement.RunRecord {
 func (w *world) victimsLeave() {
 	for _, r := range w.victims() {
 		if !w.oneIn(4) {
-			w.end(r, berth.Outcome{Cause: placement.Evicted, Retry: true})
+			w.end(r, berth.Outcome{Cause: pick(w, 0, placement.Evicted), Retry: true})
 		}
 	}
 }
@@ -256,7 +268,12 @@ func (w *world) adopt() {
 func (w *world) passTime() {
 	w.quietAfter(0) // nothing wakes an ask that only a step back would let borrow
 	defer w.note("is the time")
-	if wake, ok := w.s.NextWake(); ok && w.oneIn(2) {
+	if w.oneIn(30) { // one pass is a year ahead
+		right := w.now
+		w.now = right.AddDate(1, 0, 0)
+		w.pass(berth.Options{})
+		w.now = right
+	} else if wake, ok := w.s.NextWake(); ok && w.oneIn(2) {
 		w.now = wake
 	} else {
 		w.now = w.now.Add(pick(w, time.Second, 10*time.Second, 10*time.Second, time.Minute, -20*time.Second))
@@ -298,7 +315,7 @@ func (w *world) staleReports() {
 
 func (w *world) badInput() {
 	good := berth.TaskSpec{ID: "good", Demand: resources.MustParse("cpu=1, novel=1")}
-	bad := pick(w, good, berth.TaskSpec{}, berth.TaskSpec{ID: "x", Group: "none"}, berth.TaskSpec{ID: "x", RunLimit: -1},
+	bad := pick(w, good, berth.TaskSpec{}, berth.TaskSpec{ID: "x", Group: "none"}, berth.TaskSpec{ID: "x", RunLimit: -1}, berth.TaskSpec{ID: "\xff"},
 		berth.TaskSpec{ID: "x", Demand: resources.MustParse("gpu=1.5")}, berth.TaskSpec{ID: "x", Constraints: []placement.Constraint{{Key: "nil"}}})
 	w.unchanged(func() {
 		errs := []error{

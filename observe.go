@@ -62,6 +62,12 @@ func (s *Scheduler) observe(c placement.Change) {
 		s.dropped(a)
 		s.reshaped(c.Run.Node())
 		s.changes.overdrawn = true
+	case placement.RunRewound:
+		s.decide(Decision{Kind: Updated, App: c.App, Run: c.Run})
+		s.forgetVictim(c.Run.ID())
+		s.watchVictim(c.Run)
+	case placement.HoldRewound:
+		s.decide(Decision{Kind: Updated, App: c.App, Hold: c.Hold})
 	case placement.HoldMade:
 		s.stats.Holds++
 		if c.Hold.Kind() == placement.Reservation {
@@ -181,7 +187,7 @@ func (s *Scheduler) settle() {
 				s.touch(a)
 			}
 			if a != nil && a.gang != nil { // and so is which of its members are the largest
-				a.gang.needs = nil
+				a.gang.missing = nil
 			}
 		}
 	}

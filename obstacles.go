@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/berth-scheduler/berth/gang"
 	"github.com/berth-scheduler/berth/internal/seat"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/resources"
@@ -13,7 +14,7 @@ import (
 const maxHolders = 3
 
 // obstaclesTo returns the limits and the lack of room that keep the needs from being placed.
-func obstaclesTo(d *placement.Draft, needs []placement.Need) (reasons []Reason) {
+func obstaclesTo(d *placement.Draft, needs []placement.Batch) (reasons []Reason) {
 	v, app := d.View(), needs[0].App()
 	// A member that has a placeholder has that quota already.
 	if needs[0].Group == nil && needs[0].Task.Group() != nil {
@@ -22,7 +23,7 @@ func obstaclesTo(d *placement.Draft, needs []placement.Need) (reasons []Reason) 
 			_ = d.Release(holds[0], placement.Cancelled) // the hold is there, and the draft is discarded
 		}
 	}
-	switch misfit := v.AdmitsAll(app, needs); misfit.Cause {
+	switch misfit := v.AdmitsBatches(app, needs); misfit.Cause {
 	case placement.OverLimit:
 		reasons = append(reasons, Reason{Kind: OverLimit, Quota: misfit.Pool.Quota(), Amount: misfit.Short})
 	case placement.TooManyApps:
@@ -30,11 +31,10 @@ func obstaclesTo(d *placement.Draft, needs []placement.Need) (reasons []Reason) 
 	}
 	limits := len(reasons)
 	for rest := needs; len(rest) > 0; {
-		need, count := rest[0], 1
-		for count < len(rest) && rest[count].Shape() == need.Shape() && rest[count].Group == need.Group {
-			count++
+		need, count := rest[0].Need, 0
+		for len(rest) > 0 && rest[0].Shape() == need.Shape() && rest[0].Group == need.Group {
+			count, rest = count+rest[0].Count, rest[1:]
 		}
-		rest = rest[count:]
 		c := takeCensus(v, need)
 		if c.nodes == 0 {
 			return append(reasons, Reason{Kind: NoNodes})
@@ -46,21 +46,21 @@ func obstaclesTo(d *placement.Draft, needs []placement.Need) (reasons []Reason) 
 			reasons = append(reasons, c.reasons(need.Shape())...)
 		}
 	}
-	if len(reasons) == limits && needs[0].Group != nil && app.Gang().Require != "" && len(new(seat.Counter).Required(v, 0, needs)) == 0 {
+	if len(reasons) == limits && needs[0].Group != nil && app.Gang().Require != "" && len(new(seat.Counter).Required(v, 0, gang.Expand(needs))) == 0 {
 		reasons = append(reasons, Reason{Kind: NoDomain, Name: app.Gang().Require})
 	}
 	return reasons
 }
 
 // groupShort is the reason for a group that has room for too few of the places like need.
-func groupShort(needs []placement.Need, need placement.Need, room int) Reason {
+func groupShort(needs []placement.Batch, need placement.Need, room int) Reason {
 	r := Reason{Kind: GroupShort, Shape: need.Shape(), Name: need.Group.Name(), Available: room}
 	for _, other := range needs {
 		if other.Group != need.Group {
 			continue
 		}
-		if r.Count++; !other.Shape().Demand().Equal(need.Shape().Demand()) {
-			r.Available++
+		if r.Count += other.Count; !other.Shape().Demand().Equal(need.Shape().Demand()) {
+			r.Available += other.Count
 		}
 	}
 	return r

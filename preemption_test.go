@@ -1,7 +1,9 @@
 package berth_test
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -364,4 +366,45 @@ func TestAClaimantEarmarksFreedRoomWhileItsQuotaIsLeaving(t *testing.T) {
 	r.ok(r.Commit(d.Proposal()))
 	r.submit(jobOf("high", "q", 1, "cpu=2", withPriority(1))).at(30).expect("evict low/0 n1")
 	r.finish("o/0").expect("earmark high n2")
+}
+
+func TestAPlannersGroundIsCheckedAgainAtTheCommit(t *testing.T) {
+	// Each claim wants one of two nodes, which the borrower fills.
+	for name, c := range map[string]struct {
+		borrower, second queue.Config
+		secondIn         string
+		want             placement.Cause
+	}{
+		"the victim would lose its guarantee":   {guaranteed("b", "cpu=4"), guaranteed("y", "cpu=4"), "y", placement.GroundGone},
+		"the claimant would pass its guarantee": {queue.Config{Name: "b"}, guaranteed("y", "cpu=4"), "x", placement.GroundGone},
+		"both are still lawful":                 {queue.Config{Name: "b"}, guaranteed("y", "cpu=4"), "y", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := treeRig(t, "cpu=4; cpu=4", c.borrower, guaranteed("x", "cpu=4"), c.second).running(jobOf("b", "b", 2, "cpu=4"))
+			snapshot := r.submit(jobOf("first", "x", 1, "cpu=4"), jobOf("second", c.secondIn, 1, "cpu=4")).Snapshot()
+			claim := func(app, node string) error {
+				d := snapshot.Draft(r.now)
+				needs := []placement.Need{{Task: slices.Collect(d.View().Tasks(d.View().App(app)))[0]}}
+				_, miss := new(preempt.Planner).Plan(d, preempt.Claim{Needs: needs, Set: placement.OneNode(node)})
+				require.Nil(t, miss)
+				return r.Commit(d.Proposal())
+			}
+			require.NoError(t, claim("first", "n1"))
+			var got placement.Cause
+			if conflict, ok := errors.AsType[*placement.Conflict](claim("second", "n2")); ok {
+				got = conflict.Cause
+			}
+			require.Equal(t, c.want, got)
+		})
+	}
+}
+
+func TestEachVictimsGroundIsCheckedAgainAtTheCommit(t *testing.T) {
+	r := treeRig(t, "cpu=2; cpu=2", guaranteed("b", "cpu=2"), guaranteed("x", "cpu=2")).running(jobOf("b", "b", 4, "cpu=1"))
+	d := r.submit(jobOf("x", "x", 1, "cpu=2")).Snapshot().Draft(r.now)
+	needs := []placement.Need{{Task: slices.Collect(d.View().Tasks(d.View().App("x")))[0]}}
+	_, miss := new(preempt.Planner).Plan(d, preempt.Claim{Needs: needs, Set: placement.OneNode("n2")})
+	require.Nil(t, miss)
+	// Now it borrows one CPU, and the plan takes two.
+	require.ErrorContains(t, r.finish("b/0").Commit(d.Proposal()), "the ground no longer holds")
 }

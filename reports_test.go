@@ -9,6 +9,7 @@ import (
 	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/queue"
+	"github.com/berth-scheduler/berth/resources"
 )
 
 func TestRunIDsAreNotReusedAfterARestart(t *testing.T) {
@@ -186,4 +187,34 @@ func TestL12ARefusedFactOrAQuestionDoesNotMoveTheClock(t *testing.T) {
 	require.ErrorIs(t, r.Submit(r.now, jobOf("b", "none", 1, "cpu=1")), berth.ErrUnknown)
 	require.ErrorIs(t, r.Submit(r.now, jobOf("b", "no ne", 1, "cpu=1")), berth.ErrInvalid)
 	r.wakesAt(0)
+}
+
+func TestWholeGPUsAreDevicesUnlessTheyArePooled(t *testing.T) {
+	for _, c := range []struct {
+		gpu    string
+		node   berth.NodeSpec
+		starts int
+	}{
+		{"gpu", berth.NodeSpec{}, 2},
+		{"nvidia.com/gpu", berth.NodeSpec{Devices: []string{"fpga"}}, 2},
+		{"gpu", berth.NodeSpec{Pooled: []string{"gpu"}}, 3},
+	} {
+		r := newRig(t, berth.Config{})
+		c.node.Name, c.node.Capacity = "n", vec(c.gpu+"=2, fpga=1")
+		r.ok(r.PutNode(c.node))
+		r.restart().submit(jobOf("a", "", 3, c.gpu+"=0.6")).pass(berth.Options{})
+		require.Len(t, r.decided(berth.Start), c.starts)
+	}
+}
+
+func TestAHugeRunBlocksAtMostItsOwnNode(t *testing.T) {
+	most := vec("memory=9223372036854775807")
+	r := newRig(t, berth.Config{}, "memory=4", "memory=4")
+	r.ok(r.PutForeign(berth.ForeignSpec{ID: "f", Node: "n1", Demand: most}))
+	r.restart().submit(jobOf("a", "", 1, "memory=1")).expect("start a/0 n2")
+	require.ErrorIs(t, r.Resize(r.now, r.runs["a/0"], most), resources.ErrOverflow)
+	r.submit(jobOf("huge", "", 1, "memory=9223372036854775806"))
+	_, err := r.Adopt(r.now, berth.AdoptSpec{App: "huge", Task: "0", Node: "n3"})
+	require.ErrorIs(t, err, resources.ErrOverflow)
+	r.submit(jobOf("b", "", 1, "memory=1")).expect("start b/0 n2")
 }

@@ -29,7 +29,8 @@ func (s *Scheduler) restore(now time.Time, config Config, facts Facts) (err erro
 	}
 	s.now, s.reserver, s.timers = now, reserve.New(s.set, s.reserveFor), timers.New[alarm]()
 	s.unready, s.backoffs = map[HoldID]*placement.Hold{}, map[*placement.Task]backoff{}
-	s.victims, s.spared = map[RunID]*victim{}, map[RunID]time.Time{}
+	s.victims, s.spared = map[RunID]*victim{}, map[RunID]backoff{}
+	s.latest = now
 	s.nodes, s.changes.charged = len(facts.Nodes), map[*placement.Pool]bool{}
 	s.preemption.Pending = s.pendingIn
 	s.backlog.init(s.dropGate)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/gang"
+	"github.com/berth-scheduler/berth/internal/input"
 	"github.com/berth-scheduler/berth/internal/reserve"
 	"github.com/berth-scheduler/berth/internal/timers"
 	"github.com/berth-scheduler/berth/placement"
@@ -17,7 +18,8 @@ import (
 // matters is in its ledger; its own fields are indexes that it can rebuild.
 //
 // It is safe for concurrent use. Calls take turns, and the same calls in the
-// same order give the same decisions. Time may step backwards between calls.
+// same order give the same decisions. Time may step backwards between calls:
+// no wait then ends further from the next pass than its own length.
 // A fact that is given the zero time, or takes none, happens at the last
 // time seen, so the first that concerns an app needs a real one.
 // A method that returns an error has changed nothing. The zero value is that of the zero [Config].
@@ -28,6 +30,7 @@ type Scheduler struct {
 	ledger *placement.Ledger
 	view   placement.View // of the ledger itself, which only changes under mu
 	now    time.Time
+	latest time.Time // at which a wait has begun
 
 	gangs      gang.Planner
 	preemption preempt.Planner
@@ -41,7 +44,7 @@ type Scheduler struct {
 	unready map[HoldID]*placement.Hold
 	victims map[placement.RunID]*victim
 	// spared has the runs that the host refused to evict, and until when they are left alone.
-	spared   map[placement.RunID]time.Time
+	spared   map[placement.RunID]backoff
 	backoffs map[*placement.Task]backoff
 
 	nodes      int
@@ -73,12 +76,16 @@ func (s *Scheduler) lock() {
 func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
 	s.lock()
 	defer s.mu.Unlock()
-	s.now, s.pass = now, options
+	if input.Now(now) == nil { // a pass cannot be refused, and such a time could not be stored
+		s.setNow(now)
+	}
+	s.pass = options
 	s.stats.Passes++
 	defer s.gates.openAll(&s.gates.onPassEnd)
 	s.preemption.NewRound()
+	s.rewind()
 	s.settle()
-	for due, ok := s.timers.PopDue(now); ok; due, ok = s.timers.PopDue(now) {
+	for due, ok := s.timers.PopDue(s.now); ok; due, ok = s.timers.PopDue(s.now) {
 		due.ring(s)
 		s.settle()
 	}

@@ -18,7 +18,7 @@ type (
 	ForeignSpec = placement.ForeignSpec
 	// AdoptSpec describes a start that someone else made. [placement.AdoptSpec] has its fields.
 	AdoptSpec = placement.AdoptSpec
-	// Outcome is how a run ended. The zero value is a run that finished. [placement.Outcome] has its fields.
+	// Outcome is how a run ended. The zero value is a run that finished, or a victim that has left. [placement.Outcome] has its fields.
 	Outcome = placement.Outcome
 	// Facts is all that a host knows after a restart. [placement.Facts] has its fields.
 	Facts = placement.Facts

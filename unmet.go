@@ -29,7 +29,7 @@ func (s *Scheduler) Unmet() []UnmetDemand {
 	for _, a := range apps {
 		u.running = s.view.Active(a.handle)
 		for _, ask := range inTurnOrder(a.asks) {
-			needs, own := s.needsOf(ask), s.ownHold(ask)
+			needs, own := s.batchesOf(ask), s.ownHold(ask)
 			if len(needs) > 0 && (own == nil || own.Kind() != placement.Earmark) && s.wantsNodes(ask, needs[0].Task) {
 				u.add(ask, needs, own)
 			}
@@ -59,10 +59,10 @@ type poolResource struct {
 	name string
 }
 
-func (u *unmet) add(a *ask, needs []placement.Need, own *placement.Hold) {
+func (u *unmet) add(a *ask, needs []placement.Batch, own *placement.Hold) {
 	if !a.isGang() && own == nil {
 		admitted := u.admit(a.app, needs, a.count)
-		u.count(needs[0], admitted, a.count-admitted)
+		u.count(needs[0].Need, admitted, a.count-admitted)
 		return
 	}
 	admitted := 1
@@ -72,12 +72,12 @@ func (u *unmet) add(a *ask, needs []placement.Need, own *placement.Hold) {
 		admitted = 0
 	}
 	for _, need := range needs {
-		u.count(need, admitted, 1-admitted)
+		u.count(need.Need, admitted*need.Count, (1-admitted)*need.Count)
 	}
 }
 
 // admit returns how many copies of the needs, at most wanted, the limits have room for, and spends that.
-func (u *unmet) admit(a *app, needs []placement.Need, wanted int) int {
+func (u *unmet) admit(a *app, needs []placement.Batch, wanted int) int {
 	admitted, each := int64(wanted), map[poolResource]int64{}
 	for _, p := range a.pools {
 		quota := p.Quota()
@@ -89,10 +89,10 @@ func (u *unmet) admit(a *app, needs []placement.Need, wanted int) int {
 			room := max(units.Raw(limit)-units.Raw(u.view.Taken(p, key.name))-u.spent[key], 0)
 			for _, need := range needs {
 				amount := units.Raw(need.Shape().Demand().Get(key.name))
-				if amount > room-each[key] {
+				if amount > (room-each[key])/int64(need.Count) {
 					return 0
 				}
-				each[key] += amount
+				each[key] += amount * int64(need.Count)
 			}
 			if each[key] > 0 {
 				admitted = min(admitted, room/each[key])

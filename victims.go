@@ -63,6 +63,6 @@ func (s *Scheduler) RefuseEviction(now time.Time, id RunID) {
 			}
 		}
 		// It outlasts the claimant's back-off, so that the next claim looks elsewhere.
-		s.spared[id] = s.now.Add(2 * delay)
+		s.spared[id] = backoff{2 * delay, s.now.Add(2 * delay)}
 	})
 }

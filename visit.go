@@ -105,7 +105,16 @@ func (s *Scheduler) visitMember(a *ask, t *placement.Task) bool {
 	case t.Group() == nil || phase == placement.Lapsed:
 		return false
 	case (state.Started() || state.Secured()) && hasPlaceholder(state.Progress(t.Group())):
-		if s.apply(func(d *placement.Draft) { s.replacePlaceholders(d, a) }) {
+		underWay := state.Started()
+		if s.apply(func(d *placement.Draft) { s.replacePlaceholders(d, a, underWay) }) {
+			return true
+		}
+		// Its placeholder is too small. Once it has waited as long as any work that reserves, its gang seeks a larger place.
+		giveUpAt := s.backlog.first(a).since.Add(min(s.reserveAfter, s.reserveFor))
+		if s.now.Before(giveUpAt) {
+			n.until = giveUpAt
+		} else if s.apply(func(d *placement.Draft) { gang.ReleaseOutgrown(d, t.App(), s.present, s.set) }) {
+			s.holdWasOfNoUse(a)
 			return true
 		}
 		n.behind(s.gates.get(mixedGate(placement.Need{Task: t})))
@@ -122,9 +131,12 @@ func (s *Scheduler) visitMember(a *ask, t *placement.Task) bool {
 }
 
 // replacePlaceholders starts as many of an ask's members as have placeholders. The room is theirs, so they need no turn each.
-func (s *Scheduler) replacePlaceholders(d *placement.Draft, a *ask) {
-	for i := a.head; i != none && gang.Replace(d, s.backlog.at(i).task, s.set); {
+func (s *Scheduler) replacePlaceholders(d *placement.Draft, a *ask, underWay bool) {
+	for i := a.head; underWay && i != none && gang.Replace(d, s.backlog.at(i).task, s.set); {
 		i = s.backlog.at(i).next
+	}
+	if d.Mark() == 0 { // whether the gang may get under way depends on all its members
+		gang.ReplaceAll(d, a.app.handle, s.present, s.set)
 	}
 }
 
@@ -160,10 +172,15 @@ func (s *Scheduler) useOwn(a *ask, t *placement.Task, h *placement.Hold) (done b
 			return false
 		}
 	}
-	a.claimBackoff = a.claimBackoff.again(s.now)
-	a.app.mayReserveAt = a.claimBackoff.until
+	s.holdWasOfNoUse(a)
 	s.giveUp(a, placement.Lost)
 	return true
+}
+
+// holdWasOfNoUse keeps an ask from evicting or reserving again at once, for room that it then could not take.
+func (s *Scheduler) holdWasOfNoUse(a *ask) {
+	a.claimBackoff = a.claimBackoff.again(s.now)
+	a.app.mayReserveAt, a.app.pause = a.claimBackoff.until, a.claimBackoff.delay
 }
 
 // escalate is the rest of the turn of an ask that cannot be placed: it evicts,

@@ -16,8 +16,10 @@
 // draft and does nothing where it does not apply:
 //
 //   - [StartClock] and [Expire] run the timeout.
+//   - [UnusedSince] and [ReleaseUnused] end the placeholders of a gang that has none.
 //   - [Promote] secures a gang whose earmarks or reservations have all become ready.
 //   - [PlaceLost] and [MemberLost] follow a loss.
+//   - [ReleaseOutgrown] gives up placeholders that are too small for their members.
 //
 // The package keeps no state: the ledger has it all, and refuses any proposal
 // that would start a member too soon. A berth.Scheduler calls all of this by

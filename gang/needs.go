@@ -15,6 +15,11 @@ import (
 // The list is empty if the gang is secured, has lapsed or broken, or is still
 // leaving after an eviction; and if it is dormant and no member is there.
 func Needs(v placement.View, app *placement.App, present func(*placement.Task) bool) []placement.Need {
+	return Expand(Missing(v, app, present))
+}
+
+// Missing is [Needs] with each group's absent members as one batch, so that its cost does not grow with the minimum.
+func Missing(v placement.View, app *placement.App, present func(*placement.Task) bool) []placement.Batch {
 	state, ok := v.Gang(app)
 	if !ok || state.Clock().Phase.Final() || Leaving(v, app) || state.Secured() {
 		return nil
@@ -23,21 +28,36 @@ func Needs(v placement.View, app *placement.App, present func(*placement.Task) b
 	if state.Clock().Phase == placement.Dormant && len(members) == 0 {
 		return nil
 	}
-	var needs []placement.Need
+	var batches []placement.Batch
 	for group := range app.Groups() {
 		p := state.Progress(group)
 		placeholders, open := p.Held-p.Tentative, p.Missing+p.Tentative
 		waiting := members[group][min(placeholders, len(members[group])):]
-		needs = slices.Grow(needs, open)
-		for i := range open {
-			need := placement.Need{Group: group}
-			if i < len(waiting) {
-				need.Task = waiting[i]
-			}
-			needs = append(needs, need)
+		waiting = waiting[:min(len(waiting), open)]
+		batches = slices.Grow(batches, len(waiting)+1)
+		for _, t := range waiting {
+			batches = append(batches, placement.Batch{Need: placement.Need{Group: group, Task: t}, Count: 1})
+		}
+		if absent := open - len(waiting); absent > 0 {
+			batches = append(batches, placement.Batch{Need: placement.Need{Group: group}, Count: absent})
 		}
 	}
-	return largestFirst(v, needs)
+	return largestFirst(v, batches)
+}
+
+// Expand returns each place of the batches.
+func Expand(batches []placement.Batch) (needs []placement.Need) {
+	places := 0
+	for _, b := range batches {
+		places += max(b.Count, 0)
+	}
+	needs = slices.Grow(needs, places)
+	for _, b := range batches {
+		for range b.Count {
+			needs = append(needs, b.Need)
+		}
+	}
+	return needs
 }
 
 // Leaving reports whether a gang that stays together was evicted and is not yet all gone.
@@ -70,8 +90,8 @@ func pendingMembers(v placement.View, app *placement.App, present func(*placemen
 }
 
 // largestFirst sorts by dominant share of the cluster, and keeps equal shapes together.
-func largestFirst(v placement.View, needs []placement.Need) []placement.Need {
-	if !slices.ContainsFunc(needs, func(n placement.Need) bool { return n.Shape() != needs[0].Shape() }) {
+func largestFirst[N interface{ Shape() *placement.Shape }](v placement.View, needs []N) []N {
+	if !slices.ContainsFunc(needs, func(n N) bool { return n.Shape() != needs[0].Shape() }) {
 		return needs
 	}
 	type rank struct {
@@ -84,7 +104,7 @@ func largestFirst(v placement.View, needs []placement.Need) []placement.Need {
 			ranks[need.Shape()] = rank{resources.DominantShare(need.Shape().Demand(), capacity), i}
 		}
 	}
-	slices.SortStableFunc(needs, func(a, b placement.Need) int {
+	slices.SortStableFunc(needs, func(a, b N) int {
 		x, y := ranks[a.Shape()], ranks[b.Shape()]
 		return cmp.Or(y.size.Compare(x.size), cmp.Compare(x.first, y.first))
 	})

@@ -19,8 +19,8 @@ type Planner struct{ counter seat.Counter }
 // reservations, and starts its clock. Otherwise it changes nothing and returns false.
 //
 // If the members are all there and have run limits, they may borrow from
-// reservations. If one is too large, its place gets a placeholder of the
-// group's size, unless the gang is Exact or victims are leaving to make room for it.
+// reservations. If one is too large, none starts, unless its group has a member
+// to spare or the gang is StartOnly and not Exact. Its place then gets a placeholder of the group's size.
 func (p *Planner) Gather(d *placement.Draft, needs []placement.Need, set placement.Set) bool {
 	if len(needs) == 0 || set == nil {
 		return false
@@ -28,9 +28,7 @@ func (p *Planner) Gather(d *placement.Draft, needs []placement.Need, set placeme
 	if p.gather(d, needs, set) {
 		return true
 	}
-	state, ok := d.View().Gang(needs[0].App())
-	if !ok || needs[0].App().Gang().Exact || state.Clock().Phase == placement.Dormant || d.View().HoldCount(needs[0].App(), placement.Earmark) > 0 ||
-		!slices.ContainsFunc(needs, unlikeItsGroup) {
+	if !mayDoWithout(d.View(), needs) {
 		return false
 	}
 	plain := slices.Clone(needs)
@@ -41,6 +39,42 @@ func (p *Planner) Gather(d *placement.Draft, needs []placement.Need, set placeme
 	}
 	return p.gather(d, largestFirst(d.View(), plain), set)
 }
+
+// mayDoWithout reports whether some of the members are unlike their group, and the gang may gather without those.
+func mayDoWithout(v placement.View, needs []placement.Need) bool {
+	app := needs[0].App()
+	state, ok := v.Gang(app)
+	if !ok || !slices.ContainsFunc(needs, unlikeItsGroup) {
+		return false
+	}
+	// A dormant gang would only hold its placeholders in vain again. One with earmarks has victims leaving for those very members.
+	if state.Clock().Phase == placement.Dormant || v.HoldCount(app, placement.Earmark) > 0 {
+		return false
+	}
+	if !needsEveryMember(app) {
+		return true
+	}
+	// Each place that has a member now must have one of the group's own shape.
+	spare := map[*placement.Group]int{}
+	for t := range v.Tasks(app) {
+		if t.Group() != nil && v.Pending(t) && t.Shape() == t.Group().Shape() {
+			spare[t.Group()]++
+		}
+	}
+	for _, need := range needs {
+		if need.Task == nil {
+			continue
+		}
+		spare[need.Group]--
+		if spare[need.Group] < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// needsEveryMember reports whether a gang is of no use while a member of its minimum is there and does not run.
+func needsEveryMember(app *placement.App) bool { return !app.Gang().StartOnly || app.Gang().Exact }
 
 func unlikeItsGroup(n placement.Need) bool { return n.Group != nil && n.Shape() != n.Group.Shape() }
 
@@ -97,62 +131,4 @@ func longestLimit(needs []placement.Need) (longest time.Duration) {
 		return 0
 	}
 	return longest
-}
-
-// Replace starts a member in place of one of its group's placeholders, in one
-// step. A smaller member returns the difference. A larger one needs room for
-// the difference, or a place on another node of the set. If there is none,
-// Replace changes nothing and returns false.
-func Replace(d *placement.Draft, member *placement.Task, set placement.Set) bool {
-	if member == nil || member.Group() == nil || !d.View().Pending(member) {
-		return false
-	}
-	state, _ := d.View().Gang(member.App())
-	holds := state.Holds(member.Group())
-	// A hold that was made for a member's own shape must not go to another.
-	i := slices.IndexFunc(holds, func(h *placement.Hold) bool { return !tentative(h) && h.Shape() == member.Shape() })
-	if i < 0 {
-		i = slices.IndexFunc(holds, func(h *placement.Hold) bool {
-			return !tentative(h) && h.Shape().Demand().Equal(member.Shape().Demand())
-		})
-	}
-	if i >= 0 && d.Use(holds[i], member, holds[i].Node()) == nil {
-		return true
-	}
-	state, _ = d.View().Gang(member.App())
-	placeholders := slices.DeleteFunc(slices.Clone(state.Holds(member.Group())), tentative)
-	for _, h := range placeholders {
-		if d.Use(h, member, h.Node()) == nil {
-			return true
-		}
-	}
-	if len(placeholders) == 0 || set == nil {
-		return false
-	}
-	put := func(_ placement.Need, n *placement.Node) error { return d.Use(placeholders[0], member, n) }
-	if state, _ = d.View().Gang(member.App()); state.Started() || d.View().HoldCount(member.App(), placement.Placeholder) > 1 { // its only place ties it to no domain
-		set = seat.Near(d.View(), member, set)
-	}
-	return seat.One(d, 0, placement.Need{Task: member}, set, put)
-}
-
-// ReplaceAll calls [Replace] for the pending members of a gang that is under
-// way or complete, and returns how many started. See [Needs] for present.
-func ReplaceAll(d *placement.Draft, app *placement.App, present func(*placement.Task) bool, set placement.Set) (started int) {
-	v := d.View()
-	if v.HoldCount(app, placement.Placeholder) == 0 {
-		return 0
-	}
-	members := pendingMembers(v, app, present)
-	if state, _ := v.Gang(app); len(members) == 0 || !state.Started() && !Complete(v, app) {
-		return 0
-	}
-	for group := range app.Groups() {
-		for _, member := range members[group] {
-			if Replace(d, member, set) {
-				started++
-			}
-		}
-	}
-	return started
 }

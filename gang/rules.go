@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/queue"
 )
 
 // Complete reports whether every place of the minimum has a member or a ready placeholder.
@@ -42,6 +43,11 @@ func Promote(d *placement.Draft, app *placement.App) bool {
 	return true
 }
 
+// TimesOut reports whether an app is a gang whose timeout can pass.
+func TimesOut(app *placement.App) bool {
+	return app != nil && app.Gang() != nil && app.Gang().Timeout > 0 && app.Gang().Timeout != queue.Never
+}
+
 // StartClock starts a gang's timeout, if it has one that does not run yet. Call
 // it when the gang first holds something, or when its turn comes and only part of it fits.
 func StartClock(d *placement.Draft, app *placement.App) {
@@ -52,8 +58,8 @@ func StartClock(d *placement.Draft, app *placement.App) {
 
 func restartClock(d *placement.Draft, app *placement.App, since time.Time) {
 	next := placement.Clock{Since: since}
-	if timeout := app.Gang().Timeout; timeout > 0 {
-		next.Deadline = d.Now().Add(timeout)
+	if TimesOut(app) {
+		next.Deadline = d.Now().Add(app.Gang().Timeout)
 	}
 	if state, _ := d.View().Gang(app); !state.Clock().Phase.Final() && state.Clock() != next {
 		_ = d.SetClock(app, next) // only a gang that has left the rules is refused
@@ -80,6 +86,10 @@ func Expire(d *placement.Draft, app *placement.App) (timedOut bool) {
 			}
 		}
 	} else {
+		if needsEveryMember(app) { // a place whose member is there, and has not fitted, must not be waived
+			members := pendingMembers(v, app, nil)
+			release(d, app, placement.Cancelled, func(h *placement.Hold) bool { return len(members[h.Group()]) > 0 })
+		}
 		release(d, app, placement.Unused, everyHold)
 		if state, _ = v.Gang(app); !state.Secured() {
 			next.Phase = placement.Dormant
@@ -87,6 +97,37 @@ func Expire(d *placement.Draft, app *placement.App) (timedOut bool) {
 	}
 	_ = d.SetClock(app, next) // the deadline has passed, which is all that it asks
 	return timedOut
+}
+
+// UnusedSince returns when the oldest placeholder of a gang whose Timeout is zero was made, if it has one.
+// No deadline ends those, so the caller should [ReleaseUnused] once they have waited long enough.
+func UnusedSince(v placement.View, app *placement.App) (since time.Time, ok bool) {
+	state, known := v.Gang(app)
+	if !known || app.Gang().Timeout != 0 || v.HoldCount(app, placement.Placeholder) == 0 {
+		return since, false
+	}
+	for group := range app.Groups() {
+		holds := state.Holds(group)
+		i := slices.IndexFunc(holds, func(h *placement.Hold) bool { return !tentative(h) })
+		if i >= 0 && (!ok || holds[i].Since().Before(since)) {
+			since, ok = holds[i].Since(), true
+		}
+	}
+	return since, ok
+}
+
+// ReleaseUnused ends the placeholders of a gang whose Timeout is zero. The gang does not fail. One that
+// is StartOnly and under way waives those places. Any other is dormant, and seeks them all again when a member comes.
+func ReleaseUnused(d *placement.Draft, app *placement.App) {
+	v := d.View()
+	if _, ok := UnusedSince(v, app); !ok {
+		return
+	}
+	release(d, app, placement.Unused, func(h *placement.Hold) bool { return !tentative(h) })
+	PlaceLost(d, app)
+	if state, _ := v.Gang(app); !state.Secured() {
+		_ = d.SetClock(app, placement.Clock{Since: state.Clock().Since, Phase: placement.Dormant}) // which such a gang may always be
+	}
 }
 
 // PlaceLost follows the loss of one of a gang's holds, or a refused start. A gang

@@ -153,22 +153,24 @@ func TestAMemberOfAnotherSize(t *testing.T) {
 	}
 }
 
-func TestAMemberThatIsTooLargeDoesNotKeepItsGangFromGathering(t *testing.T) {
+func TestAMemberThatIsTooLargeDoesNotKeepAStartOnlyGangFromGathering(t *testing.T) {
 	c := newCluster(t, "cpu=2")
-	app := c.submit(hard, group("g", 2, one))
+	app := c.submit(placement.GangSpec{StartOnly: true}, group("g", 2, one))
 	c.arrive(app, "g", "cpu=9", one)
 	require.True(t, c.gather(app))
 	assert.Equal(t, placement.Progress{Running: 1, Held: 1, Made: 1}, c.progress(app))
 }
 
-func TestAnExactGangWaitsForAMemberThatIsTooLarge(t *testing.T) {
-	c := newCluster(t, "cpu=2")
-	app := c.submit(placement.GangSpec{Exact: true}, group("g", 2, one))
-	c.arrive(app, "g", "cpu=9", one)
-	require.False(t, c.gather(app))
-	c.node("large", "cpu=9", nil)
-	require.True(t, c.gather(app))
-	assert.Equal(t, placement.Progress{Running: 2}, c.progress(app))
+func TestAnyOtherGangWaitsForAMemberThatIsTooLarge(t *testing.T) {
+	for _, spec := range []placement.GangSpec{{}, {StartOnly: true, Exact: true}} {
+		c := newCluster(t, "cpu=2")
+		app := c.submit(spec, group("g", 2, one))
+		c.arrive(app, "g", "cpu=9", one)
+		require.False(t, c.gather(app))
+		c.node("large", "cpu=9", nil)
+		require.True(t, c.gather(app))
+		assert.Equal(t, placement.Progress{Running: 2}, c.progress(app))
+	}
 }
 
 func TestMembersAboveTheMinimumAreOrdinaryTasks(t *testing.T) {

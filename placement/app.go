@@ -2,9 +2,12 @@ package placement
 
 import (
 	"iter"
+	"maps"
 	"math"
 	"slices"
 	"time"
+
+	"github.com/berth-scheduler/berth/internal/timers"
 )
 
 // An App is an app in a ledger. It is immutable.
@@ -16,6 +19,7 @@ type App struct {
 	// Guarded by the ledger's lock.
 	tasks    map[string]*Task
 	lastTask uint64
+	latest   timers.Timer // its place in Ledger.byLatest
 }
 
 // ID returns the app's id.
@@ -59,7 +63,7 @@ func (s AppSpec) clone() AppSpec {
 		for i := range gang.Groups {
 			g := &gang.Groups[i]
 			f := newFilter("", g.Selector)
-			g.Selector, g.Constraints = f.selector(), slices.Clone(g.Constraints)
+			g.Selector, g.Constraints, g.Labels = f.selector(), slices.Clone(g.Constraints), maps.Clone(g.Labels)
 		}
 		s.Gang = &gang
 	}
@@ -95,6 +99,12 @@ func (g *Group) Min() int { return g.spec.Min }
 // Shape returns the shape of the group's placeholders.
 func (g *Group) Shape() *Shape { return g.shape }
 
+// Label returns the value of one label.
+func (g *Group) Label(key string) (value string, ok bool) {
+	value, ok = g.spec.Labels[key]
+	return value, ok
+}
+
 // Value returns the host's own value.
 func (g *Group) Value() any { return g.spec.Value }
 
@@ -111,6 +121,7 @@ type Task struct {
 	runLimit time.Duration
 	id       string
 	value    any
+	labels   map[string]string
 	sequence uint64
 
 	leader, protected, neverPreempts bool
@@ -154,6 +165,12 @@ func (t *Task) NeverPreempts() bool { return t.neverPreempts || t.app.spec.Never
 // Locality returns the task's preference, which the caller must not change, or nil.
 func (t *Task) Locality() *Locality { return t.locality }
 
+// Label returns the value of one label.
+func (t *Task) Label(key string) (value string, ok bool) {
+	value, ok = t.labels[key]
+	return value, ok
+}
+
 // Value returns the host's own value.
 func (t *Task) Value() any { return t.value }
 
@@ -163,7 +180,7 @@ func (t *Task) Spec() TaskSpec {
 		ID: t.id, Demand: t.shape.demand, Selector: t.shape.Selector(), Partition: t.shape.Partition(),
 		Constraints: slices.Clone(t.shape.constraints), Priority: t.priority, RunLimit: t.runLimit,
 		Leader: t.leader, Protected: t.protected, NeverPreempts: t.neverPreempts,
-		Locality: t.locality.clone(), Value: t.value,
+		Locality: t.locality.clone(), Labels: maps.Clone(t.labels), Value: t.value,
 	}
 	if t.group != nil {
 		spec.Group = t.group.spec.Name

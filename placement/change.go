@@ -21,12 +21,14 @@ const (
 	HoldEnded                               // Hold, Cause. If a start Used it, this follows that
 	ClockSet                                // of the gang App
 	RunAdopted                              // Run, which someone else started
+	RunRewound                              // Run, with earlier times
+	HoldRewound                             // Hold, with earlier times
 )
 
 var changeKindNames = [...]string{
 	RunStarted: "run started", RunEnded: "run ended", RunResized: "run resized", RunEvicted: "run evicted",
 	EvictionCancelled: "eviction cancelled", HoldMade: "hold made", HoldPromoted: "hold promoted", HoldEnded: "hold ended",
-	ClockSet: "clock set", RunAdopted: "run adopted",
+	ClockSet: "clock set", RunAdopted: "run adopted", RunRewound: "run rewound", HoldRewound: "hold rewound",
 }
 
 func (k ChangeKind) String() string { return enum.String(changeKindNames[:], k) }
@@ -65,6 +67,7 @@ type Proposal struct {
 	origin  *life
 	now     time.Time
 	changes []Change
+	guards  []guard
 }
 
 // Len returns the number of changes.
@@ -75,7 +78,15 @@ func (p Proposal) replay(d *Draft) error {
 	// What the proposal itself made has new ids now.
 	var runs map[*Run]*Run
 	var holds map[*Hold]*Hold
-	for _, c := range p.changes {
+	// A guard that fails is reported last, since a victim that has gone is the more useful cause.
+	var unfounded error
+	guards := p.guards
+	for i, c := range p.changes {
+		for ; len(guards) > 0 && guards[0].at == Mark(i); guards = guards[1:] {
+			if unfounded == nil && !guards[0].holds(d.View()) {
+				unfounded = conflict(Misfit{Cause: GroundGone}, c.App, nil, nil)
+			}
+		}
 		if c.implied || c.follows {
 			continue
 		}
@@ -85,7 +96,7 @@ func (p Proposal) replay(d *Draft) error {
 		case RunStarted:
 			err = d.start(c.Run.task, c.Run.node, renamed(holds, c.Hold))
 		case RunEvicted:
-			err = d.Evict(renamed(runs, c.oldRun), *c.Run.eviction)
+			err = d.Evict(renamed(runs, c.oldRun), c.Run.eviction.Eviction)
 		case EvictionCancelled:
 			err = d.CancelEviction(renamed(runs, c.oldRun))
 		case HoldMade:
@@ -112,7 +123,7 @@ func (p Proposal) replay(d *Draft) error {
 			}
 		}
 	}
-	return nil
+	return unfounded
 }
 
 func rename[T any](names map[*T]*T, from, to *T) map[*T]*T {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/internal/enum"
+	"github.com/berth-scheduler/berth/internal/input"
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -34,6 +35,7 @@ const (
 	GangSplit                         // an eviction would leave a part of a gang that stays together
 	WrongDomain                       // the node is outside the domain that the gang requires
 	Malformed                         // the request makes no sense in any state
+	GroundGone                        // what entitled the proposer, such as its ground to evict, no longer holds
 )
 
 var causeTexts = [...]string{
@@ -59,6 +61,7 @@ var causeTexts = [...]string{
 	GangSplit:        "the gang must be evicted whole",
 	WrongDomain:      "the node is outside the gang's domain",
 	Malformed:        "malformed request",
+	GroundGone:       "the ground no longer holds",
 }
 
 // String describes the cause. The wording may change.
@@ -70,7 +73,7 @@ var causeNames = [...]string{
 	ConstraintUnmet: "constraint unmet", OverLimit: "over limit", TooManyApps: "too many apps", NotPending: "not pending",
 	HoldGone: "hold gone", HoldNotReady: "hold not ready", VictimGone: "victim gone", VictimClaimed: "victim claimed",
 	VictimProtected: "victim protected", GangIncomplete: "gang incomplete", GangSplit: "gang split", WrongDomain: "wrong domain",
-	Malformed: "malformed",
+	Malformed: "malformed", GroundGone: "ground gone",
 }
 
 // MarshalText writes a name that will not change.
@@ -104,7 +107,7 @@ func (m Misfit) String() string {
 		text += " (" + m.Short.String() + ")"
 	}
 	if m.Detail != "" {
-		text += fmt.Sprintf(" (%q)", m.Detail)
+		text += " (" + input.Quote(m.Detail) + ")"
 	}
 	return text
 }
@@ -120,7 +123,7 @@ func (c *Conflict) Error() string {
 	var b strings.Builder
 	for _, part := range [...][2]string{{"app", c.App}, {"task", c.Task}, {"node", c.Node}} {
 		if part[1] != "" {
-			fmt.Fprintf(&b, "%s %q: ", part[0], part[1])
+			fmt.Fprintf(&b, "%s %s: ", part[0], input.Quote(part[1]))
 		}
 	}
 	return b.String() + c.String()

@@ -292,3 +292,22 @@ func TestAConflictSaysWhatIsShort(t *testing.T) {
 	assert.Equal(t, "root.limited", conflict.Pool.Queue().Path())
 	assert.ErrorContains(t, err, `app "t": task "t": node "n\n": over the limit`)
 }
+
+func TestAnObserverThatPanicsStillHearsOfEveryChange(t *testing.T) {
+	heard := 0
+	l := placement.NewLedger(placement.Config{Observe: func(placement.Change) {
+		heard++
+		panic("in the observer")
+	}})
+	require.NoError(t, l.PutNode(placement.NodeSpec{Name: "n"}))
+	app, err := l.Submit(time.Time{}, placement.AppSpec{ID: "a", Tasks: []placement.TaskSpec{{ID: "0"}, {ID: "1"}}})
+	require.NoError(t, err)
+	d := l.Snapshot().Draft(time.Time{})
+	n, _ := d.View().Node("n")
+	for task := range d.View().Tasks(app) {
+		require.NoError(t, d.Place(task, n.Node()))
+	}
+	assert.Panics(t, func() { _ = l.Commit(d.Proposal()) })
+	assert.Equal(t, 2, heard)
+	assert.Len(t, l.Snapshot().View().Facts().Runs, 2)
+}

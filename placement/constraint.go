@@ -1,6 +1,9 @@
 package placement
 
-import "github.com/berth-scheduler/berth/internal/enum"
+import (
+	"github.com/berth-scheduler/berth/internal/enum"
+	"github.com/berth-scheduler/berth/internal/input"
+)
 
 // A Constraint is a user's rule on where a shape may go. Drafts, commits,
 // preemption and explanations all apply it. A rule that differs from app to app
@@ -27,13 +30,18 @@ func (c *Constraint) check() error {
 	case c.Key == "":
 		return invalid("a constraint has no key")
 	case c.Allows == nil:
-		return invalid("constraint %q has no Allows function", c.Key)
+		return invalid("constraint %s has no Allows function", input.Quote(c.Key))
 	case c.Scope > ScopeOutside:
-		return invalid("constraint %q has an unknown scope", c.Key)
+		return invalid("constraint %s has an unknown scope", input.Quote(c.Key))
 	case c.Scope == ScopeDomain && c.Domain == "":
-		return invalid("constraint %q names no domain label", c.Key)
+		return invalid("constraint %s names no domain label", input.Quote(c.Key))
 	}
 	return nil
+}
+
+// same reports whether two constraints agree in all that is stored of them.
+func (c *Constraint) same(other *Constraint) bool {
+	return c.Key == other.Key && c.Name == other.Name && c.Scope == other.Scope && c.Domain == other.Domain
 }
 
 // A Scope is what a [Constraint] looks at.

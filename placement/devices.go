@@ -5,10 +5,27 @@ import (
 	"slices"
 
 	"github.com/berth-scheduler/berth/internal/units"
+	"github.com/berth-scheduler/berth/resources"
 )
 
 // maxDevices bounds the devices of one resource on one node.
 const maxDevices = 4096
+
+// isGPU reports whether a resource is a kind of GPU, by its name.
+func isGPU(name string) bool { return name != "cpu" && resources.Fractional(name) }
+
+// divisible reports whether an amount can be split into devices.
+func divisible(a resources.Amount) bool {
+	return units.Raw(a)%units.PerWhole(a.Name()) == 0 && a.Whole() <= maxDevices
+}
+
+// splits reports whether a part of the node's capacity comes in devices.
+func (s *NodeSpec) splits(a resources.Amount) bool {
+	if slices.Contains(s.Devices, a.Name()) {
+		return true
+	}
+	return isGPU(a.Name()) && divisible(a) && !slices.Contains(s.Pooled, a.Name())
+}
 
 // A bank is the devices into which a node splits one resource.
 type bank struct {
@@ -140,7 +157,7 @@ func (r *nodeRow) appendDevices(picked []Device, b *bank, amount int64, a Assump
 
 // adoptDevices returns the devices of a run that is a fact: those it names,
 // where they are as many as it needs, and a choice for the other resources.
-func (r *nodeRow) adoptDevices(shape *Shape, named []Device) []Device {
+func (r *nodeRow) adoptDevices(shape *Shape, named []Device, a Assumption) []Device {
 	if r.node.absent {
 		return slices.Clone(named)
 	}
@@ -158,7 +175,7 @@ func (r *nodeRow) adoptDevices(shape *Shape, named []Device) []Device {
 			}
 		}
 		if count, _ := b.span(amount); int64(len(devices)-start) != count {
-			devices = r.appendDevices(devices[:start], b, amount, 0)
+			devices = r.appendDevices(devices[:start], b, amount, a)
 		}
 	}
 	return devices

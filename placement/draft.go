@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -13,7 +14,10 @@ type Draft struct {
 	s       *state
 	now     time.Time
 	journal []Change
+	guards  []guard
 	loans   loans
+
+	checkedNow time.Time // the last time that was found valid, which spares a look at the calendar
 }
 
 // View returns a view that follows the draft.
@@ -24,7 +28,8 @@ func (d *Draft) Now() time.Time { return d.now }
 
 // Proposal returns the changes so far. The draft remains usable.
 func (d *Draft) Proposal() Proposal {
-	return Proposal{origin: d.s.origin, now: d.now, changes: slices.Clone(d.journal)}
+	slices.SortStableFunc(d.guards, func(a, b guard) int { return cmp.Compare(a.at, b.at) })
+	return Proposal{origin: d.s.origin, now: d.now, changes: slices.Clone(d.journal), guards: slices.Clone(d.guards)}
 }
 
 // A Mark is a point in a draft's history.
@@ -45,6 +50,24 @@ func (d *Draft) Undo(to Mark) {
 		d.s.undo(last)
 		*last = Change{}
 		d.journal = d.journal[:len(d.journal)-1]
+	}
+	if len(d.guards) > 0 {
+		d.guards = slices.DeleteFunc(d.guards, func(g guard) bool { return g.at >= d.Mark() })
+	}
+}
+
+// A guard is a condition on which the changes from one point on were made.
+type guard struct {
+	at    Mark
+	holds func(View) bool
+}
+
+// Require says that the change at a mark was made only because something held just before it.
+// A commit asks again at that point, and if it no longer holds, is a conflict with the cause
+// [GroundGone]. The function runs under the ledger's lock, and must read nothing but its view.
+func (d *Draft) Require(at Mark, holds func(View) bool) {
+	if holds != nil && at >= 0 && at < d.Mark() {
+		d.guards = append(d.guards, guard{at, holds})
 	}
 }
 
@@ -174,7 +197,7 @@ func (d *Draft) startInto(t *Task, n *Node, h *Hold) error {
 		v = d.taskQuota(app, t, own.quota)
 	}
 	if v.cause == 0 {
-		v = s.gangAndTotal(app, t.group, t.shape, node.row.node)
+		v = s.gangAndTotal(app, t.group, t.shape, node.row)
 	}
 	if v.cause != 0 {
 		return conflict(s.misfit(v), nil, t, n)
@@ -193,17 +216,17 @@ func (d *Draft) startInto(t *Task, n *Node, h *Hold) error {
 	return nil
 }
 
-// gangAndTotal makes the last checks of a new run or hold. Both group and n may be nil.
-func (s *state) gangAndTotal(app *appRow, group *Group, shape *Shape, n *Node) verdict {
+// gangAndTotal makes the last checks of a new run or hold. Both group and node may be nil.
+func (s *state) gangAndTotal(app *appRow, group *Group, shape *Shape, node *nodeRow) verdict {
 	if app.app.groups != nil && app.clock.Phase == Broken {
 		return verdict{cause: GangIncomplete}
 	}
-	if group != nil && n != nil {
-		if cause := app.domain(n); cause != 0 {
+	if group != nil && node != nil {
+		if cause := app.domain(node.node); cause != 0 {
 			return verdict{cause: cause}
 		}
 	}
-	if column := s.overflows(shape); column >= 0 {
+	if column := s.overflows(shape, node); column >= 0 {
 		return verdict{cause: OverLimit, pool: s.root, column: column, short: shape.amount(column)}
 	}
 	return verdict{}

@@ -11,8 +11,8 @@ func (d *Draft) Evict(r *Run, why Eviction) error {
 	old := d.s.currentRun(r)
 	leaving := &struct {
 		Run
-		why Eviction
-	}{*old, why}
+		why eviction
+	}{*old, eviction{why, d.now}}
 	leaving.eviction = &leaving.why
 	d.swap(RunEvicted, old, &leaving.Run)
 	return nil

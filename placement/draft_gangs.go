@@ -1,8 +1,8 @@
 package placement
 
 // SetClock records a gang's deadline and phase. Package gang has the rules. The
-// draft only makes sure that no deadline comes early, that a gang changes its
-// phase only if it is incomplete at its deadline, and that a lapse or a break is final.
+// draft only makes sure that no deadline comes early, that a gang with a timeout changes
+// its phase only if it is incomplete at its deadline, and that a lapse or a break is final.
 func (d *Draft) SetClock(app *App, next Clock) error {
 	row := d.s.appRow(app)
 	if row == nil || app.spec.Gang == nil {
@@ -11,13 +11,14 @@ func (d *Draft) SetClock(app *App, next Clock) error {
 	old, spec := row.clock, app.spec.Gang
 	newDeadline := !next.Deadline.IsZero() && !next.Deadline.Equal(old.Deadline)
 	timedOut := !old.Deadline.IsZero() && !d.now.Before(old.Deadline) && !row.secured() && row.holdCount() == len(row.taskHolds)
+	mayChangePhase := timedOut || next.Phase == Dormant && spec.Timeout == 0 && !row.secured()
 	switch {
 	case !next.Phase.valid():
 		return malformed("unknown phase")
 	case newDeadline && (spec.Timeout == 0 || next.Deadline.Before(d.now.Add(spec.Timeout))):
 		return malformed("the deadline is earlier than the gang's timeout allows")
 	case old.Phase.Final(),
-		next.Phase != "" && next.Phase != old.Phase && !timedOut,
+		next.Phase != "" && next.Phase != old.Phase && !mayChangePhase,
 		next.Phase == Lapsed && !spec.Soft,
 		next.Phase == Broken && row.holdCount() > 0:
 		return conflict(Misfit{Cause: GangIncomplete, Detail: "its clock cannot be set so"}, app, nil, nil)
@@ -42,8 +43,11 @@ func (d *Draft) replayClock(c Change) error {
 }
 
 // Check applies the rules that hold for a proposal as a whole, as the commit
-// will: no member starts without its gang, and no eviction splits one.
+// will: no member starts without its gang, no eviction splits one, and all can be stored.
 func (d *Draft) Check() error {
+	if err := d.checkStorable(); err != nil {
+		return err
+	}
 	for i := range d.journal {
 		c := &d.journal[i]
 		if c.App.groups == nil {

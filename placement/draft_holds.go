@@ -64,7 +64,7 @@ func (d *Draft) hold(h, replaces *Hold) (*Hold, error) {
 		v = s.quota(app, h.shape.terms, h.kind.assumes(), own.quota)
 	}
 	if v.cause == 0 {
-		v = s.gangAndTotal(app, h.member(), h.shape, h.node)
+		v = s.gangAndTotal(app, h.member(), h.shape, s.nodeRow(h.node))
 	}
 	if v.cause != 0 {
 		return nil, conflict(s.misfit(v), h.app, h.task, h.node)
@@ -73,6 +73,7 @@ func (d *Draft) hold(h, replaces *Hold) (*Hold, error) {
 	d.journal = append(d.journal, Change{Kind: HoldMade, App: h.app, Hold: h, oldHold: old, oldLastID: s.lastID})
 	h.id = HoldID(s.nextID(d.now))
 	h.turn = h.id
+	h.begin(d.now)
 	if old != nil {
 		h.turn = old.turn
 		d.journal = append(d.journal, Change{Kind: HoldEnded, App: h.app, Hold: old, Cause: Cancelled, implied: true})
@@ -139,6 +140,7 @@ func (d *Draft) Promote(h *Hold) error {
 	}
 	next := *old
 	next.kind, next.deadline = Placeholder, time.Time{}
+	next.begin(d.now)
 	d.s.swapHold(old, &next)
 	d.journal = append(d.journal, Change{Kind: HoldPromoted, App: old.app, Hold: &next, oldHold: old})
 	return nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/berth-scheduler/berth/internal/input"
 	"github.com/berth-scheduler/berth/queue"
 )
 
@@ -22,7 +23,9 @@ type InputError struct {
 	Err        error
 }
 
-func (e *InputError) Error() string { return fmt.Sprintf("%s %q: %v", e.What, e.Name, e.Err) }
+func (e *InputError) Error() string {
+	return fmt.Sprintf("%s %s: %v", e.What, input.Quote(e.Name), e.Err)
+}
 
 func (e *InputError) Unwrap() error { return e.Err }
 

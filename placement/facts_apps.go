@@ -2,6 +2,7 @@ package placement
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,6 +18,9 @@ const maxGangSize = 1 << 20
 func (l *Ledger) Submit(now time.Time, spec AppSpec) (*App, error) {
 	l.begin(now)
 	defer l.finish()
+	if err := spec.checkLimits(now); err != nil {
+		return nil, refuse("app", spec.ID, err)
+	}
 	q, err := l.queues.Leaf(spec.Queue)
 	if err == nil {
 		err = l.checkOnDemand(q)
@@ -24,7 +28,7 @@ func (l *Ledger) Submit(now time.Time, spec AppSpec) (*App, error) {
 	if err != nil {
 		return nil, refuse("app", spec.ID, queueError{err})
 	}
-	if err := checkLimits(&spec, q); err != nil {
+	if err := checkGangQuotas(&spec, q); err != nil {
 		return nil, refuse("app", spec.ID, err)
 	}
 	return l.addApp(now, spec, q)
@@ -81,7 +85,7 @@ func gangTotal(gang *GangSpec) (sum resources.Vector, err error) {
 	return sum, nil
 }
 
-func checkLimits(spec *AppSpec, q *queue.Queue) error {
+func checkGangQuotas(spec *AppSpec, q *queue.Queue) error {
 	if spec.Gang == nil {
 		return nil
 	}
@@ -131,6 +135,9 @@ func (l *Ledger) addApp(now time.Time, spec AppSpec, q *queue.Queue) (*App, erro
 		first: none, last: none, groups: make([]groupRow, len(app.groups))})
 	l.appsByName.ReplaceOrInsert(named{spec.ID, app.slot})
 	l.linkTasks(tasks, spec.Tasks)
+	if app.groups != nil {
+		l.noteClock(app)
+	}
 	return app, nil
 }
 
@@ -141,6 +148,9 @@ func (l *Ledger) AddTasks(app string, specs ...TaskSpec) ([]*Task, error) {
 	a := l.View().App(app)
 	if a == nil {
 		return nil, refuse("app", app, ErrUnknown)
+	}
+	if err := checkTaskLimits(specs); err != nil {
+		return nil, refuse("app", app, err)
 	}
 	if len(a.tasks) == 0 {
 		a.tasks = make(map[string]*Task, len(specs))
@@ -159,6 +169,7 @@ const taskBatch = 16
 func (a *App) newTasks(specs []TaskSpec) ([]*Task, error) {
 	tasks := make([]*Task, len(specs))
 	var batch []Task
+	var labels map[string]string // tasks mostly come in runs of equals, which share one copy
 	for i := range specs {
 		spec := &specs[i]
 		if err := a.checkTask(spec, i > 0 && spec.Demand.Equal(specs[i-1].Demand)); err != nil {
@@ -170,7 +181,10 @@ func (a *App) newTasks(specs []TaskSpec) ([]*Task, error) {
 		if len(batch) == 0 {
 			batch = make([]Task, min(taskBatch, len(specs)-i))
 		}
-		batch[0] = Task{id: spec.ID, app: a, group: a.group(spec.Group), locality: spec.Locality.clone(),
+		if len(labels)+len(spec.Labels) > 0 && !maps.Equal(labels, spec.Labels) {
+			labels = maps.Clone(spec.Labels)
+		}
+		batch[0] = Task{id: spec.ID, app: a, labels: labels, group: a.group(spec.Group), locality: spec.Locality.clone(),
 			value: spec.Value, runLimit: spec.RunLimit, priority: spec.Priority,
 			leader: spec.Leader, protected: spec.Protected, neverPreempts: spec.NeverPreempts}
 		tasks[i], batch = &batch[0], batch[1:]
@@ -242,7 +256,7 @@ func (l *Ledger) RemoveTask(app, id string) error {
 func (l *Ledger) removeTask(t *Task) {
 	row := l.taskRow(t)
 	if row.run != nil {
-		l.endRun(row.run, Cancelled)
+		l.endRun(row.run, Outcome{Cause: Cancelled})
 		l.reviewNode(row.run.node)
 	}
 	if row.hold != nil {
@@ -280,6 +294,7 @@ func (l *Ledger) RemoveApp(id string) error {
 	for _, g := range app.groups {
 		l.dropShape(g.shape)
 	}
+	l.byLatest.Stop(&app.latest)
 	l.closeAccount(l.appRow(app).account)
 	l.appsByName.Delete(named{name: id})
 	l.apps.Remove(&l.writer, app.slot)

@@ -14,8 +14,15 @@ import (
 // PutNode adds a node, or updates the one with that name. Runs stay, even if
 // the node is then overfull. Holds that it can no longer serve end as Lost.
 func (l *Ledger) PutNode(spec NodeSpec) error {
-	d := l.begin(time.Time{})
+	l.begin(time.Time{})
 	defer l.finish()
+	if err := spec.checkLimits(); err != nil {
+		return refuse("node", spec.Name, err)
+	}
+	return l.putNode(spec)
+}
+
+func (l *Ledger) putNode(spec NodeSpec) error {
 	row := l.nodeNamed(spec.Name)
 	if err := l.checkNode(&spec, row); err != nil {
 		return refuse("node", spec.Name, err)
@@ -28,14 +35,14 @@ func (l *Ledger) PutNode(spec NodeSpec) error {
 		open: !spec.Cordoned && spec.Partition == ""}
 	for _, h := range slices.Clone(row.holds) {
 		if !n.serves(h) {
-			d.release(h, Lost)
+			l.live.release(h, Lost)
 		}
 	}
 	l.withdraw(old)
 	l.enrol(n)
 	row = l.editNode(n)
 	if row.node = n; row.loads == nil && row.runs == nil {
-		row.loads, row.runs = make(loads, len(n.capacity)), make([]*Run, 0, typicalRuns)
+		row.loads, row.runs = make(loads, 0, len(n.capacity)), make([]*Run, 0, typicalRuns)
 	}
 	if !sameBanks(n.banks, old.banks) || old.absent {
 		l.recountDevices(n)
@@ -63,9 +70,10 @@ const typicalRuns = 16
 func (l *Ledger) internHardware(spec *NodeSpec) *hardware {
 	h := &hardware{terms: l.intern(spec.Capacity.All())}
 	h.capacity = h.capacity.plus(h.terms, 1)
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(spec.Devices))) {
-		if count := int(spec.Capacity.Get(name).Whole()); count > 0 {
-			h.banks = append(h.banks, newBank(name, l.names.columns[name], h.devices, count))
+	for a := range spec.Capacity.All() {
+		if spec.splits(a) {
+			count := int(a.Whole())
+			h.banks = append(h.banks, newBank(a.Name(), l.names.columns[a.Name()], h.devices, count))
 			h.devices += count
 		}
 	}
@@ -80,9 +88,11 @@ func (l *Ledger) checkNode(spec *NodeSpec, old *nodeRow) error {
 		return invalid("it has no name")
 	}
 	for _, name := range spec.Devices {
-		a := spec.Capacity.Get(name)
-		if units.Raw(a)%units.PerWhole(name) != 0 || a.Whole() > maxDevices {
+		switch a := spec.Capacity.Get(name); {
+		case !divisible(a):
 			return invalid("%v is not a whole number of devices up to %d", a, maxDevices)
+		case units.Raw(a) > 0 && slices.Contains(spec.Pooled, name):
+			return invalid("%q is among both its Devices and its Pooled", name)
 		}
 	}
 	for a := range spec.Capacity.All() {
@@ -188,7 +198,7 @@ func (l *Ledger) recountDevices(n *Node) {
 	for _, i := range unsure {
 		r := *row.runs[i]
 		unit := r.unit()
-		r.devices = row.adoptDevices(r.shape, r.devices)
+		r.devices = row.adoptDevices(r.shape, r.devices, 0)
 		row.chargeDevices(&unit, r.shape, r.devices, 1)
 		if row.runs[i] = &r; r.task != nil {
 			l.editTask(r.task.slot).run = &r
@@ -208,8 +218,8 @@ func (l *Ledger) reviewNode(n *Node) {
 		}
 	}
 	overfull := false
-	for column, load := range row.loads {
-		overfull = overfull || load.used-load.foreign > row.node.capacity.at(column)
+	for _, load := range row.loads {
+		overfull = overfull || load.used-load.foreign > row.node.capacity.at(load.column)
 	}
 	if overfull != row.overfull {
 		l.editNode(n).overfull = overfull
@@ -245,7 +255,7 @@ func (l *Ledger) RemoveNode(name string) error {
 		if r.task == nil {
 			l.dropForeign(r)
 		} else {
-			l.endRun(r, Lost)
+			l.endRun(r, Outcome{Cause: Lost, Retry: true})
 		}
 	}
 	l.withdraw(gone.node)

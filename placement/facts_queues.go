@@ -3,7 +3,6 @@ package placement
 import (
 	"time"
 
-	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/placement/internal/table"
 	"github.com/berth-scheduler/berth/queue"
 )
@@ -34,9 +33,9 @@ func (l *Ledger) SetQueues(tree *queue.Tree) error {
 		}
 		for _, p := range row.account.pools {
 			pool := l.editPool(p)
-			for column := range row.loads {
-				pool.loads = slots.Extend(pool.loads, column)
-				pool.loads[column].add(&row.loads[column], 1)
+			for i := range row.loads {
+				own := &row.loads[i]
+				pool.loads.add(&own.load, []term{{own.column, 1}}, 1)
 			}
 			if row.active() {
 				pool.apps++

@@ -1,7 +1,10 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -21,7 +24,13 @@ func (l *Ledger) End(id RunID, outcome Outcome) (*Run, error) {
 	if r == nil {
 		return nil, err
 	}
-	l.endRun(r, max(outcome.Cause, Finished))
+	if outcome.Cause == 0 {
+		outcome.Cause = Finished
+		if r.eviction != nil {
+			outcome.Cause = Evicted
+		}
+	}
+	l.endRun(r, outcome)
 	if outcome.Cause == Refused && r.task.group != nil && r.eviction == nil {
 		l.backToPlaceholder(r)
 	}
@@ -55,8 +64,9 @@ func (l *Ledger) Adopt(now time.Time, spec AdoptSpec) (*Run, error) {
 		return nil, refuse("app", app, refuse("task", task, ErrUnknown))
 	case node == "" || l.taskRow(t).run != nil:
 		return nil, refuse("app", app, refuse("task", task, invalid("it must be pending, and have a node")))
-	case l.overflows(t.shape) >= 0:
-		return nil, refuse("app", app, refuse("task", task, resources.ErrOverflow))
+	}
+	if err := cmp.Or(spec.checkLimits(), l.checkCharge(t.shape, l.nodeNamed(node))); err != nil {
+		return nil, refuse("app", app, refuse("task", task, err))
 	}
 	if spec.Started.IsZero() {
 		spec.Started = now
@@ -71,19 +81,19 @@ func (l *Ledger) Adopt(now time.Time, spec AdoptSpec) (*Run, error) {
 		}
 	}
 	r := &Run{id: RunID(l.nextID(now)), task: t, node: n, shape: t.shape, started: spec.Started,
-		devices: l.nodeRow(n).adoptDevices(t.shape, spec.Devices)}
+		devices: l.nodeRow(n).adoptDevices(t.shape, spec.Devices, 0)}
 	l.countRun(r, 1)
 	d.journal = append(d.journal, Change{Kind: RunAdopted, App: t.app, Run: r})
 	l.reviewNode(n)
 	return r, nil
 }
 
-func (l *Ledger) endRun(r *Run, cause EndCause) {
+func (l *Ledger) endRun(r *Run, outcome Outcome) {
 	l.countRun(r, -1)
 	if r.task.group != nil {
-		l.editApp(r.task.app).memberEnded(r.task.group, cause)
+		l.editApp(r.task.app).memberEnded(r.task.group, outcome)
 	}
-	l.live.journal = append(l.live.journal, Change{Kind: RunEnded, App: r.task.app, Run: r, Cause: cause})
+	l.live.journal = append(l.live.journal, Change{Kind: RunEnded, App: r.task.app, Run: r, Cause: outcome.Cause})
 	l.live.dropSurplus(r.task.group)
 }
 
@@ -92,6 +102,7 @@ func (l *Ledger) backToPlaceholder(r *Run) {
 	app, node, group := l.appRow(r.task.app), l.nodeRow(r.node).node, r.task.group
 	h := &Hold{id: HoldID(r.id), turn: HoldID(r.id), kind: Placeholder, app: app.app, group: group, like: r.task,
 		shape: r.shape, node: node, devices: r.devices}
+	h.begin(r.started)
 	if l.holdCause(h, nil, nil) == 0 && app.clock.Phase != Broken && node.serves(h) && l.holdsByID.Get(h.id) == nil {
 		l.countHold(h, 1)
 		l.countMade(h, 1)
@@ -123,14 +134,18 @@ func (l *Ledger) Resize(id RunID, demand resources.Vector) error {
 	if old == nil {
 		return err
 	}
+	if err := checkResources(demand); err != nil {
+		return refuse("run", id.String(), err)
+	}
 	l.countRun(old, -1)
-	shape, err := l.factShape(old.shape.resized(demand))
-	if err != nil {
+	shape := l.internShape(old.shape.resized(demand))
+	if err := l.checkCharge(shape, l.nodeRow(old.node)); err != nil {
+		l.dropShape(shape)
 		l.countRun(old, 1)
 		return refuse("run", id.String(), err)
 	}
 	next := *old
-	next.shape, next.devices = shape, l.nodeRow(old.node).adoptDevices(shape, old.devices)
+	next.shape, next.devices = shape, l.nodeRow(old.node).adoptDevices(shape, old.devices, 0)
 	l.countRun(&next, 1)
 	d.journal = append(d.journal, Change{Kind: RunResized, App: old.task.app, Run: &next, oldRun: old})
 	l.reviewNode(old.node)
@@ -141,21 +156,34 @@ func (s *Shape) resized(demand resources.Vector) shapeSpec {
 	return shapeSpec{demand, s.filter.selector(), s.filter.partition, s.constraints}
 }
 
-// factShape interns the shape of something that is about to be charged without a fit.
-func (l *Ledger) factShape(spec shapeSpec) (*Shape, error) {
-	shape := l.internShape(spec)
-	if column := l.overflows(shape); column >= 0 {
-		err := fmt.Errorf("the cluster's use of %q: %w", l.names.list[column], resources.ErrOverflow)
-		l.dropShape(shape)
-		return nil, err
+// checkCharge checks a run that is about to be charged without a fit, on a node that may not be known yet.
+// The sum of all apps is shared, so a run that is larger than its node must leave half of its range to the others.
+func (l *Ledger) checkCharge(shape *Shape, node *nodeRow) error {
+	all := l.pools.Get(l.root.slot).loads
+	for _, t := range shape.terms {
+		withinNode := node != nil && t.amount <= node.node.capacity.at(t.column)
+		if !withinNode && t.amount > math.MaxInt64/2-all.taken(t.column, 0) {
+			return l.overflowIn(t.column)
+		}
 	}
-	return shape, nil
+	return l.overflowIn(l.overflows(shape, node))
+}
+
+// overflowIn returns the error for a column whose sum would overflow, or nil for -1.
+func (l *Ledger) overflowIn(column int) error {
+	if column < 0 {
+		return nil
+	}
+	return fmt.Errorf("the use of %q: %w", l.names.list[column], resources.ErrOverflow)
 }
 
 // PutForeign adds a foreign run, or updates the one with that id. Its node need not be known yet.
 func (l *Ledger) PutForeign(spec ForeignSpec) error {
 	l.begin(time.Time{})
 	defer l.finish()
+	if err := spec.checkLimits(); err != nil {
+		return refuse("foreign run", spec.ID, err)
+	}
 	return l.putForeign(spec)
 }
 
@@ -167,20 +195,26 @@ func (l *Ledger) putForeign(spec ForeignSpec) error {
 	if old != nil {
 		l.countRun(old, -1)
 	}
-	shape, err := l.factShape(shapeSpec{demand: spec.Demand})
-	if err != nil {
+	shape := l.internShape(shapeSpec{demand: spec.Demand})
+	// A foreign run counts on its node alone, so however large it is, it blocks no other.
+	var onNode loads
+	if row := l.nodeNamed(spec.Node); row != nil {
+		onNode = row.loads
+	}
+	if err := l.overflowIn(onNode.wouldPass(math.MaxInt64, shape)); err != nil {
+		l.dropShape(shape)
 		if old != nil {
 			l.countRun(old, 1)
 		}
 		return refuse("foreign run", spec.ID, err)
 	}
-	spec.Devices = slices.Clone(spec.Devices)
+	spec.Devices, spec.Labels = slices.Clone(spec.Devices), maps.Clone(spec.Labels)
 	named := spec.Devices
 	if old != nil && len(named) == 0 && old.node.spec.Name == spec.Node {
 		named = old.devices
 	}
 	row := l.nodeForFact(spec.Node)
-	r := &Run{node: row.node, shape: shape, devices: row.adoptDevices(shape, named), foreign: &spec}
+	r := &Run{node: row.node, shape: shape, devices: row.adoptDevices(shape, named, 0), foreign: &spec}
 	l.countRun(r, 1)
 	l.foreignRuns[spec.ID] = r
 	l.reviewNode(r.node)

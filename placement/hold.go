@@ -3,17 +3,11 @@ package placement
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/enum"
 	"github.com/berth-scheduler/berth/resources"
 )
-
-// A HoldID names a hold, also across restarts. Ids grow in commit order.
-type HoldID uint64
-
-func (id HoldID) String() string { return strconv.FormatUint(uint64(id), 10) }
 
 // A HoldKind says what a hold waits for.
 type HoldKind uint8
@@ -77,6 +71,12 @@ func (n Need) App() *App {
 	return nil
 }
 
+// A Batch is Count places like one Need. It stands for a gang's absent members, who may be a million.
+type Batch struct {
+	Need
+	Count int
+}
+
 // A Hold is capacity kept for one app. It is immutable: an earmark or a
 // reservation that becomes a placeholder is replaced by another value with the same id.
 type Hold struct {
@@ -91,6 +91,7 @@ type Hold struct {
 	shape    *Shape
 	node     *Node // nil for quota alone
 	devices  []Device
+	since    time.Time // see Since
 	deadline time.Time
 }
 
@@ -118,8 +119,28 @@ func (h *Hold) Node() *Node { return h.node }
 // Devices returns a copy of the list of devices that are held.
 func (h *Hold) Devices() []Device { return slices.Clone(h.devices) }
 
+// Since returns when a hold was made whose life is bounded from then: a reservation,
+// or a placeholder of a gang that has no timeout. For any other it is the zero time.
+func (h *Hold) Since() time.Time { return h.since }
+
+// begin starts the time of a hold, if it is one that has a Since.
+func (h *Hold) begin(now time.Time) {
+	h.since = time.Time{}
+	if h.kind == Reservation || h.kind == Placeholder && h.app.spec.Gang.Timeout == 0 {
+		h.since = now
+	}
+}
+
 // Deadline returns when the hold expires, or the zero time.
 func (h *Hold) Deadline() time.Time { return h.deadline }
+
+// Label returns the value of one label of the task whose shape the hold has, or else of its group.
+func (h *Hold) Label(key string) (value string, ok bool) {
+	if t := cmp.Or(h.task, h.like); t != nil {
+		return t.Label(key)
+	}
+	return h.group.Label(key)
+}
 
 // Value returns the host's own value of the task whose shape the hold has, or else of its group.
 func (h *Hold) Value() any {
@@ -178,9 +199,9 @@ func editHolds(list []*Hold, h *Hold, sign int64) []*Hold {
 
 // A HoldRecord is what a host keeps of a hold for a restart.
 type HoldRecord struct {
-	ID HoldID `json:"id,string"`
+	ID HoldID `json:"id"`
 	// Turn is the id of an earlier hold whose turn under the limits this one has, or zero.
-	Turn HoldID   `json:"turn,omitempty,string"`
+	Turn HoldID   `json:"turn,omitempty"`
 	Kind HoldKind `json:"kind"`
 	App  string   `json:"app"`
 	// Either Group or Task is set.
@@ -189,15 +210,17 @@ type HoldRecord struct {
 	// Member is the task whose shape a group's hold has, if it was there when the hold was made.
 	Member string `json:"member,omitempty"`
 	// Demand is what is held, where it differs from the group's or the task's demand.
-	Demand   *resources.Vector `json:"demand,omitempty"`
-	Node     string            `json:"node,omitempty"`
-	Devices  []Device          `json:"devices,omitempty"`
-	Deadline time.Time         `json:"deadline,omitzero"`
+	Demand  *resources.Vector `json:"demand,omitempty"`
+	Node    string            `json:"node,omitempty"`
+	Devices []Device          `json:"devices,omitempty"`
+	// Since is that of [Hold.Since]. Without it, a placeholder's time begins again at the restart.
+	Since    time.Time `json:"since,omitzero"`
+	Deadline time.Time `json:"deadline,omitzero"`
 }
 
 // Record returns the hold as plain data.
 func (h *Hold) Record() HoldRecord {
-	record := HoldRecord{ID: h.id, Kind: h.kind, App: h.app.spec.ID, Devices: h.Devices(), Deadline: h.deadline}
+	record := HoldRecord{ID: h.id, Kind: h.kind, App: h.app.spec.ID, Devices: h.Devices(), Since: h.since, Deadline: h.deadline}
 	if h.turn != h.id {
 		record.Turn = h.turn
 	}

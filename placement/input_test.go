@@ -79,7 +79,7 @@ func TestL12BadFactsAreRefusedAndChangeNothing(t *testing.T) {
 		resources.ErrOverflow: {
 			"cluster":     node(placement.NodeSpec{Name: "m", Capacity: mostMemory}),
 			"gang":        gang(placement.GroupSpec{Name: "g", Min: 2, Demand: mostMemory}),
-			"foreign run": foreign(placement.ForeignSpec{ID: "f", Node: "m", Demand: mostMemory}),
+			"foreign run": foreign(placement.ForeignSpec{ID: "f", Node: "n", Demand: mostMemory}),
 			"resize":      func() error { return f.Resize(run.ID(), mostMemory) },
 		},
 		placement.ErrAboveLimit: {"gang": gang(placement.GroupSpec{Name: "g", Min: 2, Demand: vec("cpu=1")})},

@@ -7,6 +7,7 @@ import (
 	"github.com/google/btree"
 	"go.uber.org/atomic"
 
+	"github.com/berth-scheduler/berth/internal/timers"
 	"github.com/berth-scheduler/berth/placement/internal/table"
 	"github.com/berth-scheduler/berth/queue"
 )
@@ -42,6 +43,7 @@ type Ledger struct {
 	holdsByID    table.IDs[HoldID, Hold]
 	foreignRuns  map[string]*Run
 	lastApp      uint64
+	byLatest     *timers.Queue[*App] // the apps by the latest time at which a wait of theirs began
 }
 
 // NewLedger returns an empty ledger.
@@ -62,6 +64,7 @@ func (l *Ledger) open(config Config) {
 		labels:      btree.NewG(treeDegree, labelBefore),
 	}
 	l.live.s, l.observe, l.shapes, l.foreignRuns = &l.state, config.Observe, map[string]*Shape{}, map[string]*Run{}
+	l.byLatest = timers.New[*App]()
 	if config.Queues == nil {
 		config.Queues = queue.Default()
 	}
@@ -130,6 +133,10 @@ func (l *Ledger) Update(now time.Time, change func(*Draft) error) error {
 // begin locks the ledger for a write, which finish completes.
 func (l *Ledger) begin(now time.Time) *Draft {
 	l.lock()
+	return l.beginLocked(now)
+}
+
+func (l *Ledger) beginLocked(now time.Time) *Draft {
 	if l.latest.Load() != nil {
 		l.latest.Store(nil)
 	}
@@ -144,6 +151,8 @@ func (l *Ledger) finish() {
 	changes := l.live.journal
 	defer func() {
 		clear(changes)
+		clear(l.live.guards)
+		l.live.guards = l.live.guards[:0]
 		if l.live.journal = changes[:0]; cap(changes) > keptJournal {
 			l.live.journal = nil
 		}
@@ -157,9 +166,21 @@ func (l *Ledger) finish() {
 		l.deregister(&changes[i])
 	}
 	if l.observe != nil {
-		for i := range changes {
-			l.observe(changes[i])
+		l.tell(changes)
+	}
+}
+
+// tell has the observer hear of each change. They are committed, so a panic about one must not hide the rest.
+func (l *Ledger) tell(changes []Change) {
+	defer func() {
+		if len(changes) > 0 {
+			l.tell(changes)
 		}
+	}()
+	for len(changes) > 0 {
+		next := &changes[0]
+		changes = changes[1:]
+		l.observe(*next)
 	}
 }
 
@@ -168,9 +189,17 @@ func (l *Ledger) register(c *Change) {
 	case RunStarted, RunAdopted:
 		c.Run.shape.uses++
 		l.runsByID.Put(c.Run.id, c.Run.task)
+		l.noteRun(c.Run)
+	case RunEvicted:
+		l.noteRun(c.Run)
 	case HoldMade:
 		c.Hold.shape.uses++
 		l.holdsByID.Put(c.Hold.id, c.Hold)
+		l.noteHold(c.Hold)
+	case HoldPromoted:
+		l.noteHold(c.Hold)
+	case ClockSet:
+		l.noteClock(c.App)
 	}
 }
 

@@ -1,7 +1,8 @@
 package placement
 
 import (
-	"github.com/berth-scheduler/berth/internal/slots"
+	"slices"
+
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -61,25 +62,61 @@ func (l *load) taken(a Assumption) int64 {
 	return used + held
 }
 
-// loads has a load for each column. Those past its end are zero.
-type loads []load
+// loads has a load for each resource that is charged, sorted by column. Its size
+// follows those resources alone, however many others the ledger has known.
+type loads []columnLoad
+
+type columnLoad struct {
+	column int
+	load
+}
+
+// find returns where a column is, or where it would go.
+func (ls loads) find(column int) (i int, found bool) {
+	if column < len(ls) && ls[column].column == column { // as is usual, it has every column before this one
+		return column, true
+	}
+	return ls.search(column)
+}
+
+func (ls loads) search(column int) (i int, found bool) {
+	return slices.BinarySearchFunc(ls, column, func(l columnLoad, column int) int { return l.column - column })
+}
 
 func (ls loads) taken(column int, a Assumption) int64 {
-	if column < len(ls) {
-		return ls[column].taken(a)
+	if i, found := ls.find(column); found {
+		return ls[i].taken(a)
 	}
 	return 0
 }
 
+// wouldPass returns the first column, or -1, in which charging the shape would take the sum above a bound.
+func (ls loads) wouldPass(bound int64, shape *Shape) int {
+	for _, t := range shape.terms {
+		if t.amount > bound-ls.taken(t.column, 0) {
+			return t.column
+		}
+	}
+	return -1
+}
+
+// commonColumns keep their entry while nothing is charged to them, which spares moving the others.
+const commonColumns = 8
+
 func (ls *loads) add(unit *load, terms []term, sign int64) {
 	if *ls == nil {
-		*ls = make(loads, len(terms))
+		*ls = make(loads, 0, len(terms))
 	}
 	for _, t := range terms {
-		if t.column >= len(*ls) {
-			*ls = slots.Extend(*ls, t.column)
+		i, found := ls.find(t.column)
+		if !found {
+			*ls = slices.Insert(*ls, i, columnLoad{column: t.column})
 		}
-		(*ls)[t.column].add(unit, sign*t.amount)
+		entry := &(*ls)[i]
+		entry.add(unit, sign*t.amount)
+		if t.column >= commonColumns && entry.load == (load{}) {
+			*ls = slices.Delete(*ls, i, i+1)
+		}
 	}
 }
 
@@ -92,10 +129,18 @@ type Usage struct {
 }
 
 func (n *names) usage(ls loads) Usage {
+	part := func(amount func(*load) int64) resources.Vector {
+		var buffer [commonColumns]term
+		terms := buffer[:0]
+		for i := range ls {
+			terms = append(terms, term{ls[i].column, amount(&ls[i].load)})
+		}
+		return n.vector(terms)
+	}
 	return Usage{
-		Used:     n.vector(len(ls), func(c int) int64 { return ls[c].used }),
-		Leaving:  n.vector(len(ls), func(c int) int64 { return ls[c].leaving }),
-		Held:     n.vector(len(ls), func(c int) int64 { return ls[c].held }),
-		Reserved: n.vector(len(ls), func(c int) int64 { return ls[c].reserved }),
+		Used:     part(func(l *load) int64 { return l.used }),
+		Leaving:  part(func(l *load) int64 { return l.leaving }),
+		Held:     part(func(l *load) int64 { return l.held }),
+		Reserved: part(func(l *load) int64 { return l.reserved }),
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/resources"
 )
@@ -39,25 +38,34 @@ func (n *names) amount(column int, raw int64) resources.Amount {
 	return units.Amount(n.list[column], raw)
 }
 
-// vector gathers the positive values of the first count columns.
-func (n *names) vector(count int, value func(column int) int64) resources.Vector {
+// vector gathers the positive terms.
+func (n *names) vector(terms []term) resources.Vector {
 	var amounts []resources.Amount
-	for column := range count {
-		if raw := value(column); raw > 0 {
-			amounts = append(amounts, n.amount(column, raw))
+	for _, t := range terms {
+		if t.amount > 0 {
+			amounts = append(amounts, n.amount(t.column, t.amount))
 		}
 	}
 	v, _ := resources.New(amounts...) // the names came from valid vectors, and are distinct
 	return v
 }
 
-// intern returns the amounts by column and counts a use of each name.
+// intern returns the amounts by column and counts a use of each name. A new name takes the lowest free column.
 func (l *Ledger) intern(amounts iter.Seq[resources.Amount]) []term {
 	var terms []term
+	shared, free := l.names, 0
 	for a := range amounts {
 		column, known := l.names.columns[a.Name()]
 		if !known {
-			column = l.addName(a.Name())
+			n := l.editNames(shared)
+			for free < len(n.list) && n.list[free] != "" {
+				free++
+			}
+			if free == len(n.list) {
+				n.list, l.nameUses = append(n.list, ""), append(l.nameUses, 0)
+			}
+			column = free
+			n.list[column], n.columns[a.Name()] = a.Name(), column
 		}
 		l.nameUses[column]++
 		terms = append(terms, term{column, units.Raw(a)})
@@ -65,49 +73,60 @@ func (l *Ledger) intern(amounts iter.Seq[resources.Amount]) []term {
 	return terms
 }
 
-func (l *Ledger) addName(name string) int {
-	n := l.editNames()
-	column := slices.Index(n.list, "")
-	if column < 0 {
-		column = len(n.list)
-		n.list, l.nameUses = append(n.list, ""), append(l.nameUses, 0)
-	}
-	n.list[column], n.columns[name] = name, column
-	return column
-}
-
 // forget undoes intern. A name that nothing uses frees its column.
 func (l *Ledger) forget(terms []term) {
+	shared := l.names
 	for _, t := range terms {
-		if l.nameUses[t.column]--; l.nameUses[t.column] == 0 {
-			n := l.editNames()
-			delete(n.columns, n.list[t.column])
-			n.list[t.column] = ""
+		l.nameUses[t.column]--
+		if l.nameUses[t.column] > 0 {
+			continue
+		}
+		n := l.editNames(shared)
+		delete(n.columns, n.list[t.column])
+		n.list[t.column] = ""
+		for last := len(n.list) - 1; last >= 0 && n.list[last] == ""; last-- {
+			n.list, l.nameUses = n.list[:last], l.nameUses[:last]
 		}
 	}
 }
 
-func (l *Ledger) editNames() *names {
-	l.names = &names{columns: maps.Clone(l.names.columns), list: slices.Clone(l.names.list)}
+// editNames returns names that may be changed: a copy, if the ledger still has those that it shares with snapshots.
+func (l *Ledger) editNames(shared *names) *names {
+	if l.names == shared {
+		l.names = &names{columns: make(map[string]int, len(shared.columns)), list: slices.Clone(shared.list)}
+		maps.Copy(l.names.columns, shared.columns) // a clone would stay as large as the map has ever been
+	}
 	return l.names
 }
 
-// A dense vector holds raw amounts by column. Those past its end are zero.
-type dense []int64
+// A sparse vector holds the raw amounts that are not zero, sorted by column. It is immutable.
+type sparse []term
 
-func (d dense) at(column int) int64 {
-	if column < len(d) {
-		return d[column]
+func (s sparse) at(column int) int64 {
+	if column < len(s) && s[column].column == column { // as is usual, it has every column before this one
+		return s[column].amount
+	}
+	return s.search(column)
+}
+
+func (s sparse) search(column int) int64 {
+	if i, found := slices.BinarySearchFunc(s, column, byColumn); found {
+		return s[i].amount
 	}
 	return 0
 }
 
-// plus returns a new vector, d + sign × terms.
-func (d dense) plus(terms []term, sign int64) dense {
-	sum := slices.Clone(d)
+func byColumn(t term, column int) int { return t.column - column }
+
+// plus returns a new vector, s + sign × terms.
+func (s sparse) plus(terms []term, sign int64) sparse {
+	sum := slices.Clone(s)
 	for _, t := range terms {
-		sum = slots.Extend(sum, t.column)
-		sum[t.column] += sign * t.amount
+		i, found := slices.BinarySearchFunc(sum, t.column, byColumn)
+		if !found {
+			sum = slices.Insert(sum, i, term{column: t.column})
+		}
+		sum[i].amount += sign * t.amount
 	}
-	return sum
+	return slices.DeleteFunc(sum, func(t term) bool { return t.amount == 0 })
 }

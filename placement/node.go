@@ -24,7 +24,7 @@ type Node struct {
 // one after another share it, which keeps it in the processor's cache.
 type hardware struct {
 	terms    []term
-	capacity dense
+	capacity sparse
 	banks    []bank
 	devices  int // in all banks
 }
@@ -60,7 +60,7 @@ func (n *Node) Value() any { return n.spec.Value }
 func (n *Node) Spec() NodeSpec { return n.spec.clone() }
 
 func (s NodeSpec) clone() NodeSpec {
-	s.Devices, s.Labels = slices.Clone(s.Devices), maps.Clone(s.Labels)
+	s.Devices, s.Pooled, s.Labels = slices.Clone(s.Devices), slices.Clone(s.Pooled), maps.Clone(s.Labels)
 	return s
 }
 

@@ -15,7 +15,7 @@ type Pool struct {
 	slot   int
 	limit  []term
 	// base is what a queue's share is measured against. Where it is zero, the cluster is.
-	base      dense
+	base      sparse
 	baseTerms []term
 
 	// Guarded by the ledger's lock.

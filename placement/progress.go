@@ -10,7 +10,7 @@ type Phase string
 
 // The phases that a deadline can lead to.
 const (
-	// Dormant gangs were complete, but no member came in time. They gather again when one is there.
+	// Dormant gangs gave up their placeholders, since no member came for them in time. They gather again when one is there.
 	Dormant Phase = "dormant"
 	// Lapsed gangs were soft and incomplete. Their members are ordinary tasks.
 	Lapsed Phase = "lapsed"
@@ -90,6 +90,14 @@ func (r *appRow) started() bool {
 	return false
 }
 
+// waitingSince returns when the gang last began to gather.
+func (r *appRow) waitingSince() time.Time {
+	if r.clock.Since.IsZero() {
+		return r.app.spec.Submitted
+	}
+	return r.clock.Since
+}
+
 // waives reports whether a hold that ends for this cause is not to be sought again.
 func (r *appRow) waives(h *Hold, cause EndCause) bool {
 	if h.kind != Placeholder {
@@ -97,6 +105,10 @@ func (r *appRow) waives(h *Hold, cause EndCause) bool {
 	}
 	switch cause {
 	case Unused:
+		gang := r.app.spec.Gang
+		if gang.Timeout == 0 && !gang.StartOnly { // it never agreed to go on without those members
+			return false
+		}
 		return r.started() || r.anyFinished()
 	case Evicted:
 		return r.app.spec.Gang.StartOnly && r.started()
@@ -127,13 +139,13 @@ func (p *Progress) tally(cause EndCause) *int {
 }
 
 // memberEnded updates the gang once a member's run is no longer counted.
-func (r *appRow) memberEnded(group *Group, cause EndCause) {
+func (r *appRow) memberEnded(group *Group, outcome Outcome) {
 	g := &r.groups[group.index]
 	p := &g.progress
 	switch {
-	case cause == Finished:
+	case outcome.Cause == Finished && !outcome.Retry:
 		p.Finished++
-	case cause == Refused:
+	case outcome.Cause == Refused:
 	case r.app.spec.Gang.StartOnly:
 		p.Waived += min(max(g.unfilled(group)-len(g.holds), 0), 1)
 	case !r.started():
@@ -175,6 +187,9 @@ func (v View) Gang(app *App) (_ GangState, ok bool) {
 
 // Clock returns the state of the timeout.
 func (g GangState) Clock() Clock { return g.row().clock }
+
+// WaitingSince returns when the gang last began to gather: the Since of its clock, or else its submission.
+func (g GangState) WaitingSince() time.Time { return g.row().waitingSince() }
 
 // Started reports whether the gang is under way: a member runs or, if the gang only starts together, has run.
 func (g GangState) Started() bool { return g.row().started() }

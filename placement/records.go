@@ -2,6 +2,7 @@ package placement
 
 import (
 	"iter"
+	"maps"
 	"slices"
 )
 
@@ -63,7 +64,7 @@ func (v View) Facts() Facts {
 		for _, r := range row.runs {
 			if r.task == nil {
 				spec := *r.foreign
-				spec.Devices = r.Devices()
+				spec.Devices, spec.Labels = r.Devices(), maps.Clone(spec.Labels)
 				facts.Foreign = append(facts.Foreign, spec)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth-scheduler/berth/internal/input"
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -27,16 +28,20 @@ func sorted[T any](list []T, order func(a, b T) int) []T {
 // longer exists. Holds and gang records whose owner has gone are ignored. Other
 // holds that cannot stand, such as on an unknown node, end as Lost:
 // Config.Observe is told of those before Restore returns, and of nothing else.
+// The limits on the size of new input do not bind records.
 func Restore(now time.Time, config Config, facts Facts) (*Ledger, error) {
 	if facts.Version < 0 || facts.Version > factsVersion {
 		return nil, refuse("facts", "version", invalid("it is %d, and this release reads up to %d", facts.Version, factsVersion))
+	}
+	if err := input.Now(now); err != nil {
+		return nil, refuse("time", "now", malformedInput(err))
 	}
 	l := NewLedger(Config{Queues: config.Queues})
 	for _, spec := range sorted(facts.Nodes, func(a, b NodeSpec) int { return cmp.Compare(a.Name, b.Name) }) {
 		if l.nodeNamed(spec.Name) != nil {
 			return nil, refuse("node", spec.Name, ErrDuplicate)
 		}
-		if err := l.PutNode(spec); err != nil {
+		if err := l.putNode(spec); err != nil {
 			return nil, err
 		}
 	}
@@ -77,7 +82,7 @@ func (l *Ledger) restore(now time.Time, facts *Facts) error {
 	if err := l.restoreRuns(facts); err != nil {
 		return err
 	}
-	return l.restoreHolds(facts.Holds)
+	return l.restoreHolds(now, facts.Holds)
 }
 
 func (l *Ledger) restoreGang(record GangRecord) error {
@@ -86,10 +91,11 @@ func (l *Ledger) restoreGang(record GangRecord) error {
 		return nil
 	}
 	if !record.Phase.valid() || record.Phase == Lapsed && !app.spec.Gang.Soft {
-		return invalid("it cannot be in phase %q", record.Phase)
+		return invalid("it cannot be in phase %s", input.Quote(string(record.Phase)))
 	}
 	row := l.editApp(app)
 	row.clock = record.Clock
+	l.noteClock(app)
 	for i, g := range app.groups {
 		p := &row.groups[i].progress
 		p.Finished, p.Waived = record.Finished[g.spec.Name], record.Waived[g.spec.Name]
@@ -138,39 +144,40 @@ func (l *Ledger) restoreRun(record RunRecord) error {
 	case task == nil:
 		return refuse("app", record.App, refuse("task", record.Task, ErrUnknown))
 	case l.taskRow(task).run != nil:
-		return invalid("task %q has another run", record.Task)
+		return invalid("task %s has another run", input.Quote(record.Task))
 	}
-	shape, err := l.recordedShape(task.shape, record.Resized)
+	shape, err := l.recordedShape(task.shape, record.Resized, record.Node)
 	if err != nil {
 		return err
 	}
 	node := l.nodeForFact(record.Node)
 	r := &Run{id: record.ID, task: task, node: node.node, shape: shape, started: record.Started,
-		devices: node.adoptDevices(shape, record.Devices)}
+		devices: node.adoptDevices(shape, record.Devices, 0)}
 	if record.Eviction != nil {
-		eviction := *record.Eviction
-		r.eviction = &eviction
+		r.eviction = &eviction{*record.Eviction, record.Evicted}
 	}
 	l.countRun(r, 1)
+	l.noteRun(r)
 	l.lastID = max(l.lastID, uint64(r.id))
 	l.reviewNode(r.node)
 	return nil
 }
 
 // recordedShape counts a use of the shape, or of one like it with another demand.
-func (l *Ledger) recordedShape(shape *Shape, demand *resources.Vector) (*Shape, error) {
+func (l *Ledger) recordedShape(shape *Shape, demand *resources.Vector, node string) (*Shape, error) {
 	if demand == nil {
 		demand = &shape.demand
 	}
-	return l.factShape(shape.resized(*demand))
+	shape = l.internShape(shape.resized(*demand))
+	return shape, l.overflowIn(l.overflows(shape, l.nodeNamed(node)))
 }
 
-func (l *Ledger) restoreHolds(records []HoldRecord) error {
+func (l *Ledger) restoreHolds(now time.Time, records []HoldRecord) error {
 	records = sorted(records, holdOrder)
 	for i, record := range records {
 		err := ErrDuplicate
 		if i == 0 || records[i-1].ID != record.ID {
-			err = l.restoreHold(record)
+			err = l.restoreHold(now, record)
 		}
 		if err != nil {
 			return refuse("hold", record.ID.String(), err)
@@ -180,7 +187,7 @@ func (l *Ledger) restoreHolds(records []HoldRecord) error {
 	return nil
 }
 
-func (l *Ledger) restoreHold(record HoldRecord) error {
+func (l *Ledger) restoreHold(now time.Time, record HoldRecord) error {
 	switch {
 	case record.ID > maxRestoredID:
 		return errDraftID
@@ -197,9 +204,12 @@ func (l *Ledger) restoreHold(record HoldRecord) error {
 		return nil
 	}
 	h := &Hold{id: record.ID, turn: cmp.Or(record.Turn, record.ID), kind: record.Kind, app: app,
-		group: app.group(record.Group), task: app.tasks[record.Task], deadline: record.Deadline}
+		group: app.group(record.Group), task: app.tasks[record.Task], since: record.Since, deadline: record.Deadline}
 	if h.group == nil && h.task == nil {
 		return nil
+	}
+	if h.kind == Placeholder && h.since.IsZero() {
+		h.begin(now)
 	}
 	stands := l.holdCause(h, nil, nil) == 0 && l.appRow(app).clock.Phase != Broken
 	shape := Need{h.group, h.task}.Shape()
@@ -208,14 +218,14 @@ func (l *Ledger) restoreHold(record HoldRecord) error {
 		h.like, shape = member, member.shape
 	}
 	var err error
-	if h.shape, err = l.recordedShape(shape, demand); err != nil {
+	if h.shape, err = l.recordedShape(shape, demand, record.Node); err != nil {
 		return err
 	}
 	l.holdsByID.Put(h.id, h)
 	if record.Node != "" {
 		h.node = &Node{spec: NodeSpec{Name: record.Node}, absent: true, hardware: new(hardware)}
 		if row := l.nodeNamed(record.Node); row != nil {
-			h.node, h.devices = row.node, row.adoptDevices(h.shape, record.Devices)
+			h.node, h.devices = row.node, row.adoptDevices(h.shape, record.Devices, h.kind.assumes())
 		}
 		stands = stands && l.stillBelongs(h, record.Member != "" && h.like == nil)
 	}
@@ -225,6 +235,7 @@ func (l *Ledger) restoreHold(record HoldRecord) error {
 	}
 	l.countHold(h, 1)
 	l.countMade(h, 1)
+	l.noteHold(h)
 	if h.node != nil {
 		l.reviewNode(h.node)
 	}

@@ -2,18 +2,11 @@ package placement
 
 import (
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/enum"
 	"github.com/berth-scheduler/berth/resources"
 )
-
-// A RunID names one attempt of a task. Ids grow, and are never below the Unix
-// time at which they are given in nanoseconds, so that a restart does not reuse them.
-type RunID uint64
-
-func (id RunID) String() string { return strconv.FormatUint(uint64(id), 10) }
 
 // A Run is one attempt of a task on a node, or a foreign run. It is immutable:
 // a run that is evicted or resized is replaced by another value with the same id.
@@ -24,7 +17,7 @@ type Run struct {
 	shape    *Shape
 	started  time.Time
 	devices  []Device
-	eviction *Eviction
+	eviction *eviction
 	foreign  *ForeignSpec
 }
 
@@ -35,6 +28,12 @@ type Eviction struct {
 	Ground Ground `json:"ground,omitempty"`
 	// Deadline is the end of the grace period.
 	Deadline time.Time `json:"deadline,omitzero"`
+}
+
+// An eviction is an Eviction with the time at which it was made.
+type eviction struct {
+	Eviction
+	since time.Time
 }
 
 // A Ground is a claimant's right to evict.
@@ -72,7 +71,16 @@ func (r *Run) Eviction() (_ Eviction, leaving bool) {
 	if r.eviction == nil {
 		return Eviction{}, false
 	}
-	return *r.eviction, true
+	return r.eviction.Eviction, true
+}
+
+// Label returns the value of one label of the task or of the foreign run.
+func (r *Run) Label(key string) (value string, ok bool) {
+	if r.task != nil {
+		return r.task.Label(key)
+	}
+	value, ok = r.foreign.Labels[key]
+	return value, ok
 }
 
 // Value returns the host's own value of the task or of the foreign run.
@@ -97,7 +105,7 @@ func (r *Run) unit() load {
 
 // A RunRecord is what a host keeps of a run for a restart.
 type RunRecord struct {
-	ID      RunID     `json:"id,string"`
+	ID      RunID     `json:"id"`
 	App     string    `json:"app"`
 	Task    string    `json:"task"`
 	Node    string    `json:"node"`
@@ -106,6 +114,8 @@ type RunRecord struct {
 	// Resized is the run's demand where it differs from its task's.
 	Resized  *resources.Vector `json:"resized,omitempty"`
 	Eviction *Eviction         `json:"eviction,omitempty"`
+	// Evicted is when the Eviction was made. It tells how much of the grace is left if the clock goes back.
+	Evicted time.Time `json:"evicted,omitzero"`
 }
 
 // Record returns the run as plain data. That of a foreign run has no app, and its id in Task.
@@ -119,8 +129,8 @@ func (r *Run) Record() RunRecord {
 	if demand := r.shape.demand; !demand.Equal(r.task.shape.demand) {
 		record.Resized = &demand
 	}
-	if eviction, leaving := r.Eviction(); leaving {
-		record.Eviction = &eviction
+	if r.eviction != nil {
+		record.Eviction, record.Evicted = new(r.eviction.Eviction), r.eviction.since
 	}
 	return record
 }
@@ -158,8 +168,8 @@ func (c *EndCause) UnmarshalText(text []byte) error {
 
 // An Outcome is how a run ended.
 type Outcome struct {
-	// Cause is Finished, which zero stands for, Failed, Evicted, Lost, Cancelled or Refused.
+	// Cause is Finished, Failed, Evicted, Lost, Cancelled or Refused. Zero stands for Evicted if the run is a victim, and else for Finished.
 	Cause EndCause `json:"cause,omitzero"`
-	// Retry makes the task pending again. Otherwise it is removed.
+	// Retry makes the task pending again. Otherwise it is removed. A gang's member that is to be retried never counts as finished.
 	Retry bool `json:"retry,omitzero"`
 }

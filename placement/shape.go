@@ -80,7 +80,7 @@ func (g *GroupSpec) shape() shapeSpec {
 func (s *shapeSpec) check() error {
 	for i := range s.demand.Len() {
 		a := s.demand.At(i)
-		if a.Name() == "cpu" || !resources.Fractional(a.Name()) {
+		if !isGPU(a.Name()) {
 			continue
 		}
 		if raw := units.Raw(a); raw > 1000 && raw%1000 != 0 {
@@ -98,7 +98,7 @@ func (s *shapeSpec) check() error {
 // is reports, without allocating, whether the spec surely describes shape.
 func (s *shapeSpec) is(shape *Shape) bool {
 	return s.demand.Equal(shape.demand) && s.partition == shape.filter.partition && shape.filter.is(s.selector) &&
-		slices.EqualFunc(s.constraints, shape.constraints, func(a, b Constraint) bool { return a.Key == b.Key })
+		slices.EqualFunc(s.constraints, shape.constraints, func(a, b Constraint) bool { return a.same(&b) })
 }
 
 // internShape returns the shape of a checked spec and counts a use of it.
@@ -115,7 +115,7 @@ func (l *Ledger) internShape(spec shapeSpec) *Shape {
 		key = binary.AppendVarint(appendText(key, a.Name()), units.Raw(a))
 	}
 	for _, c := range spec.constraints {
-		key = appendText(key, c.Key)
+		key = append(appendText(appendText(appendText(key, c.Key), c.Name), c.Domain), byte(c.Scope))
 	}
 	shape := l.shapes[string(key)]
 	if shape == nil {

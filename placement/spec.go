@@ -15,8 +15,11 @@ type NodeSpec struct {
 	Capacity resources.Vector `json:"capacity"`
 	// Devices names the resources that come in devices of one whole unit each.
 	// A fraction fits on one device, and a whole number takes untouched devices.
-	Devices []string          `json:"devices,omitempty"`
-	Labels  map[string]string `json:"labels,omitempty"`
+	// GPUs need not be named: up to 4,096 whole ones are devices anyway.
+	Devices []string `json:"devices,omitempty"`
+	// Pooled names the kinds of GPU that are not devices here. Only their total counts.
+	Pooled []string          `json:"pooled,omitempty"`
+	Labels map[string]string `json:"labels,omitempty"`
 	// Partition keeps the node for tasks that name the same one.
 	Partition string `json:"partition,omitempty"`
 	// Cordoned keeps new runs and holds away. Runs that are there stay.
@@ -67,6 +70,8 @@ type TaskSpec struct {
 	// NeverPreempts keeps the task from evicting others.
 	NeverPreempts bool      `json:"neverPreempts,omitempty"`
 	Locality      *Locality `json:"locality,omitempty"`
+	// Labels are for constraints to read, from the task's run or hold. Unlike Value, they are stored.
+	Labels map[string]string `json:"labels,omitempty"`
 	// Since is when the task began to wait. Zero means now.
 	Since time.Time `json:"since,omitzero"`
 	// Value is the host's own.
@@ -76,7 +81,8 @@ type TaskSpec struct {
 // GangSpec makes an app a gang: no member starts before every group's minimum has a place.
 type GangSpec struct {
 	Groups []GroupSpec `json:"groups"`
-	// Timeout bounds the time to gather, and the life of unused placeholders. Zero means none.
+	// Timeout bounds the time to gather, and the life of unused placeholders. With zero the gang
+	// never times out, and a Scheduler ends unused placeholders after its ReserveFor. queue.Never keeps them.
 	Timeout time.Duration `json:"timeout,omitempty"`
 	// Soft lets the members run one by one after the timeout. Otherwise the app fails.
 	Soft bool `json:"soft,omitempty"`
@@ -84,8 +90,8 @@ type GangSpec struct {
 	// Otherwise the gang stays together: it seeks a lost member's place, and is
 	// evicted whole rather than taken below its minimum.
 	StartOnly bool `json:"startOnly,omitempty"`
-	// Exact says that a member which is there must itself fit. Otherwise one
-	// that is too large leaves its place to a placeholder, and the others start.
+	// Exact says of a StartOnly gang that each member which is there must itself fit, as in one that stays
+	// together. Otherwise a member that is too large leaves its place to a placeholder, and the others start.
 	Exact bool `json:"exact,omitempty"`
 	// Require is a label key whose value all members' nodes must share.
 	Require string `json:"require,omitempty"`
@@ -102,6 +108,8 @@ type GroupSpec struct {
 	Selector    Selector         `json:"selector,omitempty"`
 	Partition   string           `json:"partition,omitempty"`
 	Constraints []Constraint     `json:"constraints,omitempty"`
+	// Labels are those of its placeholders. A member has its own.
+	Labels map[string]string `json:"labels,omitempty"`
 	// Value is the host's own.
 	Value any `json:"-"`
 }
@@ -114,6 +122,8 @@ type ForeignSpec struct {
 	Demand resources.Vector `json:"demand"`
 	// Devices are those it uses. If it names none, the ledger assumes some.
 	Devices []Device `json:"devices,omitempty"`
+	// Labels are for constraints to read.
+	Labels map[string]string `json:"labels,omitempty"`
 	// Value is the host's own.
 	Value any `json:"-"`
 }

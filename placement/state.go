@@ -35,8 +35,7 @@ type state struct {
 	names       *names
 	queues      *queue.Tree
 	root        *Pool
-	capacity    dense
-	foreign     dense
+	capacity    sparse
 	arrivals    uint64
 	overfull    int // nodes on which runs use more than there is
 	nodesByName *btree.BTreeG[named]
@@ -187,7 +186,6 @@ func (s *state) countRun(r *Run, sign int64) {
 		s.loosened++
 	}
 	if r.task == nil {
-		s.foreign = s.foreign.plus(r.shape.terms, sign)
 		s.loosened++
 		return
 	}
@@ -275,18 +273,23 @@ func (s *state) swapRun(old, next *Run) {
 	if next.eviction == nil {
 		sign = -1
 	}
-	s.loosened++
-	node := s.editNode(next.node)
-	node.charge(&unit, next.shape, next.devices, sign)
-	node.runs[slices.Index(node.runs, old)] = next
-	node.runsChanged()
-	s.editTask(next.task.slot).run = next
+	s.replaceRun(old, next).charge(&unit, next.shape, next.devices, sign)
 	app := s.editApp(next.task.app)
 	if g := next.task.group; g != nil {
 		p := &app.groups[g.index].progress
 		p.Running, p.Leaving = p.Running-int(sign), p.Leaving+int(sign)
 	}
 	s.chargeApp(app, true, &unit, next.shape, sign)
+}
+
+// replaceRun puts another version of a run in its place, and returns its node for editing.
+func (s *state) replaceRun(old, next *Run) *nodeRow {
+	s.loosened++
+	node := s.editNode(next.node)
+	node.runs[slices.Index(node.runs, old)] = next
+	node.runsChanged()
+	s.editTask(next.task.slot).run = next
+	return node
 }
 
 func present[T any](value *T, sign int64) *T {
@@ -296,14 +299,11 @@ func present[T any](value *T, sign int64) *T {
 	return nil
 }
 
-// overflows returns the column, or -1, in which charging the shape would
-// overflow the cluster's total. Every other sum is a part of that one.
-func (s *state) overflows(shape *Shape) int {
-	all := s.pools.Get(s.root.slot).loads
-	for _, t := range shape.terms {
-		if t.amount > math.MaxInt64-all.taken(t.column, 0)-s.foreign.at(t.column) {
-			return t.column
-		}
+// overflows returns the column, or -1, in which charging the shape would overflow the sum of a node or
+// that of all apps, of which every other sum is a part. The node is nil for quota alone, or one not yet known.
+func (s *state) overflows(shape *Shape, node *nodeRow) int {
+	if column := s.pools.Get(s.root.slot).loads.wouldPass(math.MaxInt64, shape); column >= 0 || node == nil {
+		return column
 	}
-	return -1
+	return node.loads.wouldPass(math.MaxInt64, shape)
 }

@@ -31,7 +31,7 @@ func (v View) Assume(a Assumption) View { return View{v.s, a} }
 
 // Capacity returns the sum of all nodes.
 func (v View) Capacity() resources.Vector {
-	return v.state().names.vector(len(v.state().capacity), v.state().capacity.at)
+	return v.state().names.vector(v.state().capacity)
 }
 
 // Node returns the node with that name.

@@ -22,6 +22,20 @@ func (v View) Admits(app *App, shape *Shape) Misfit {
 
 // AdmitsAll says whether an app's limits allow all the places together.
 func (v View) AdmitsAll(app *App, needs []Need) Misfit {
+	return v.admitsTotal(app, func() []term { return total(needs) })
+}
+
+// AdmitsBatches is [View.AdmitsAll] for places that are given by the batch.
+func (v View) AdmitsBatches(app *App, batches []Batch) Misfit {
+	return v.admitsTotal(app, func() (sum []term) {
+		for _, b := range batches {
+			sum = addCopies(sum, b.Shape(), b.Count)
+		}
+		return sum
+	})
+}
+
+func (v View) admitsTotal(app *App, sum func() []term) Misfit {
 	row := v.s.appRow(app)
 	if row == nil {
 		return Misfit{Cause: NotPending}
@@ -29,7 +43,7 @@ func (v View) AdmitsAll(app *App, needs []Need) Misfit {
 	if len(row.account.bounded) == 0 {
 		return Misfit{}
 	}
-	return v.state().misfit(v.state().quota(row, total(needs), v.assume, nil))
+	return v.state().misfit(v.state().quota(row, sum(), v.assume, nil))
 }
 
 // MightFit reports whether the cluster's capacity, less what runs use, covers
@@ -45,26 +59,32 @@ func (v View) MightFit(needs []Need) bool {
 	return true
 }
 
-// total sums the places. A sum that overflows becomes the largest amount, which fits no real limit.
+// total sums the places.
 func total(needs []Need) (sum []term) {
 	for len(needs) > 0 {
 		shape, count := needs[0].Shape(), 1
 		for count < len(needs) && needs[count].Shape() == shape {
 			count++
 		}
-		if needs = needs[count:]; shape == nil {
-			continue
+		sum, needs = addCopies(sum, shape, count), needs[count:]
+	}
+	return sum
+}
+
+// addCopies adds a shape to a sum so many times. A sum that overflows becomes the largest amount, which fits no real limit.
+func addCopies(sum []term, shape *Shape, count int) []term {
+	if shape == nil || count <= 0 {
+		return sum
+	}
+	for _, t := range shape.terms {
+		i := slices.IndexFunc(sum, func(s term) bool { return s.column == t.column })
+		if i < 0 {
+			i, sum = len(sum), append(sum, term{column: t.column})
 		}
-		for _, t := range shape.terms {
-			i := slices.IndexFunc(sum, func(s term) bool { return s.column == t.column })
-			if i < 0 {
-				i, sum = len(sum), append(sum, term{column: t.column})
-			}
-			if t.amount > (math.MaxInt64-sum[i].amount)/int64(count) {
-				sum[i].amount = math.MaxInt64
-			} else {
-				sum[i].amount += t.amount * int64(count)
-			}
+		if t.amount > (math.MaxInt64-sum[i].amount)/int64(count) {
+			sum[i].amount = math.MaxInt64
+		} else {
+			sum[i].amount += t.amount * int64(count)
 		}
 	}
 	return sum

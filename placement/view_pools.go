@@ -84,8 +84,8 @@ func (v View) AppShare(app *App) resources.Share {
 }
 
 func (v View) share(ls loads, measure *Pool) (dominant resources.Share) {
-	for column := range ls {
-		taken := ls[column].taken(v.assume)
+	for i := range ls {
+		column, taken := ls[i].column, ls[i].taken(v.assume)
 		if taken == 0 {
 			continue
 		}

@@ -59,7 +59,7 @@ func fuzzNode(spec *placement.NodeSpec, c fuzz.Continue) {
 	case 0:
 		spec.Partition = "other"
 	case 1:
-		spec.Devices = nil
+		spec.Devices, spec.Pooled = nil, spec.Devices
 	case 2:
 		spec.Labels = nil
 	}

@@ -116,12 +116,18 @@ func (g *grounds) against(v placement.View, ground placement.Ground, victim *pla
 	if depth := shared.Queue().Depth(); depth > g.lowest || depth < g.highest || shared == victim {
 		return false, nil
 	}
-	for side := victim; side != shared; side = side.Parent() {
+	within = withinGuarantee(v, victim, shared)
+	return within == nil, within
+}
+
+// withinGuarantee returns the first queue from the victim's up to an ancestor, without that, which does not borrow.
+func withinGuarantee(v placement.View, victim, ancestor *placement.Pool) *placement.Pool {
+	for side := victim; side != ancestor; side = side.Parent() {
 		if !borrows(v, side) {
-			return false, side
+			return side
 		}
 	}
-	return true, nil
+	return nil
 }
 
 // outranks reports whether a victim's priority allows the ground.
@@ -152,4 +158,35 @@ func borrows(v placement.View, queue *placement.Pool) bool {
 		}
 	}
 	return guarantee.Len() == 0
+}
+
+// requireGround has a commit check again what entitled the plan that begins at start. Others may have
+// used up the claimant's guarantee since the snapshot, or taken back all that a victim's side had borrowed.
+func (s *search) requireGround(start placement.Mark) {
+	if len(s.taken) == 0 {
+		return
+	}
+	needs, ground, taken := slices.Clone(s.claim.Needs), s.ground, slices.Clone(s.taken)
+	s.d.Require(start, func(v placement.View) bool {
+		g, miss := newGrounds(v, needs)
+		return miss == nil && g.has(ground) && !slices.ContainsFunc(taken, func(u unit) bool {
+			pools := v.PoolsOf(u.app)
+			if len(pools) == 0 {
+				return true
+			}
+			ok, _ := g.against(u.countedIn(v), ground, pools[0])
+			return !ok || !g.outranks(ground, u.rank.priority)
+		})
+	})
+	// Each victim must be above its guarantees once those before it have gone.
+	for i := range taken {
+		u := &taken[i]
+		if ground != placement.Reclaim || u.evictedAt == start {
+			continue
+		}
+		s.d.Require(u.evictedAt, func(v placement.View) bool {
+			own, theirs := v.PoolsOf(needs[0].App()), v.PoolsOf(u.app)
+			return len(own) > 0 && len(theirs) > 0 && withinGuarantee(u.countedIn(v), theirs[0], sharedAncestor(own[0], theirs[0])) == nil
+		})
+	}
 }

@@ -101,6 +101,7 @@ func (p *Planner) NewRound() { p.donors.fresh = false }
 // Plan evicts for a claim and gives it an earmark for each need, or changes
 // nothing and says why. It does not ask how long the claimant has waited, nor
 // whether it could be placed without evicting: that is the caller's to decide.
+// The commit checks the ground again, so two claims that are each lawful alone cannot take too much together.
 func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
 	if d == nil {
 		return Plan{}, &Miss{Kind: NoGround}
@@ -127,6 +128,7 @@ func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
 		for _, s.domain = range p.counter.Required(d.View(), placement.RunsEnded|placement.NoReservations, claim.Needs) {
 			mark := d.Mark()
 			if s.run() {
+				s.requireGround(mark)
 				return s.report(mark), nil
 			}
 			d.Undo(mark)

@@ -93,6 +93,7 @@ func (s *search) makeRoom(shape *placement.Shape) *placement.Node {
 
 // take evicts a unit for good.
 func (s *search) take(u unit) bool {
+	u.evictedAt = s.d.Mark()
 	if !u.evict(s.d, s.eviction()) {
 		return false
 	}

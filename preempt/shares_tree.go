@@ -33,10 +33,10 @@ func flattenLoads(root *Load) (*loadTree, map[string]int, error) {
 		load := queues[i].Load
 		// This also ends a tree that contains itself.
 		if _, seen := index[load.Name]; seen {
-			return nil, nil, fmt.Errorf("%w: two queues are named %q", ErrInvalidLoad, load.Name)
+			return nil, nil, fmt.Errorf("%w: two queues are named %.200q", ErrInvalidLoad, load.Name)
 		}
 		if len(load.Children) > 0 && (!load.Used.IsZero() || !load.Pending.IsZero()) {
-			return nil, nil, fmt.Errorf("%w: parent %q has Used or Pending of its own", ErrInvalidLoad, load.Name)
+			return nil, nil, fmt.Errorf("%w: parent %.200q has Used or Pending of its own", ErrInvalidLoad, load.Name)
 		}
 		index[load.Name] = i
 		queues[i].first = len(queues)
@@ -74,7 +74,7 @@ func (t *loadTree) divide(resource string, total int64, opts ShareOptions) (shar
 		if t.queues[i].isLeaf() {
 			t.boundLeaf(i, resource, opts.Rebalance, cells)
 		} else if !t.boundParent(i, resource, cells) {
-			return shareColumn{}, fmt.Errorf("adding up %q below queue %q: %w", resource, t.queues[i].Name, resources.ErrOverflow)
+			return shareColumn{}, fmt.Errorf("adding up %q below queue %.200q: %w", resource, t.queues[i].Name, resources.ErrOverflow)
 		}
 	}
 

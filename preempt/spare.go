@@ -29,6 +29,7 @@ func (s *search) fewest(units []unit, enough func() bool) []unit {
 
 func (s *search) evictAll(units []unit) {
 	for i := range units {
+		units[i].evictedAt = s.d.Mark()
 		units[i].evict(s.d, s.eviction())
 	}
 }
@@ -53,6 +54,7 @@ func (s *search) spareWhatItCan(start placement.Mark) bool {
 		})
 	}
 	s.evictAll(taken)
+	s.taken = taken
 	return s.earmarkAll(seats)
 }
 

@@ -20,6 +20,8 @@ type unit struct {
 	// While a node is tried.
 	position   int // of its queue among those that pay
 	considered bool
+
+	evictedAt placement.Mark // where its eviction begins in the draft
 }
 
 // A rank is a place in the order of victims within a queue.
@@ -82,6 +84,14 @@ func holdUnit(v placement.View, h *placement.Hold) unit {
 }
 
 func (u *unit) isReservation() bool { return u.hold != nil && u.hold.Kind() == placement.Reservation }
+
+// countedIn returns the view by which to judge whether the unit's queue borrows. A reservation counts only against itself.
+func (u *unit) countedIn(v placement.View) placement.View {
+	if u.isReservation() {
+		return v.Assume(placement.VictimsGone)
+	}
+	return v.Assume(settled)
+}
 
 func (u *unit) shape() *placement.Shape {
 	if u.run != nil {

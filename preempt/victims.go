@@ -176,14 +176,14 @@ func (s *search) justified(u unit) (_ unit, ok bool) {
 	} else if v.Current(u.hold) == nil {
 		return u, false
 	}
-	queue, counted := v.PoolsOf(u.app)[0], v.Assume(settled)
+	queue := v.PoolsOf(u.app)[0]
 	if u.isReservation() {
 		// Its queue's usage counts reservations, which the memo does not follow.
-		counted, s.volatile = v, true
+		s.volatile = true
 	} else if queue.Queue().Protected() {
 		return u, false
 	}
-	ok, within := s.grounds.against(counted, s.ground, queue)
+	ok, within := s.grounds.against(u.countedIn(v), s.ground, queue)
 	if within != nil && !slices.Contains(s.guarded, within) {
 		s.guarded = append(s.guarded, within)
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/input"
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -35,10 +36,10 @@ func RestoreUsage(tree *Tree, accounts []Account) (*Usage, error) {
 	u := NewUsage(tree)
 	for _, saved := range accounts {
 		if u.accounts[saved.App.ID] != nil {
-			return nil, fmt.Errorf("app %q: %w", saved.App.ID, ErrDuplicateApp)
+			return nil, fmt.Errorf("app %s: %w", input.Quote(saved.App.ID), ErrDuplicateApp)
 		}
 		if _, err := u.Used(rootName).Add(saved.Used); err != nil {
-			return nil, fmt.Errorf("app %q: %w", saved.App.ID, err)
+			return nil, fmt.Errorf("app %s: %w", input.Quote(saved.App.ID), err)
 		}
 		u.setUsed(u.open(saved.App, u.tree.Retain(saved.App.Queue, nil)), saved.Used)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/input"
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/resources"
 )
@@ -30,6 +31,10 @@ func checkAlone(path string, c *Config) (limitTable, *Error) {
 	switch {
 	case c.MaxApps < 0:
 		err = invalid(path, "MaxApps", "limit on apps: %d is negative", c.MaxApps)
+	case c.Guarantee.Len() > input.MaxResources:
+		err = invalid(path, "Guarantee", "guarantee: %v", countResources(c.Guarantee))
+	case c.Max.Len() > input.MaxResources:
+		err = invalid(path, "Max", "limit: %v", countResources(c.Max))
 	case c.Order > Fair:
 		err = invalid(path, "Order", "order %d", c.Order)
 	case c.IgnorePriority > Off:
@@ -48,6 +53,10 @@ func checkAlone(path string, c *Config) (limitTable, *Error) {
 		return limitTable{}, invalid(path, "Guarantee", "guarantee: %s of the queue's limit", excess)
 	}
 	return newLimitTable(path, c)
+}
+
+func countResources(l resources.Limit) error {
+	return input.Count("resources", l.Len(), input.MaxResources)
 }
 
 func newLimitTable(path string, c *Config) (limitTable, *Error) {
@@ -78,6 +87,8 @@ func (t *limitTable) add(l UserLimit) (fault string) {
 		return "it names no user and no group"
 	case l.MaxApps < 0:
 		return fmt.Sprintf("%d apps is negative", l.MaxApps)
+	case l.Max.Len() > input.MaxResources:
+		return countResources(l.Max).Error()
 	case l.MaxApps == 0 && l.Max.IsZero():
 		return "it limits neither resources nor apps"
 	}
@@ -85,7 +96,9 @@ func (t *limitTable) add(l UserLimit) (fault string) {
 		entries := t.of(kind)
 		_, repeated := entries[name]
 		_, closed := entries[wildcard]
-		switch {
+		switch bad := input.Text(fmt.Sprintf("a %v's name", kind), name); {
+		case bad != nil:
+			return bad.Error()
 		case name == "":
 			return fmt.Sprintf("a %v's name is empty", kind)
 		case repeated:

@@ -51,7 +51,7 @@ type Config struct {
 type UserLimit struct {
 	// Users may end with "*", for each user whom the queue does not name.
 	Users []string `json:"users,omitempty"`
-	// Groups may end with "*", one pool for the groups that the queue does not name.
+	// Groups may end with "*", one pool for all apps whose user is in no group that the queue names.
 	Groups  []string        `json:"groups,omitempty"`
 	Max     resources.Limit `json:"max,omitzero"`
 	MaxApps int             `json:"maxApps,omitzero"` // zero is unlimited

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/berth-scheduler/berth/internal/enum"
+	"github.com/berth-scheduler/berth/internal/input"
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -46,7 +47,7 @@ func (q Quota) String() string {
 	if q.Kind == QueueQuota {
 		return "queue " + q.Queue
 	}
-	return fmt.Sprintf("%v %q in %s", q.Kind, q.Name, q.Queue)
+	return fmt.Sprintf("%v %s in %s", q.Kind, input.Quote(q.Name), q.Queue)
 }
 
 // Quotas returns the pools that an app of this user in q is charged to, from q
@@ -54,7 +55,7 @@ func (q Quota) String() string {
 // quotas for the user and for the app's group, if it has them.
 //
 // An app has one group: the first that a queue lists and the user belongs to,
-// searching from q upwards. "*" matches a user who is in any group at all. The
+// searching from q upwards. "*" matches any user, even one who has no groups. The
 // empty user name is one anonymous user.
 func (q *Queue) Quotas(user string, groups []string) []Quota {
 	group, grouped := q.chargedGroup(groups)
@@ -76,9 +77,6 @@ func (q *Queue) Quotas(user string, groups []string) []Quota {
 }
 
 func (q *Queue) chargedGroup(groups []string) (string, bool) {
-	if len(groups) == 0 {
-		return "", false
-	}
 	for ; q != nil; q = q.parent {
 		best := wildcard // if listed, it is listed last
 		first, found := q.limits.groups[wildcard]

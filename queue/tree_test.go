@@ -273,7 +273,7 @@ func TestQuotas(t *testing.T) {
 	assert.Equal(t, `queue root.p.b:0, queue root.p:0, user "bob" in root.p:5, group "ops" in root.p:9, queue root:0`,
 		pools("root.p.b", "bob", "dev", "ops"))
 	assert.Equal(t, `queue root.p:0, user "bob" in root.p:5, group "*" in root.p:5, queue root:0`, pools("root.p", "bob", "art"))
-	assert.Equal(t, `queue root.p:0, user "" in root.p:5, queue root:0`, pools("root.p", ""))
+	assert.Equal(t, `queue root.p:0, user "" in root.p:5, group "*" in root.p:5, queue root:0`, pools("root.p", ""))
 }
 
 func TestShareBase(t *testing.T) {

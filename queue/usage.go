@@ -1,10 +1,12 @@
 package queue
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/input"
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/resources"
 )
@@ -120,10 +122,13 @@ func (u *Usage) reload(tree *Tree) {
 func (a *account) moveTo(q *Queue) { a.queue, a.quotas = q, q.Quotas(a.User, a.UserGroups) }
 
 // Submit adds an app, with nothing charged. It fails as [Tree.Leaf] does, or
-// with [ErrDuplicateApp].
+// with [ErrDuplicateApp], or with [ErrInvalid] for a name that is not UTF-8 or has more than 1,024 bytes.
 func (u *Usage) Submit(app App) error {
+	if err := cmp.Or(input.Text("its id", app.ID), input.Text("its user", app.User), input.Texts("user's groups", app.UserGroups)); err != nil {
+		return fmt.Errorf("app %s: %w: %w", input.Quote(app.ID), ErrInvalid, err)
+	}
 	if u.accounts[app.ID] != nil {
-		return fmt.Errorf("app %q: %w", app.ID, ErrDuplicateApp)
+		return fmt.Errorf("app %s: %w", input.Quote(app.ID), ErrDuplicateApp)
 	}
 	leaf, err := u.Queues().Leaf(app.Queue)
 	if err != nil {
@@ -201,7 +206,7 @@ func (u *Usage) Release(app string, amount resources.Vector) error {
 	}
 	used, err := a.used.Sub(amount)
 	if err != nil {
-		return fmt.Errorf("app %q releases more than it uses: %w", app, err)
+		return fmt.Errorf("app %s releases more than it uses: %w", input.Quote(app), err)
 	}
 	u.setUsed(a, used)
 	return nil
@@ -230,7 +235,7 @@ func (u *Usage) setUsed(a *account, used resources.Vector) {
 func (u *Usage) account(app string) (*account, error) {
 	a := u.accounts[app]
 	if a == nil {
-		return nil, fmt.Errorf("app %q: %w", app, ErrUnknownApp)
+		return nil, fmt.Errorf("app %s: %w", input.Quote(app), ErrUnknownApp)
 	}
 	return a, nil
 }

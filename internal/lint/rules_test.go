@@ -21,6 +21,7 @@ const module = "github.com/berth-scheduler/berth"
 var floors = map[string]int{
 	"resources":                0,
 	"internal/enum":            0,
+	"internal/input":           0,
 	"internal/slots":           0,
 	"internal/sampletest":      0,
 	"internal/timers":          0,

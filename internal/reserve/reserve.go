@@ -2,6 +2,7 @@
 package reserve
 
 import (
+	"slices"
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/seat"
@@ -33,6 +34,16 @@ func (r *Reserver) Possible(v placement.View, needs []placement.Need) bool {
 		return false
 	}
 	return len(r.counter.Required(v, placement.EmptyCluster, needs)) > 0
+}
+
+// manyPlaces is how many absent members make it worth counting the room for them before they are listed.
+const manyPlaces = 256
+
+// MightExist reports whether the empty cluster has room for each large batch, taken by itself.
+func (r *Reserver) MightExist(v placement.View, batches []placement.Batch) bool {
+	return !slices.ContainsFunc(batches, func(b placement.Batch) bool {
+		return b.Count > manyPlaces && r.counter.Copies(v, placement.EmptyCluster, b.Shape()) < b.Count
+	})
 }
 
 // Quota reserves the needs' quota alone, or changes nothing and returns false.

@@ -105,6 +105,14 @@ func (c *Counter) count(v placement.View, assume placement.Assumption, shape *pl
 	return t.domains
 }
 
+// Copies returns how many tasks of a shape the whole cluster has room for.
+func (c *Counter) Copies(v placement.View, assume placement.Assumption, shape *placement.Shape) (copies int) {
+	for _, d := range c.count(v, assume, shape, level{}) {
+		copies += d.copies
+	}
+	return copies
+}
+
 func (c *Counter) keep(key tallyKey, t *tally) {
 	if c.tallies == nil {
 		c.tallies = map[tallyKey]*tally{}

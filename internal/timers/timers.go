@@ -13,6 +13,9 @@ type Timer struct {
 	sequence uint64 // breaks ties in the order of setting; zero while not set
 }
 
+// At returns the time to which the timer is set, or the zero time.
+func (t *Timer) At() time.Time { return t.at }
+
 type entry[T any] struct {
 	Timer
 	timer *Timer
@@ -49,6 +52,13 @@ func (q *Queue[T]) Set(t *Timer, at time.Time, value T) {
 	q.entries.ReplaceOrInsert(entry[T]{*t, t, value})
 }
 
+// Raise moves a timer to a time, unless it is at a later one already.
+func (q *Queue[T]) Raise(t *Timer, at time.Time, value T) {
+	if t.sequence == 0 || at.Round(0).After(t.at) {
+		q.Set(t, at, value)
+	}
+}
+
 // Stop takes a timer out, if it is set.
 func (q *Queue[T]) Stop(t *Timer) {
 	if t.sequence != 0 {
@@ -71,4 +81,14 @@ func (q *Queue[T]) PopDue(now time.Time) (value T, ok bool) {
 	}
 	q.Stop(first.timer)
 	return first.value, true
+}
+
+// PopAfter stops the latest timer and returns its value, if it is after a time.
+func (q *Queue[T]) PopAfter(now time.Time) (value T, ok bool) {
+	last, ok := q.entries.Max()
+	if !ok || !last.at.After(now) {
+		return value, false
+	}
+	q.Stop(last.timer)
+	return last.value, true
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -25,7 +26,7 @@ type lull struct {
 	circles   bool // a task has had maxEvictions
 }
 
-// A chance is an app's gang deadline, or else the expiry of its reservation.
+// A chance is an app's gang deadline or the end of its unused placeholders, or else the expiry of its reservation.
 type chance struct {
 	app  *app
 	gang bool
@@ -120,7 +121,11 @@ func (h *host) awaitDeadlines() {
 		}
 	}
 	expiries := map[*app]time.Time{}
-	for _, held := range h.holds {
+	for _, id := range slices.Sorted(maps.Keys(h.holds)) {
+		held := h.holds[id]
+		if held.Kind() == placement.Placeholder && !held.Since().IsZero() && waiting > 0 {
+			h.lull.await(chance{held.app, true}, held.Since().Add(h.config().ReserveFor))
+		}
 		own := 1
 		if held.Group() != nil {
 			own = held.app.waiting
