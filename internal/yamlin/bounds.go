@@ -12,8 +12,8 @@ import (
 // Bounds limit what one file may cost.
 type Bounds struct {
 	Bytes int
-	// Marks bounds the characters -?:,[{# in the file. The YAML library keeps
-	// every value and comment, and cannot be stopped halfway. Each of them needs
+	// Marks bounds the characters -?:,[{#& in the file. The YAML library keeps
+	// every value, comment and anchor, and cannot be stopped halfway. Each of them needs
 	// a mark, so counting marks bounds its time and memory before it runs.
 	//
 	// Aliases may add as many values again. Every 64 bytes of text count as one more.
@@ -30,7 +30,10 @@ var (
 // MaxDepth bounds the nesting of lists and mappings, through aliases too.
 const MaxDepth = 100
 
-const marks = "-?:,[{#"
+// MaxKeys bounds the keys of one mapping.
+const MaxKeys = 10_000
+
+const marks = "-?:,[{#&"
 
 // tagDirective matches "%TAG !", with or without the zero bytes of UTF-16. The
 // library copies such a prefix into each value that uses it, and compares each
@@ -80,6 +83,9 @@ func (m *meter) measure(n *yaml.Node, depth int) (extent, *Error) {
 	}
 	if depth+total.height-1 > MaxDepth {
 		return total, m.errorAt(n.Line, fmt.Errorf("%w: nested more than %d deep", ErrTooLarge, MaxDepth))
+	}
+	if n.Kind == yaml.MappingNode && len(n.Content)/2 > MaxKeys {
+		return total, m.errorAt(n.Line, fmt.Errorf("%w: more than %d keys in a mapping", ErrTooLarge, MaxKeys))
 	}
 	for _, child := range n.Content {
 		e, err := m.measure(child, depth+1)

@@ -151,6 +151,7 @@ func TestBoundsAreEnforcedInLittleMemory(t *testing.T) {
 		{strings.NewReader("[" + strings.Repeat("a,", bounds.Marks) + "]"), "of the characters"},
 		{strings.NewReader(strings.Repeat("#\n\n", bounds.Marks) + "a: 1"), "of the characters"},
 		{strings.NewReader(strings.Repeat("[", 101) + strings.Repeat("]", 101)), "100 deep"},
+		{strings.NewReader("{" + strings.Repeat("a,", yamlin.MaxKeys+1) + "}"), "10000 keys"},
 		{chain(200, "*"), "100 deep"},
 		{chain(30, "*, *, *, *, *"), "aliases expand"},
 		{strings.NewReader("- &a " + strings.Repeat("x", 1<<20) + strings.Repeat("\n- *a", 1000)), "aliases expand"},

@@ -16,7 +16,7 @@ func requireRefused(t *testing.T, text string, line int, want string) {
 	_, err := queuefile.Read("f", strings.NewReader(text))
 	var typed *queuefile.Error
 	require.ErrorAs(t, err, &typed, text)
-	assert.ErrorContains(t, err, want, text)
+	require.ErrorContains(t, err, want, text)
 	assert.Equal(t, line, typed.Line, text)
 }
 

@@ -14,7 +14,9 @@ import (
 // The bounds on a workload. Counts are checked before anything is expanded.
 const (
 	MaxNodes         = 1_000_000
-	MaxApps          = 5_000_000 // also jobs of a trace, and pods
+	MaxApps          = 5_000_000 // also pods after inflating
+	MaxJobs          = 2_000_000 // in a trace
+	MaxPods          = 500_000   // in a file
 	MaxTasks         = 20_000_000
 	MaxQueueEvents   = 10_000 // each of which holds a whole tree
 	MaxDevices       = 1024   // on one node

@@ -42,6 +42,7 @@ const (
 func ReadNodes(name string, r io.Reader) ([]Node, error) {
 	t := readTable(name, r, []string{"sn", "cpu_milli", "memory_mib", "gpu", "model"}, nil)
 	var nodes []Node
+	labelsOf := map[string]map[string]string{} // by model, since a map costs more than a node
 	seen := map[string]int{}
 	for t.next() {
 		if len(nodes) == MaxNodes {
@@ -49,7 +50,10 @@ func ReadNodes(name string, r io.Reader) ([]Node, error) {
 		}
 		node := Node{Name: t.name("sn", seen), Resources: rowResources(t, wholeGPU*t.numberOrZero("gpu", MaxDevices))}
 		if model := t.text("model"); model != "" {
-			node.Labels = map[string]string{ModelLabel: model}
+			if labelsOf[model] == nil {
+				labelsOf[model] = map[string]string{ModelLabel: model}
+			}
+			node.Labels = labelsOf[model]
 		}
 		nodes = append(nodes, node)
 	}
@@ -66,8 +70,8 @@ func ReadPods(name string, r io.Reader) ([]Pod, error) {
 	var pods []Pod
 	seen := map[string]int{}
 	for t.next() {
-		if len(pods) == MaxApps {
-			t.fail(tooMany(MaxApps, "pods"))
+		if len(pods) == MaxPods {
+			t.fail(tooMany(MaxPods, "pods"))
 		}
 		pods = append(pods, Pod{Name: t.name("name", seen), Resources: rowResources(t, podGPUMilli(t)), Models: podModels(t)})
 	}

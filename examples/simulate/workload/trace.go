@@ -108,12 +108,12 @@ func (t *traceReader) readJob(fields []string, line int) error {
 }
 
 // runnableJobs returns the jobs that can run, whole and in order of submission. It uses up the log.
-func (t *traceReader) runnableJobs() ([]job, error) {
+func (t *traceReader) runnableJobs() ([]*job, error) {
 	runnable := t.log.jobs[:0]
 	var tasks int64
 	var unended, firstUnendedLine int
 	for _, first := range t.log.jobs {
-		j, ended := t.log.whole(first)
+		j, ended := t.log.whole(*first)
 		if j.runs == unknown || j.processors <= 0 {
 			t.counts.Skipped++
 			continue
@@ -129,13 +129,13 @@ func (t *traceReader) runnableJobs() ([]job, error) {
 			unended++
 			firstUnendedLine = cmp.Or(firstUnendedLine, j.line)
 		}
-		runnable = append(runnable, j)
+		runnable = append(runnable, &j)
 	}
 	if unended > 0 {
 		t.warnings = append(t.warnings, queuefile.Warning{File: t.file, Line: firstUnendedLine, Key: "status", Message: fmt.Sprintf(
 			"the trace lacks this job's last part, so it runs only for the parts that are there (jobs like it: %d)", unended)})
 	}
-	slices.SortStableFunc(runnable, func(a, b job) int { return cmp.Compare(a.at, b.at) })
+	slices.SortStableFunc(runnable, func(a, b *job) int { return cmp.Compare(a.at, b.at) })
 	return runnable, nil
 }
 
@@ -174,7 +174,7 @@ func seconds(s float64) time.Duration {
 	return time.Duration(math.Round(s*1e6)) * time.Microsecond
 }
 
-func (t *traceReader) scenario(jobs []job) *Scenario {
+func (t *traceReader) scenario(jobs []*job) *Scenario {
 	s := &Scenario{
 		Settings: defaultSettings(),
 		Queues:   queue.Default(),

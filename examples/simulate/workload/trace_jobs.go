@@ -108,7 +108,7 @@ func (p *parts) add(part job) {
 
 // A jobLog collects the jobs of a trace, in the order of their first lines.
 type jobLog struct {
-	jobs    []job
+	jobs    []*job
 	indexOf map[int64]int    // by job number
 	partsOf map[int64]*parts // likewise, for the jobs that have any
 }
@@ -119,11 +119,11 @@ func (l *jobLog) add(j job, status float64) error {
 	switch {
 	case seen && !isPart:
 		return fmt.Errorf("job %d is also on line %d", j.number, l.jobs[i].line)
-	case !seen && len(l.jobs) == MaxApps:
-		return tooMany(MaxApps, "jobs")
+	case !seen && len(l.jobs) == MaxJobs:
+		return tooMany(MaxJobs, "jobs")
 	case !seen:
 		l.indexOf[j.number] = len(l.jobs)
-		l.jobs = append(l.jobs, j)
+		l.jobs = append(l.jobs, new(j))
 	}
 	if !isPart {
 		return nil
