@@ -5,9 +5,9 @@ data:
   queues.yaml: |
     partitions:
       - name: default
-        # A pod goes to the queue that it names, or else to one for its namespace.
+        # A pod goes to the queue that has the name of its namespace, whichever queue it asks for.
+        # With a "provided" rule, the root's ACL would open every queue to every tenant.
         placementrules:
-          - {name: provided}
           - {name: tag, value: namespace, create: true}
         queues:
           - name: root

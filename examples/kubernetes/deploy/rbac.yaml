@@ -26,6 +26,9 @@ rules:
   - apiGroups: [""]
     resources: [nodes, namespaces, persistentvolumes, persistentvolumeclaims]
     verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes, storageclasses, volumeattachments]
+    verbs: [list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
@@ -37,6 +40,18 @@ rules:
     verbs: [list, watch]
   - apiGroups: [events.k8s.io]
     resources: [events]
+    verbs: [create]
+  # To see whether the users that pods name are checked.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [berth-scheduler]
+    verbs: [list, watch]
+  # To check those who ask the endpoints.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
     verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -54,14 +69,10 @@ rules:
     resources: [configmaps]
     resourceNames: [berth-queues]
     verbs: [list, watch]
+  # The Lease has the scheduler's name, whatever that is.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [create]
-  # The Lease has the scheduler's name.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [berth, yunikorn]
-    verbs: [get, update]
+    verbs: [get, create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -69,3 +80,20 @@ metadata: {name: berth-scheduler, namespace: berth}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-scheduler}
 subjects:
   - {kind: ServiceAccount, name: berth-scheduler, namespace: berth}
+---
+# Bind this to those who may scrape the metrics.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: berth-metrics-reader}
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+---
+# Bind this to those who may see every tenant's apps.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: berth-api-reader}
+rules:
+  - apiGroups: [berth-scheduler.github.io]
+    resources: [apps, queues, reasons]
+    verbs: [list]

@@ -28,17 +28,16 @@ spec:
           args:
             - -scheduler-name=berth
             - -queues-configmap=berth/berth-queues
-            - -leader-elect
-            # The kubelet's probes cannot reach loopback. The endpoints have no authentication.
+            # The kubelet's probes cannot reach loopback. All but they need a token here.
             - -listen=:9080
           ports:
-            - {name: http, containerPort: 9080}
+            - {name: https, containerPort: 9080}
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: https, scheme: HTTPS}
             timeoutSeconds: 15
             periodSeconds: 20
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz, port: https, scheme: HTTPS}
           resources:
             requests: {cpu: 500m, memory: 512Mi}
           securityContext:
@@ -46,7 +45,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
 ---
-# The read-only API names every tenant's apps. This admits only namespaces that are labelled for it.
+# Where the network enforces it, only namespaces that are labelled for it reach the endpoints at all.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {name: berth-scheduler, namespace: berth}
@@ -58,4 +57,4 @@ spec:
         - namespaceSelector:
             matchLabels: {berth-scheduler.github.io/monitoring: "true"}
       ports:
-        - {port: http}
+        - {port: https}

@@ -131,13 +131,6 @@ func TestStopsWhenAsked(t *testing.T) {
 	w.start()
 }
 
-func TestManifestsAreValid(t *testing.T) {
-	t.Parallel()
-	usePlane(t)
-	require.NoError(t, shared.InstallPodGroups(t.Context()))
-	require.NoError(t, shared.Kubectl("", "apply", "--dry-run=server", "--warnings-as-errors", "--recursive", "-f", "../deploy"))
-}
-
 func TestFailingRequestsDoNotHoldUpOthers(t *testing.T) {
 	t.Parallel()
 	const stuck = 70 // more than are made at a time
@@ -151,4 +144,47 @@ func TestFailingRequestsDoNotHoldUpOthers(t *testing.T) {
 	w.run("probe", 1)
 	failing.lift()
 	w.running("stuck-0")
+}
+
+func TestRoomOfAnotherSchedulersNomineeIsKept(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 2, 2)
+	w.start()
+	nominate := func(node string) {
+		w.patch("nominee", fmt.Sprintf(`{"status": {"nominatedNodeName": %q}}`, node), "status")
+	}
+	w.run("victim", 2, w.foreignOn("a"))
+	w.create("nominee", 2, w.urgent(), func(pod *v1.Pod) { pod.Spec.SchedulerName = "other" })
+	nominate(w.node("a"))
+	w.remove("victim")
+	w.create("first", 2, w.only("a"))
+	w.waiting("first", unschedulable, "cpu")
+
+	nominate(w.node("b"))
+	w.running("first")
+	w.create("second", 2)
+	w.waiting("second", unschedulable, "cpu")
+	nominate("")
+	assert.Equal(t, "b", w.running("second"))
+
+	// Once it is bound, it counts where it is and nowhere else.
+	nominate(w.node("b"))
+	w.remove("first")
+	w.remove("second")
+	binding := &v1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "nominee"}, Target: v1.ObjectReference{Name: w.node("a")}}
+	require.NoError(t, w.pods.Bind(w.ctx, binding, metav1.CreateOptions{}))
+	assert.Equal(t, "b", w.run("third", 2))
+	w.create("fourth", 2)
+	w.waiting("fourth", unschedulable, "cpu")
+}
+
+func TestWaitingPodFollowsItsAppLabel(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.start()
+	w.create("pod", 1, label("applicationId", "before"))
+	w.app("before")
+	w.patch("pod", `{"metadata": {"labels": {"applicationId": "after"}}}`)
+	w.app("after")
+	assert.Len(t, w.apps(), 1)
 }

@@ -164,3 +164,57 @@ spec:
 	assert.NoError(t, shared.Kubectl("", append(patch, `{"status": {"phase": "Bound"}}`, "--subresource=status")...))
 	assert.Equal(t, "b", w.running("reader"))
 }
+
+// disk makes a claim that is bound to a volume of the CSI driver test.example, and has a pod use it.
+func (w *world) disk(name string) option {
+	w.apply(fmt.Sprintf(`
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: %[1]s-%[2]s}
+spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, csi: {driver: test.example, volumeHandle: %[2]s}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: %[2]s}
+spec: {volumeName: %[1]s-%[2]s, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+`, w.name, name))
+	assert.NoError(w, shared.Kubectl("", "patch", "--namespace="+w.name, "pvc/"+name, "--type=merge", "--subresource=status", `--patch={"status": {"phase": "Bound"}}`))
+	return func(pod *v1.Pod) {
+		source := v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: name}}
+		pod.Spec.Volumes = append(pod.Spec.Volumes, v1.Volume{Name: name, VolumeSource: source})
+	}
+}
+
+func TestNodeThatCanAttachNoMoreVolumes(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 8)
+	w.apply(fmt.Sprintf(`
+apiVersion: storage.k8s.io/v1
+kind: CSINode
+metadata: {name: %[2]s}
+spec: {drivers: [{name: test.example, nodeID: a, allocatable: {count: 1}}]}
+---
+apiVersion: storage.k8s.io/v1
+kind: VolumeAttachment
+metadata: {name: %[1]s}
+spec: {attacher: test.example, nodeName: %[2]s, source: {persistentVolumeName: %[1]s-one}}
+`, w.name, w.node("a")))
+	x, y, z := w.disk("one"), w.disk("two"), w.disk("three")
+	w.start()
+	w.run("first", 1, x)
+	w.run("sharer", 1, x)
+	w.create("second", 1, y)
+	w.waiting("second", unschedulable, "volume attach limit")
+
+	// The volume counts until it is detached.
+	w.remove("first")
+	w.remove("sharer")
+	w.create("third", 1, z)
+	w.waiting("third", unschedulable, "volume attach limit")
+	assert.NoError(t, shared.Kubectl("", "delete", "volumeattachment", w.name))
+	w.running("second")
+	w.run("probe", 0)
+	w.waiting("third", unschedulable, "volume attach limit")
+	w.remove("second")
+	w.running("third")
+}

@@ -315,16 +315,55 @@ func TestWaitingPodGroupFollowsItsPodsAndItsMinimum(t *testing.T) {
 	assert.Empty(t, w.placeholdersEver())
 }
 
-func TestSecondGangOfAnAppIsTold(t *testing.T) {
+func TestExtraPodWithTheGangsDefinitionIsTold(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 8)
 	w.start()
 	w.run("driver", 1, w.driver(1, 1, ""))
-	w.run("rerun", 1, w.driver(1, 1, ""))
-	w.awaitEvent(w.name, "rerun", "IgnoredTaskGroups", "an app id of its own")
-	w.run("other", 1, w.driver(2, 1, ""), member("executor"))
-	w.awaitEvent(w.name, "other", "IgnoredTaskGroups", "an app id of its own")
+	w.run("extra", 1, w.driver(1, 1, ""))
+	w.awaitEvent(w.name, "extra", "IgnoredTaskGroups", "an app id of its own")
 	events, err := shared.Client.CoreV1().Events(w.name).List(w.ctx, metav1.ListOptions{FieldSelector: "reason=IgnoredTaskGroups"})
 	require.NoError(t, err)
-	assert.Len(t, events.Items, 2, "the first pod gets none")
+	assert.Len(t, events.Items, 1, "the first pod gets none")
+}
+
+func TestSecondGangOfAnAppWaitsAndGathers(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 4)
+	w.start()
+	w.run("driver", 1, w.driver(1, 1, ""))
+	w.create("other", 1, w.driver(2, 2, ""))
+	w.waiting("other", skipped, "until the earlier pods of app")
+	w.remove("driver")
+	w.waiting("other", unschedulable, "do not fit all at once")
+	w.addNode("b", 2)
+	w.running("other")
+	w.placeholders(2, 0)
+}
+
+func TestRerunWaitsForTheOldPodsAndGathers(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 4)
+	w.start()
+	w.run("old", 1, w.driver(1, 2, ""), slowToStop)
+	w.run("old-executor", 2, member("executor"))
+	w.remove("old-executor")
+	require.NoError(t, w.pods.Delete(w.ctx, "old", metav1.DeleteOptions{}))
+	w.create("rerun", 1, w.driver(1, 2, ""))
+	w.waiting("rerun", skipped, "until the earlier pods of app")
+	w.scheduler.Kill()
+	w.start()
+	w.run("probe", 0)
+	w.waiting("rerun", skipped, "until the earlier pods of app")
+	w.remove("old")
+	w.running("rerun")
+	w.placeholders(1, 0)
+}
+
+func TestGangWithAMisspeltStyleWaits(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 4)
+	w.start()
+	w.create("driver", 1, w.driver(1, 2, "gangSchedulingStlye=Hard"))
+	w.waiting("driver", skipped, "want gangSchedulingStyle=Hard")
 }

@@ -28,6 +28,11 @@ type option = func(*v1.Pod)
 
 // create makes a pod for the world's scheduler and nodes.
 func (w *world) create(name string, cpus int64, options ...option) {
+	_, err := w.pods.Create(w.ctx, w.pod(name, cpus, options...), metav1.CreateOptions{})
+	require.NoError(w, err)
+}
+
+func (w *world) pod(name string, cpus int64, options ...option) *v1.Pod {
 	pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.PodSpec{
 		SchedulerName:   w.schedulerName,
 		NodeSelector:    map[string]string{"pool": w.name},
@@ -41,8 +46,7 @@ func (w *world) create(name string, cpus int64, options ...option) {
 	for _, option := range options {
 		option(pod)
 	}
-	_, err := w.pods.Create(w.ctx, pod, metav1.CreateOptions{})
-	require.NoError(w, err)
+	return pod
 }
 
 // run creates a pod, and returns its node once it is running.

@@ -99,11 +99,15 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.mu.Lock()
 	faults := slices.Clone(p.faults)
 	p.mu.Unlock()
+	request := r.Method + " " + r.URL.Path
+	if r.URL.Query().Has("dryRun") {
+		request += " (dry run)"
+	}
 	for _, f := range faults {
 		select {
 		case <-f.lifted:
 		default:
-			if f.pattern.MatchString(r.Method + " " + r.URL.Path) {
+			if f.pattern.MatchString(request) {
 				f.met.Add(1)
 				f.meet(f, w, r)
 				return

@@ -1,12 +1,13 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
 	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/host"
@@ -41,27 +42,78 @@ func TestQueueFileIsReloaded(t *testing.T) {
 	assert.Equal(t, "root.team", w.app("app").Queue)
 }
 
-func TestQueuesFromAConfigMap(t *testing.T) {
+// queueMap lets the scheduler read a ConfigMap of the world's namespace, and returns the flag for that.
+func (w *world) queueMap() (flag string) {
+	w.apply(`{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "queues"},
+		"rules": [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["list", "watch"]}]}`)
+	require.NoError(w, shared.Kubectl("", "create", "rolebinding", "queues", "--namespace="+w.name, "--role=queues", "--serviceaccount=berth:berth-scheduler"))
+	return "-queues-configmap=" + w.name + "/queues"
+}
+
+func (w *world) putQueueMap(key, text string) {
+	w.apply(fmt.Sprintf(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "queues"}, "data": {%q: %q}}`, key, text))
+}
+
+func (w *world) deleteQueueMap() {
+	require.NoError(w, shared.Client.CoreV1().ConfigMaps(w.name).Delete(w.ctx, "queues", metav1.DeleteOptions{}))
+}
+
+const smallTeam = `{name: team, resources: {max: {vcore: 1}}}`
+
+func TestLastValidQueuesStayInForce(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 8)
-	maps := shared.Client.CoreV1().ConfigMaps("berth")
-	with := func(text string) *v1.ConfigMap {
-		return &v1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "berth-queues"}, Data: map[string]string{"queues.yaml": text}}
+	w.putQueueMap("queues.yaml", queueFile(smallTeam))
+	w.start(w.queueMap())
+	stillLimited := func(pod string) {
+		w.create(pod, 2, inQueue("team", pod))
+		w.waiting(pod, skipped, "root.team would be over its limit")
 	}
-	_, err := maps.Create(w.ctx, with(queueFile(`{name: team, resources: {max: {vcore: 1}}}`)), metav1.CreateOptions{})
-	require.NoError(t, err)
-	defer func() { assert.NoError(t, maps.Delete(w.ctx, "berth-queues", metav1.DeleteOptions{})) }()
-	w.start("-queues-configmap=berth/berth-queues")
 
-	_, err = maps.Update(w.ctx, with("partitions: 7"), metav1.UpdateOptions{})
-	require.NoError(t, err)
-	w.awaitEvent("berth", "berth-queues", "InvalidQueues", "berth/berth-queues")
-	w.create("pod", 2, inQueue("team", "app"))
-	w.waiting("pod", skipped, "over its limit")
+	w.putQueueMap("queues.yaml", "partitions: 7")
+	w.awaitEvent(w.name, "queues", "InvalidQueues", w.name+"/queues")
+	stillLimited("invalid")
+	w.putQueueMap("queue.yaml", queueFile(`{name: team}`))
+	w.awaitEvent(w.name, "queues", "MissingQueues", "has no key queues.yaml")
+	stillLimited("misspelt")
+	w.deleteQueueMap()
+	w.awaitEvent(w.name, "queues", "MissingQueues", "was deleted")
+	stillLimited("deleted")
+	w.awaitMetric("berth_queues_invalid 1")
 
-	_, err = maps.Update(w.ctx, with(queueFile(`{name: team}`)), metav1.UpdateOptions{})
-	require.NoError(t, err)
+	w.putQueueMap("queues.yaml", queueFile(`{name: team}`))
+	w.running("deleted")
+}
+
+func TestSchedulerIsUnreadyWithoutItsConfigMap(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 8)
+	w.create("pod", 1, inQueue("team", "app"))
+	w.launch(w.queueMap())
+	w.awaitEvent(w.name, "queues", "MissingQueues", "does not exist")
+	status, _ := w.scheduler.get("/readyz")
+	assert.Equal(t, http.StatusServiceUnavailable, status)
+	status, _ = w.scheduler.get("/healthz")
+	assert.Equal(t, http.StatusOK, status)
+	assert.Empty(t, w.get("pod").Spec.NodeName)
+
+	w.putQueueMap("queues.yaml", queueFile(smallTeam))
+	w.awaitReady()
 	w.running("pod")
+	assert.Equal(t, "root.team", w.app("app").Queue)
+}
+
+func TestStandbyKeepsTheQueuesOfADeletedConfigMap(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 8)
+	w.putQueueMap("queues.yaml", queueFile(smallTeam))
+	w.args = []string{w.queueMap(), "-leader-elect", "-lease-duration=9s"}
+	leader := w.start()
+	w.start()
+	w.deleteQueueMap()
+	leader.Kill()
+	w.create("pod", 2, inQueue("team", "app"))
+	w.waiting("pod", skipped, "root.team would be over its limit")
 }
 
 func TestNamespaceQuota(t *testing.T) {

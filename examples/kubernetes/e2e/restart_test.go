@@ -179,7 +179,7 @@ func TestRestartIgnoresWhatItCannotTrust(t *testing.T) {
 func TestFailover(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 3, 2)
-	w.schedulerName, w.args = "berth", []string{"-leader-elect", "-lease-duration=9s"}
+	w.args = []string{"-leader-elect", "-lease-duration=9s"}
 	leader := w.start()
 	w.run("driver", 1, w.driver(2, 2, ""))
 	names, before := w.placeholders(2, 0), w.app("job")
@@ -324,4 +324,21 @@ func TestAppGoesOnIfItsRecordIsRefused(t *testing.T) {
 	w.run("driver", 1, w.driver(1, 2, ""))
 	w.awaitEvent(w.name, "driver", "FailedToSave", "would not survive a restart")
 	w.placeholders(1, 0)
+}
+
+func TestRestartCutsADeadlineFromAClockThatWasAhead(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1)
+	w.start()
+	w.create("driver", 1, w.driver(1, 2, "placeholderTimeoutInSeconds=600"))
+	w.placeholders(0, 1)
+	w.scheduler.Kill()
+	driver := w.get("driver")
+	stored, err := record.ReadApp(driver, driver.UID)
+	require.NoError(t, err)
+	stored.Gang.Since, stored.Gang.Deadline = stored.Gang.Since.AddDate(1, 0, 0), stored.Gang.Deadline.AddDate(1, 0, 0)
+	w.patch("driver", fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, recordKey, stored.Encode(driver.UID)))
+	before := time.Now()
+	w.start()
+	assert.WithinRange(t, w.app("job").Deadline, before.Add(600*time.Second), time.Now().Add(600*time.Second))
 }

@@ -51,7 +51,10 @@ type world struct {
 
 type scheduler struct {
 	*testcluster.Process
-	address string
+	url    string
+	client *http.Client
+	// token is sent with each request, unless it is empty.
+	token string
 }
 
 // newWorld makes a namespace at the restricted Pod Security level, and nodes a, b, … with so many CPUs.
@@ -163,15 +166,25 @@ func queueFile(children string) string {
 	return `partitions: [{name: default, queues: [{name: root, submitacl: "*", queues: [` + children + `]}]}]`
 }
 
-// start runs a scheduler, and waits until it is ready.
+// start runs a scheduler, and waits until it is ready. It holds no election unless asked, so that a restart need not wait for the Lease.
 func (w *world) start(args ...string) *scheduler {
-	args = slices.Concat([]string{"-scheduler-name=" + w.schedulerName, "-preemption-delay=0s"}, w.args, args)
+	w.launch(slices.Concat([]string{"-leader-elect=false", "-preemption-delay=0s"}, w.args, args)...)
+	return w.awaitReady()
+}
+
+// launch runs a scheduler with the default of every other flag.
+func (w *world) launch(args ...string) *scheduler {
+	args = slices.Concat([]string{"-scheduler-name=" + w.schedulerName}, args)
 	process, address, err := shared.RunScheduler(w.ctx, shared.program, w.proxy.kubeconfig, args...)
 	require.NoError(w, err)
-	w.scheduler = &scheduler{process, address}
+	w.scheduler = &scheduler{Process: process, url: "http://" + address, client: http.DefaultClient}
 	w.schedulers = append(w.schedulers, w.scheduler)
+	return w.scheduler
+}
+
+func (w *world) awaitReady() *scheduler {
 	w.await("the scheduler is ready", func() bool {
-		require.False(w, process.Exited())
+		require.False(w, w.scheduler.Exited())
 		status, _ := w.scheduler.get("/readyz")
 		return status == http.StatusOK
 	})
@@ -192,7 +205,14 @@ func (w *world) awaitFault(f *fault, requests int32) {
 }
 
 func (s *scheduler) get(path string) (status int, body string) {
-	response, err := http.Get("http://" + s.address + path)
+	request, err := http.NewRequest(http.MethodGet, s.url+path, nil)
+	if err != nil {
+		return 0, err.Error()
+	}
+	if s.token != "" {
+		request.Header.Set("Authorization", "Bearer "+s.token)
+	}
+	response, err := s.client.Do(request)
 	if err != nil {
 		return 0, err.Error()
 	}

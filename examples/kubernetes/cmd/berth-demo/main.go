@@ -22,12 +22,12 @@ The cluster has four fake nodes of 4 CPUs, and a batch job fills them. In anothe
   export KUBECONFIG=%q PATH=%q:"$PATH"
   cd %q
 
-  kubectl get pods -o wide --watch   # leave this running somewhere
+  kubectl get pods -A -o wide -w     # leave this running somewhere
   kubectl apply -f driver.yaml       # a gang: after 5 s it takes back its queue's guarantee
   kubectl apply -f executors.yaml    # its members replace the placeholders
   kubectl apply -f podgroup.yaml     # a gang that has to wait
   kubectl describe pods -l job-name=training
-  kubectl get events
+  kubectl get events -A
   curl http://%s/api/queues          # also /api/apps, /api/reasons and /metrics
 
 Logs are in %q. Press Ctrl-C to remove it all.
@@ -58,7 +58,7 @@ func run(ctx context.Context) error {
 	if err := populate(ctx, cluster); err != nil {
 		return err
 	}
-	controllers, err := cluster.RunControllers()
+	controllers, err := cluster.RunControllers("job", "garbagecollector", "disruption")
 	if err != nil {
 		return err
 	}
@@ -91,5 +91,5 @@ func populate(ctx context.Context, cluster *testcluster.Cluster) error {
 	if err := cluster.InstallPodGroups(ctx); err != nil {
 		return err
 	}
-	return cluster.Kubectl("", "apply", "-f", "deploy/queues.yaml", "-f", "deploy/samples/batch.yaml")
+	return cluster.Kubectl("", "apply", "-f", "deploy/samples/batch.yaml")
 }

@@ -12,14 +12,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/host"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/web"
 )
 
 type options struct {
 	host.Config
-	kubeconfig, listen string
-	leaderElect        bool
-	leaseNamespace     string
-	leaseDuration      time.Duration
+	web            web.Config
+	kubeconfig     string
+	leaderElect    bool
+	leaseNamespace string
+	leaseDuration  time.Duration
 }
 
 // parseFlags explains any error on output.
@@ -37,8 +39,12 @@ func parseFlags(args []string, output io.Writer) (o options, _ error) {
 		o.QueueConfigMap = types.NamespacedName{Namespace: namespace, Name: name}
 		return nil
 	})
-	flags.StringVar(&o.listen, "listen", "127.0.0.1:9080", "`address` for health, metrics and the read-only API")
-	flags.BoolVar(&o.leaderElect, "leader-elect", false, "schedule only while holding the Lease that has the scheduler's name")
+	flags.BoolVar(&o.TrustPodUsers, "trust-pod-users", false, "believe the users that pods name without Berth's admission policy, because something else checks them")
+	flags.StringVar(&o.web.Address, "listen", "127.0.0.1:9080", "`address` for health, metrics and the read-only API; off loopback they use HTTPS and tokens")
+	flags.BoolVar(&o.web.SecureLoopback, "secure-loopback", false, "use HTTPS and tokens on loopback too")
+	flags.StringVar(&o.web.CertFile, "tls-cert-file", "", "certificate `file` for HTTPS, reloaded when it changes (default: a self-signed one)")
+	flags.StringVar(&o.web.KeyFile, "tls-key-file", "", "private key `file` of that certificate")
+	flags.BoolVar(&o.leaderElect, "leader-elect", true, "schedule only while holding the Lease that has the scheduler's name")
 	flags.StringVar(&o.leaseNamespace, "lease-namespace", "berth", "`namespace` of the Lease")
 	flags.DurationVar(&o.leaseDuration, "lease-duration", 15*time.Second, "how long a standby waits for a silent leader")
 	flags.StringVar(&o.PlaceholderImage, "placeholder-image", "rancher/mirrored-pause:3.6", "`image` of placeholder pods")
@@ -62,6 +68,8 @@ func (o *options) check(rest []string) error {
 		return fmt.Errorf("-scheduler-name %q is not a DNS name of up to 63 characters", o.SchedulerName)
 	case o.QueueFile != "" && o.QueueConfigMap.Name != "":
 		return errors.New("give -queues or -queues-configmap, not both")
+	case (o.web.CertFile == "") != (o.web.KeyFile == ""):
+		return errors.New("give -tls-cert-file and -tls-key-file together")
 	case o.leaseDuration < time.Second:
 		return errors.New("-lease-duration must be at least 1s")
 	case o.PreemptionDelay < 0 || o.ReserveAfter < 0:

@@ -12,7 +12,9 @@ func TestDefaults(t *testing.T) {
 	o, err := parseFlags(nil, new(strings.Builder))
 	require.NoError(t, err)
 	assert.Equal(t, "berth", o.SchedulerName)
-	assert.Equal(t, "127.0.0.1:9080", o.listen)
+	assert.Equal(t, "127.0.0.1:9080", o.web.Address)
+	assert.True(t, o.leaderElect)
+	assert.False(t, o.TrustPodUsers)
 }
 
 func TestBadFlagsAreExplained(t *testing.T) {
@@ -21,6 +23,7 @@ func TestBadFlagsAreExplained(t *testing.T) {
 		"-scheduler-name=":                "not a DNS name",
 		"-queues-configmap=name":          "want namespace/name",
 		"-queues=a -queues-configmap=a/b": "not both",
+		"-tls-key-file=key":               "together",
 		"-lease-duration=1ms":             "at least 1s",
 		"-preemption-delay=-1s":           "negative",
 	} {

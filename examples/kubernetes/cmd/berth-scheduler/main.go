@@ -8,13 +8,10 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"os/signal"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -62,21 +59,19 @@ func run(ctx context.Context, o options) error {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	h := host.New(client, o.Config, registry)
 
-	listener, err := net.Listen("tcp", o.listen)
+	var standby atomic.Bool
+	server, err := web.Serve(ctx, o.web, config, web.Endpoints{Host: h, Standby: standby.Load, Metrics: registry})
 	if err != nil {
+		return fmt.Errorf("serving the endpoints: %w", err)
+	}
+	defer server.Close()
+
+	// An instance that has no queues must neither take the Lease nor pass for a standby.
+	if err := h.AwaitQueues(ctx); err != nil {
 		return err
 	}
-	var leading atomic.Bool
-	server := &http.Server{Handler: web.Handler(h, func() bool { return o.leaderElect && !leading.Load() }, registry), ReadHeaderTimeout: 10 * time.Second}
-	defer server.Close()
-	go func() { _ = server.Serve(listener) }() // if it stops, the liveness probe fails
-	slog.Info("listening", "address", listener.Addr().String())
-
 	if !o.leaderElect {
 		return h.Run(ctx)
 	}
-	return client.Lead(ctx, o.leaseNamespace, o.leaseDuration, func(ctx context.Context) error {
-		leading.Store(true)
-		return h.Run(ctx)
-	})
+	return client.Lead(ctx, kube.Election{Namespace: o.leaseNamespace, Duration: o.leaseDuration, Standby: &standby}, h.Run)
 }

@@ -1,7 +1,11 @@
 # Ordinary pods in a queue without a guarantee. They borrow what is idle.
+apiVersion: v1
+kind: Namespace
+metadata: {name: batch}
+---
 apiVersion: batch/v1
 kind: Job
-metadata: {name: batch}
+metadata: {name: batch, namespace: batch}
 spec:
   parallelism: 8
   completions: 8
@@ -11,7 +15,7 @@ spec:
         onPodConditions: [{type: DisruptionTarget}]
   template:
     metadata:
-      labels: {applicationId: batch, queue: root.batch}
+      labels: {applicationId: batch}
     spec:
       schedulerName: berth
       restartPolicy: Never

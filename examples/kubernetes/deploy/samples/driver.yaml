@@ -1,9 +1,14 @@
 # A driver that declares its gang, as Spark's does. Placeholders keep room for its three executors.
 apiVersion: v1
+kind: Namespace
+metadata: {name: research}
+---
+apiVersion: v1
 kind: Pod
 metadata:
   name: driver
-  labels: {applicationId: etl, queue: root.research}
+  namespace: research
+  labels: {applicationId: etl}
   annotations:
     yunikorn.apache.org/task-group-name: driver
     yunikorn.apache.org/schedulingPolicyParameters: placeholderTimeoutInSeconds=600 gangSchedulingStyle=Hard

@@ -1,7 +1,7 @@
 # The executors of driver.yaml. Each takes the place of a placeholder.
 apiVersion: batch/v1
 kind: Job
-metadata: {name: executor}
+metadata: {name: executor, namespace: research}
 spec:
   parallelism: 3
   completions: 3

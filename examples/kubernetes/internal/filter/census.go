@@ -79,7 +79,7 @@ func (c *census) put(n placement.NodeState) {
 	for r := range n.Runs() {
 		_, leaving := r.Eviction()
 		switch p := podOf(r.Value()); {
-		case !c.matches(p):
+		case !c.matches(p) || c.certain && p.Nominee:
 		case leaving || p.terminating:
 			own.going++
 		default:

@@ -9,10 +9,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/placement"
@@ -26,6 +28,9 @@ type Objects interface {
 	Namespace(name string) *v1.Namespace
 	Claim(namespace, name string) *v1.PersistentVolumeClaim
 	Volume(name string) *v1.PersistentVolume
+	StorageClass(name string) *storagev1.StorageClass
+	CSINode(name string) *storagev1.CSINode
+	Attachments(node string) iter.Seq[*storagev1.VolumeAttachment]
 }
 
 // A Cluster knows the pods that constraints look at. It and its constraints belong to one goroutine.
@@ -47,11 +52,16 @@ type sharedTerm struct {
 
 // A Pod is what the constraints of others see of a pod.
 type Pod struct {
+	// Nominee is set for a pod that another scheduler has yet to bind. It repels others, but is nobody's peer.
+	Nominee bool
+
 	namespace   string
 	labels      labels.Set
+	bound       bool
 	terminating bool
 	ports       []hostPort
 	claims      []string
+	inlineDisks []disk
 	repels      []*term
 }
 
@@ -63,8 +73,8 @@ func NewCluster(objects Objects) *Cluster {
 // Add makes a pod known until [Cluster.Remove]. If it brings a new anti-affinity
 // term, then [Cluster.Constraints] has changed for the pods that it [Cluster.Repels].
 func (c *Cluster) Add(pod *v1.Pod) (_ *Pod, newTerm bool) {
-	p := &Pod{namespace: pod.Namespace, labels: pod.Labels, terminating: pod.DeletionTimestamp != nil,
-		ports: hostPorts(pod), claims: claimNames(pod)}
+	p := &Pod{namespace: pod.Namespace, labels: pod.Labels, bound: pod.Spec.NodeName != "", terminating: pod.DeletionTimestamp != nil,
+		ports: hostPorts(pod), claims: claimNames(pod), inlineDisks: inlineDisks(pod)}
 	p.repels, _ = antiAffinityTerms(pod) // Constraints refuses our own pods that have a bad one
 	for _, t := range p.repels {
 		if c.repelling[t.key] == nil {
@@ -86,6 +96,7 @@ func (c *Cluster) Remove(p *Pod) {
 
 // Update follows a pod on a node, and reports whether constraints may now answer differently.
 func (c *Cluster) Update(p *Pod, pod *v1.Pod, node string) bool {
+	p.bound = pod.Spec.NodeName != ""
 	terminating := pod.DeletionTimestamp != nil
 	if p.terminating == terminating && maps.Equal(p.labels, pod.Labels) {
 		return false
@@ -119,7 +130,7 @@ func (c *Cluster) Constraints(pod *v1.Pod, p *Pod) ([]placement.Constraint, erro
 	}
 	all := nodeConstraints(pod)
 	for _, more := range []func(*v1.Pod, *Pod) ([]placement.Constraint, error){
-		c.volumes, portConstraints, c.antiAffinity, c.affinity, c.spread,
+		declaredFeatures, c.volumes, portConstraints, c.attachLimit, c.antiAffinity, c.affinity, c.spread,
 	} {
 		constraints, err := more(pod, p)
 		if err != nil {

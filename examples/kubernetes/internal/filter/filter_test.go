@@ -2,13 +2,16 @@ package filter
 
 import (
 	"fmt"
+	"iter"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/placement"
@@ -22,10 +25,12 @@ type text = map[string]string
 type bench struct {
 	*testing.T
 	*Cluster
-	ledger  *placement.Ledger
-	claims  map[string]*v1.PersistentVolumeClaim
-	volumes map[string]*v1.PersistentVolume
-	count   int
+	ledger      *placement.Ledger
+	claims      map[string]*v1.PersistentVolumeClaim
+	volumes     map[string]*v1.PersistentVolume
+	csiNodes    map[string]*storagev1.CSINode
+	attachments map[string][]*storagev1.VolumeAttachment
+	count       int
 }
 
 func (b *bench) Namespace(name string) *v1.Namespace {
@@ -33,6 +38,16 @@ func (b *bench) Namespace(name string) *v1.Namespace {
 }
 func (b *bench) Claim(_, name string) *v1.PersistentVolumeClaim { return b.claims[name] }
 func (b *bench) Volume(name string) *v1.PersistentVolume        { return b.volumes[name] }
+func (b *bench) CSINode(name string) *storagev1.CSINode         { return b.csiNodes[name] }
+
+// StorageClass has a class for every provisioner, of the same name.
+func (b *bench) StorageClass(name string) *storagev1.StorageClass {
+	return &storagev1.StorageClass{Provisioner: name}
+}
+
+func (b *bench) Attachments(node string) iter.Seq[*storagev1.VolumeAttachment] {
+	return slices.Values(b.attachments[node])
+}
 
 func newBench(t *testing.T) *bench {
 	b := &bench{T: t, ledger: placement.NewLedger(placement.Config{})}
@@ -224,4 +239,20 @@ func TestVolumes(t *testing.T) {
 	require.ErrorIs(t, refusal(reader), ErrUnsupported)
 	require.ErrorIs(t, refusal(pod("", v1.PodSpec{Volumes: []v1.Volume{{VolumeSource: v1.VolumeSource{ISCSI: &v1.ISCSIVolumeSource{}}}}})), ErrUnsupported)
 	require.ErrorIs(t, refusal(pod("", v1.PodSpec{SchedulingGroup: &v1.PodSchedulingGroup{}})), ErrUnsupported)
+}
+
+func TestDeclaredFeatures(t *testing.T) {
+	b := newBench(t)
+	node := &v1.Node{Status: v1.NodeStatus{DeclaredFeatures: []string{"UserNamespacesHostNetworkSupport"}}}
+	require.NoError(t, b.ledger.PutNode(placement.NodeSpec{Name: "b", Value: node}))
+	assert.Equal(t, "b", b.fitting(pod("", v1.PodSpec{HostNetwork: true, HostUsers: new(false)})))
+	assert.Equal(t, "abcd", b.fitting(pod("", v1.PodSpec{HostNetwork: true})))
+}
+
+func TestNomineeRepelsButIsNoPeer(t *testing.T) {
+	b, term := newBench(t), v1.PodAffinityTerm{LabelSelector: webPods, TopologyKey: zone}
+	_, nominee := b.put("c", pod("web", v1.PodSpec{}))
+	nominee.Nominee = true
+	assert.Empty(t, b.fitting(pod("", joining(term))))
+	assert.Equal(t, "abd", b.fitting(pod("", avoiding(term))))
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/component-helpers/nodedeclaredfeatures"
 	corev1 "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
@@ -17,6 +19,7 @@ const (
 	taintsName         = "taints"
 	nodeAffinityName   = "node affinity"
 	volumeAffinityName = "volume affinity"
+	featuresName       = "declared features"
 )
 
 var cordonTaint = v1.Taint{Key: v1.TaintNodeUnschedulable, Effect: v1.TaintEffectNoSchedule}
@@ -33,18 +36,24 @@ func Selector(pod *v1.Pod) placement.Selector {
 	return selector
 }
 
-// Suits reports whether a node's labels, taints and cordon still admit a shape.
+// Suits reports whether a node's labels, taints, cordon, features and attach limits still admit a shape.
 // The ledger does not ask constraints again about a hold that it has made.
 func Suits(n placement.NodeState, shape *placement.Shape) bool {
 	for _, c := range shape.Constraints() {
 		switch c.Name {
-		case cordonName, taintsName, nodeAffinityName, volumeAffinityName:
+		case cordonName, taintsName, nodeAffinityName, volumeAffinityName, featuresName, attachLimitName:
 			if !c.Allows(n) {
 				return false
 			}
 		}
 	}
 	return shape.Selects(n.Node())
+}
+
+// Admits reports whether a node passes a pod's node selector and node affinity, and has no taint or cordon that bars it.
+func Admits(n placement.NodeState, pod *v1.Pod) bool {
+	all := append(nodeConstraints(pod), onNode("", "", selected(pod.Spec.NodeSelector, nil)))
+	return !slices.ContainsFunc(all, func(c placement.Constraint) bool { return !c.Allows(n) })
 }
 
 func onNode(name, key string, allows func(*v1.Node) bool) placement.Constraint {
@@ -88,4 +97,20 @@ func selected(selector map[string]string, affinity *v1.Affinity) func(*v1.Node) 
 		ok, _ := required.Match(n) // a term that does not parse matches nothing
 		return ok
 	}
+}
+
+// featuresVersion is that of the module which lists the features. A later version takes some for granted.
+var featuresVersion = version.MajorMinor(1, 37)
+
+// declaredFeatures keeps a pod from kubelets that lack a feature which it uses.
+func declaredFeatures(pod *v1.Pod, _ *Pod) ([]placement.Constraint, error) {
+	features := nodedeclaredfeatures.DefaultFramework
+	needed, err := features.InferForPodScheduling(&nodedeclaredfeatures.PodInfo{Spec: &pod.Spec, Status: &pod.Status}, featuresVersion)
+	if err != nil || needed.IsEmpty() {
+		return nil, err
+	}
+	return []placement.Constraint{onNode(featuresName, needed.String(), func(n *v1.Node) bool {
+		result, err := features.MatchNode(needed, n)
+		return err == nil && result.IsMatch
+	})}, nil
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -31,7 +32,7 @@ func malformed(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrMalformed, fmt.Errorf(format, args...))
 }
 
-// A Gang is a set of pods that start together. It is not changed once it is read.
+// A Gang is a set of pods that start together. It is not changed once it is submitted.
 type Gang struct {
 	Groups []Group
 	Policy
@@ -52,6 +53,8 @@ type Group struct {
 	TopologySpreadConstraints []v1.TopologySpreadConstraint `json:"topologySpreadConstraints"`
 	// Size is that of one placeholder.
 	Size resources.Vector `json:"-"`
+	// admitted is what admission makes of a placeholder, if that is known.
+	admitted *v1.Pod
 }
 
 // A Policy says how long a gang may gather, and what happens then.
@@ -149,19 +152,20 @@ func (g *Group) setSize(quantities map[string]json.RawMessage) (err error) {
 // a key wins and a bad value means the default. It also returns the items that had no effect.
 func ParsePolicy(text string) (policy Policy, ignored []string) {
 	policy.Timeout = DefaultTimeout
-	for item := range strings.FieldsSeq(text) {
+	separates := func(r rune) bool { return unicode.IsSpace(r) || r == ',' || r == ';' }
+	for item := range strings.FieldsFuncSeq(text, separates) {
 		key, value, understood := strings.Cut(item, "=")
 		switch {
 		case !understood:
-		case key == "placeholderTimeoutInSeconds":
+		case strings.EqualFold(key, "placeholderTimeoutInSeconds"):
 			seconds, err := strconv.ParseInt(value, 10, 64)
 			policy.Timeout = DefaultTimeout
 			if understood = err == nil && seconds > 0; understood {
 				policy.Timeout = time.Duration(min(seconds, math.MaxInt32)) * time.Second
 			}
-		case key == "gangSchedulingStyle":
-			policy.Hard = value == "Hard"
-			understood = policy.Hard || value == "Soft"
+		case strings.EqualFold(key, "gangSchedulingStyle"):
+			policy.Hard = strings.EqualFold(value, "Hard")
+			understood = policy.Hard || strings.EqualFold(value, "Soft")
 		default:
 			understood = false
 		}
@@ -170,4 +174,15 @@ func ParsePolicy(text string) (policy Policy, ignored []string) {
 		}
 	}
 	return policy, ignored
+}
+
+// CheckStyle refuses parameters that may have been meant to say Hard. Such a gang would be Soft, and could start in part.
+func CheckStyle(text string) error {
+	_, ignored := ParsePolicy(text)
+	for _, item := range ignored {
+		if lower := strings.ToLower(item); strings.Contains(lower, "style") || strings.Contains(lower, "hard") {
+			return malformed("schedulingPolicyParameters has %.80q; want gangSchedulingStyle=Hard or gangSchedulingStyle=Soft", item)
+		}
+	}
+	return nil
 }

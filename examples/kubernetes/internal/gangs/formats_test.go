@@ -27,8 +27,8 @@ func podsOfVersion1(t *testing.T) []v1.Pod {
 func TestSavedPodsKeepTheirAppQueueAndUser(t *testing.T) {
 	var got []string
 	for _, pod := range podsOfVersion1(t) {
-		user, groups := podinfo.User(&pod)
-		got = append(got, fmt.Sprintf("%s %q %s%v %t", podinfo.App(&pod), podinfo.Queue(&pod), user, groups, podinfo.IsPlaceholder(&pod)))
+		user := podinfo.ClaimedUser(&pod)
+		got = append(got, fmt.Sprintf("%s %q %s%v %t", podinfo.App(&pod), podinfo.Queue(&pod), user.Name, user.Groups, podinfo.IsPlaceholder(&pod)))
 	}
 	assert.Equal(t, []string{
 		`team/spark-1 "root.spark" ann[staff] false`,

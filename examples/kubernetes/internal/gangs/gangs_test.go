@@ -1,6 +1,8 @@
 package gangs
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -62,7 +64,8 @@ func TestParsePolicy(t *testing.T) {
 		"": {Policy{900 * time.Second, false}, 0},
 		" placeholderTimeoutInSeconds=30  gangSchedulingStyle=Hard":   {Policy{30 * time.Second, true}, 0},
 		"placeholderTimeoutInSecondsX=1 XgangSchedulingStyle=Hard":    {Policy{900 * time.Second, false}, 2},
-		"placeholderTimeoutInSeconds=0 gangSchedulingStyle=hard":      {Policy{900 * time.Second, false}, 2},
+		"placeholderTimeoutInSeconds=0 gangSchedulingStyle=hard":      {Policy{900 * time.Second, true}, 1},
+		"placeholdertimeoutinseconds=30,GangSchedulingStyle=HARD":     {Policy{30 * time.Second, true}, 0},
 		"placeholderTimeoutInSeconds=1=2 gangSchedulingStyle":         {Policy{900 * time.Second, false}, 2},
 		"placeholderTimeoutInSeconds=5 placeholderTimeoutInSeconds=7": {Policy{7 * time.Second, false}, 0},
 		"gangSchedulingStyle=Hard gangSchedulingStyle=Soft":           {Policy{900 * time.Second, false}, 0},
@@ -72,6 +75,24 @@ func TestParsePolicy(t *testing.T) {
 		assert.Equal(t, want.Policy, policy, text)
 		assert.Len(t, ignored, want.ignored, text)
 	}
+}
+
+func TestMisspeltStyleIsRefused(t *testing.T) {
+	for _, text := range []string{"gangSchedulingStyle=Hrad", "gangSchedulingStlye=Hard", "gangSchedulingStyle: Hard", "gangSchedulingStyle = Hard"} {
+		require.ErrorIs(t, CheckStyle(text), ErrMalformed, text)
+	}
+	for _, text := range []string{"", "gangSchedulingStyle=hard", "gangSchedulingStyle=Soft other=1"} {
+		require.NoError(t, CheckStyle(text), text)
+	}
+}
+
+// The scheduler creates placeholders, so admission would let these pass.
+func TestPlaceholderHasNoUserOrRecordFromItsGroup(t *testing.T) {
+	group := Group{Name: "g", Labels: map[string]string{podinfo.UserNameKey: "ada"}, Annotations: map[string]string{
+		podinfo.UserInfoKey: `{"user": "ada"}`, "berth-scheduler.github.io/app": "{}", "berth-scheduler.github.io/eviction": "{}"}}
+	pod := group.Placeholder(&v1.Pod{}, "pause", "abc")
+	assert.ElementsMatch(t, []string{podinfo.AppKey}, slices.Collect(maps.Keys(pod.Labels)))
+	assert.ElementsMatch(t, []string{podinfo.AppKey, podinfo.TaskGroupNameKey, podinfo.PlaceholderKey}, slices.Collect(maps.Keys(pod.Annotations)))
 }
 
 func TestPlaceholder(t *testing.T) {

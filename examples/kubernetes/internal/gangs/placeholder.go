@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/podinfo"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/record"
 )
 
 // nobody is the user and group id that owns no file.
@@ -22,6 +23,11 @@ func (g *Group) Placeholder(owner *v1.Pod, image, suffix string) *v1.Pod {
 	labels, annotations := map[string]string{}, map[string]string{}
 	maps.Copy(labels, g.Labels)
 	maps.Copy(annotations, g.Annotations)
+	// The tenant wrote these, and admission would take them for the scheduler's word.
+	delete(labels, podinfo.UserNameKey)
+	for _, key := range []string{podinfo.UserInfoKey, record.AppKey, record.EvictionKey} {
+		delete(annotations, key)
+	}
 	if len(validation.IsValidLabelValue(app)) == 0 {
 		labels[podinfo.AppKey] = app
 	} else {
@@ -59,6 +65,24 @@ func (g *Group) Placeholder(owner *v1.Pod, image, suffix string) *v1.Pod {
 			},
 		},
 	}
+}
+
+// Admit gives a group the size and the filters of a placeholder that has been through admission.
+func (g *Group) Admit(placeholder *v1.Pod) error {
+	size, err := podinfo.Size(placeholder)
+	if err != nil {
+		return malformed("group %q, after admission: %w", g.Name, err)
+	}
+	g.Size, g.admitted = size, placeholder
+	return nil
+}
+
+// Template returns a pod that has the filters of the group's places. The caller must not change it.
+func (g *Group) Template(owner *v1.Pod) *v1.Pod {
+	if g.admitted != nil {
+		return g.admitted
+	}
+	return g.Placeholder(owner, "", "")
 }
 
 func (g *Group) container(image string) v1.Container {

@@ -15,13 +15,19 @@ import (
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/filter"
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/gangs"
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/podinfo"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/record"
 	"github.com/berth-scheduler/berth/placement"
 )
 
 // admit submits an app if that is due, and makes tasks of its pods. A pod that
 // cannot be one is kept out with a reason, and is tried again when something changes.
 func (h *Host) admit(a *app) {
-	if h.podGroupChanged(a) {
+	if a.isSucceeded() {
+		h.renew(a)
+		return
+	}
+	outdated := a.previewChanged()
+	if outdated || h.podGroupChanged(a) {
 		h.retract(a)
 	}
 	due := podSet{}
@@ -37,6 +43,9 @@ func (h *Host) admit(a *app) {
 	var refusal error
 	if a.handle == nil {
 		refusal = h.submit(a, pods)
+	}
+	if refusal == nil {
+		a.markSuccessors(pods)
 	}
 	for _, p := range pods {
 		err := refusal
@@ -60,30 +69,29 @@ func (h *Host) reconsider(p *pod) {
 // submit fixes an app's queue, user, gang and priority by its first pod.
 func (h *Host) submit(a *app, pods []*pod) error {
 	recalled := h.restoring.recall(a, pods)
-	first := pods[max(slices.IndexFunc(pods, definesGang), 0)]
+	leads := func(p *pod) bool { // a successor defines another gang than the one that was recorded
+		return definesGang(p) && (recalled == nil || recalled.Gang == nil || recalled.Gang.TaskGroups == p.object.Annotations[podinfo.TaskGroupsKey])
+	}
+	first := pods[max(slices.IndexFunc(pods, leads), 0)]
 	definition, gang, err := h.defineGang(first, pods, recalled)
 	if err != nil {
 		return err
 	}
 	spec := berth.AppSpec{ID: a.id, Submitted: pods[0].object.CreationTimestamp.Time}
-	spec.User, spec.UserGroups = podinfo.User(first.object)
 	if gang != nil || definition.MinMember > 0 { // for the places that have no member
 		spec.Priority, spec.NeverPreempts = corev1.PodPriority(first.object), neverPreempts(first.object)
 	}
 	if recalled != nil {
 		spec.Submitted = cmp.Or(recalled.Submitted, spec.Submitted)
 	}
-	if recalled != nil && a.begun { // facts beat policy
-		spec.Queue = recalled.Queue
-		if recalled.User != "" {
-			spec.User, spec.UserGroups = recalled.User, recalled.Groups
-		}
-	} else if leaf, err := h.queues.policy.Admit(first.object, h.objects.Namespace(first.object.Namespace)); err == nil {
-		spec.Queue = leaf.Path()
-	} else if spec.Queue = recoveryQueue; h.restoring == nil || !a.begun {
+	if err := h.place(&spec, first, recalled); err != nil {
 		return err
 	}
-	h.limitQueue(spec.Queue, first.object.Namespace)
+	if gang != nil {
+		if err := h.applyPreview(a, gang, definition.TaskGroups, first.object); err != nil {
+			return err
+		}
+	}
 	if definition.MinMember > 0 {
 		gang, err = h.submitPodGroup(a, spec, definition.MinMember, pods)
 	} else {
@@ -96,6 +104,38 @@ func (h *Host) submit(a *app, pods []*pod) error {
 	a.user, a.userGroups, a.controller = spec.User, spec.UserGroups, controllerOf(first.object)
 	h.warnOfParameters(a)
 	return nil
+}
+
+// place gives an app its user and its queue.
+func (h *Host) place(spec *berth.AppSpec, first *pod, recalled *record.App) error {
+	a, namespace := first.app, h.objects.Namespace(first.object.Namespace)
+	if namespace == nil && !a.begun { // its watch lags, and it may have limits
+		return errors.New("its namespace is not known yet")
+	}
+	resumes := recalled != nil && a.begun // facts beat policy
+	var user podinfo.User
+	if resumes && recalled.User != "" && h.vetting.inForce() {
+		user = podinfo.User{Name: recalled.User, Groups: recalled.Groups}
+	} else {
+		user = h.userOf(first)
+	}
+	spec.User, spec.UserGroups = user.Name, user.Groups
+	leaf, refusal := h.queues.policy.Admit(first.object, user, namespace)
+	switch {
+	case resumes:
+		spec.Queue = recalled.Queue
+	case refusal == nil:
+		spec.Queue = leaf.Path()
+	case h.restoring != nil && a.begun:
+		spec.Queue = recoveryQueue
+	default:
+		return refusal
+	}
+	h.limitQueue(spec.Queue, first.object.Namespace)
+	if a.begun {
+		return nil
+	}
+	return h.unknownLimit(spec.Queue)
 }
 
 // submitPodGroup models the group on its latest pod, which is usually a worker. If that many of
@@ -156,7 +196,7 @@ func (h *Host) addTask(p *pod) error {
 		h.filters.Update(p.seen, object, "")
 		var unfit error
 		spec.Constraints, unfit = h.filters.Constraints(object, p.seen)
-		if err = cmp.Or(unfit, err); err != nil {
+		if err = cmp.Or(awaitTurn(p), unfit, err, h.unknownLimit(a.handle.Queue())); err != nil {
 			return err
 		}
 	}
@@ -184,9 +224,9 @@ func priorityAbove(base int32, object *v1.Pod) int32 {
 
 // optsOut reports whether a pod asks to be evicted last.
 func (h *Host) optsOut(object *v1.Pod) bool {
-	allow := object.Annotations[podinfo.AllowPreemptionKey]
-	if class := h.objects.classes.get("", object.Spec.PriorityClassName); class != nil && allow != "true" && allow != "false" {
-		allow = class.Annotations[podinfo.AllowPreemptionKey]
+	optsOut, stated := podinfo.OptsOut(object.Annotations)
+	if class := h.objects.classes.get("", object.Spec.PriorityClassName); class != nil && !stated {
+		optsOut, _ = podinfo.OptsOut(class.Annotations)
 	}
-	return allow == "false"
+	return optsOut
 }

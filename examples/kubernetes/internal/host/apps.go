@@ -36,6 +36,7 @@ type app struct {
 	gang       *gangs.Gang
 	definition record.Gang
 	templates  []*filter.Pod
+	preview    *preview
 	// failure says why a Hard gang timed out.
 	failure string
 
@@ -101,6 +102,10 @@ func (h *Host) leave(p *pod) {
 		}
 		return
 	}
+	h.endApp(a)
+}
+
+func (h *Host) endApp(a *app) {
 	h.removeFromLedger(a)
 	a.saved = math.MaxUint64 // nothing waits for its record any more
 	delete(h.apps, a.id)
@@ -141,12 +146,12 @@ func (h *Host) forgetTemplates(a *app) {
 
 // firstPod returns the pod that the app was submitted for or, once that is going, the oldest that is not. It may be nil.
 func (a *app) firstPod() *pod {
-	if a.first != nil && a.first.object.DeletionTimestamp == nil {
+	if a.first != nil && a.first.object.DeletionTimestamp == nil && !a.first.successor {
 		return a.first
 	}
 	a.first = nil
 	for _, p := range a.pods {
-		if p.object.DeletionTimestamp == nil && (a.first == nil || podinfo.Older(p.object, a.first.object) < 0) {
+		if p.object.DeletionTimestamp == nil && !p.successor && (a.first == nil || podinfo.Older(p.object, a.first.object) < 0) {
 			a.first = p
 		}
 	}

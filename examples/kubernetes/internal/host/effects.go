@@ -49,14 +49,20 @@ func (h *Host) after(delay time.Duration, apply func()) {
 // effects has the lanes in which requests wait their turn. Words for users never hold up a binding.
 type effects struct{ actions, statuses, events lane }
 
-// maxEvents is how many events may wait before more are dropped.
-const maxEvents = 50_000
+const (
+	// actionSlots is how many bindings, evictions and the like are attempted at a time.
+	actionSlots = 64
+	// maxEvents is how many events may wait before more are dropped.
+	maxEvents = 50_000
+)
 
-func (e *effects) start(ctx context.Context) {
-	e.actions.start(ctx, 64)
+// startWrites opens the lanes that only a leader uses.
+func (e *effects) startWrites(ctx context.Context) {
+	e.actions.start(ctx, actionSlots)
 	e.statuses.start(ctx, 8)
-	e.events.start(ctx, 4)
 }
+
+func (e *effects) startEvents(ctx context.Context) { e.events.start(ctx, 4) }
 
 // A lane begins requests in order of arrival, and makes a fixed number of attempts at a time.
 // A request gives up its slot between attempts, so those that keep failing do not hold up the rest.

@@ -46,6 +46,9 @@ func (h *Host) defineGang(first *pod, pods []*pod, recalled *record.App) (defini
 	if definition.MinMember > 0 {
 		return definition, nil, nil
 	}
+	if err := gangs.CheckStyle(definition.Parameters); err != nil && !first.app.begun {
+		return definition, nil, err
+	}
 	gang := new(gangs.Gang)
 	gang.Policy, _ = gangs.ParsePolicy(definition.Parameters)
 	gang.Groups, err = gangs.ParseGroups(definition.TaskGroups)
@@ -127,9 +130,8 @@ func (h *Host) warnOfSecondGang(a *app, admitted []*pod) {
 		}
 		placeless := surplus[p.group] > 0 && (p.group != "" || p != a.first)
 		surplus[p.group]--
-		sibling := a.controller != "" && controllerOf(p.object) == a.controller
 		differs := p.object.Annotations[podinfo.TaskGroupsKey] != a.definition.TaskGroups
-		if definesGang(p) && !p.warned && (differs || placeless && !sibling) {
+		if definesGang(p) && !p.warned && (differs || placeless && !a.isSibling(p)) {
 			p.warned = true
 			h.warn(p.object, "IgnoredTaskGroups", fmt.Sprintf(
 				"it has joined app %q, which has a gang already; if it is of another gang, give that an app id of its own", a.id))
@@ -148,7 +150,7 @@ func (h *Host) gangSpec(a *app, gang *gangs.Gang, model *v1.Pod) (*berth.GangSpe
 	spec := &berth.GangSpec{Timeout: gang.Timeout, Soft: !gang.Hard, StartOnly: !gang.StaysTogether, Exact: gang.StaysTogether}
 	var templates []*v1.Pod
 	for i := range gang.Groups { // all are seen first, since one's anti-affinity may be about another
-		template := gang.Groups[i].Placeholder(model, "", "")
+		template := gang.Groups[i].Template(model)
 		if gang.StaysTogether {
 			template = model.DeepCopy()
 			template.Spec.Volumes, template.Spec.ResourceClaims, template.Spec.SchedulingGroup = nil, nil, nil
@@ -211,9 +213,10 @@ func (h *Host) followGang(view placement.View, a *app) {
 	if a.failure == "" || a.saved < a.revision {
 		return
 	}
-	for _, p := range a.unbound {
+	own := slices.DeleteFunc(a.unbound.oldestFirst(), func(p *pod) bool { return p.successor })
+	for _, p := range own {
 		// The first pod goes last, since it carries the record of the failure.
-		if p.stage == pending && (p != a.first || len(a.unbound) == 1) {
+		if p.stage == pending && (p != a.first || len(own) == 1) {
 			h.fail(p)
 		}
 	}

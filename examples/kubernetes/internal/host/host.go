@@ -42,6 +42,8 @@ type Config struct {
 	// QueueFile or QueueConfigMap has the queues. Without either, each namespace gets one.
 	QueueFile      string
 	QueueConfigMap types.NamespacedName
+	// TrustPodUsers says that something other than Berth's admission policy checks the users that pods name.
+	TrustPodUsers bool
 	// PreemptionDelay and ReserveAfter are as in [berth.Config].
 	PreemptionDelay, ReserveAfter time.Duration
 }
@@ -58,13 +60,16 @@ type Host struct {
 
 	// The rest belongs to the loop.
 	scheduler *berth.Scheduler
-	now       time.Time
+	// now is the wall clock, which the ledger's deadlines need. Tick is the same
+	// moment with its monotonic reading, so that a change of the clock stretches none of the host's own waits.
+	now, tick time.Time
 	// restoring is nil once the first pass may run.
 	restoring *restoration
 	objects   objects
 	filters   *filter.Cluster
 	queues    queueState
 	budgets   budgets
+	vetting   vetting
 
 	nodes map[string]*v1.Node
 	// goneNodes were deleted, but stay in the ledger while they have pods.
@@ -91,6 +96,7 @@ func New(client *kube.Client, config Config, registry prometheus.Registerer) *Ho
 		inbox:        inbox{filled: make(chan struct{}, 1)},
 		objects:      newObjects(),
 		budgets:      budgets{},
+		vetting:      vetting{elsewhere: config.TrustPodUsers},
 		queues:       queueState{onDemand: map[string]onDemandQueue{}},
 		nodes:        map[string]*v1.Node{},
 		goneNodes:    map[string]bool{},
@@ -108,9 +114,10 @@ func New(client *kube.Client, config Config, registry prometheus.Registerer) *Ho
 // Ready reports whether the Host has restored its state and schedules.
 func (h *Host) Ready() bool { return h.live.Load() != nil }
 
-// Run schedules until the context ends. Call it once, and only while no other scheduler has the same name.
+// Run schedules until the context ends. Call it once, after [Host.AwaitQueues],
+// and only while no other scheduler has the same name.
 func (h *Host) Run(ctx context.Context) error {
-	h.effects.start(ctx)
+	h.effects.startWrites(ctx)
 	if err := h.restore(ctx); err != nil {
 		return err
 	}
@@ -124,7 +131,7 @@ func (h *Host) Run(ctx context.Context) error {
 		case <-timer.C:
 		}
 		h.step()
-		timer.Reset(time.Until(h.nextWake()))
+		timer.Reset(h.untilWake())
 	}
 }
 
@@ -134,12 +141,17 @@ func (h *Host) step() {
 	h.requeueUnboundVictims()
 	h.explain()
 	h.act()
-	h.metrics.steps.Observe(time.Since(h.now).Seconds())
+	h.metrics.steps.Observe(time.Since(h.tick).Seconds())
+}
+
+func (h *Host) readClock() {
+	h.tick = time.Now()
+	h.now = h.tick.Round(0)
 }
 
 // hear tells the scheduler all that is in the inbox.
 func (h *Host) hear() {
-	h.now = time.Now().Round(0)
+	h.readClock()
 	for _, apply := range h.inbox.take() {
 		apply()
 	}
@@ -153,13 +165,17 @@ func (h *Host) hear() {
 			}
 		}
 	}
-	for i := 0; i < len(h.touched); i++ { // admitting one app can touch another
-		h.admit(h.touched[i])
-	}
+	h.admitTouched()
 	if h.retry {
 		h.scheduler.Retry()
 	}
 	h.readmit, h.retry = false, false
+}
+
+func (h *Host) admitTouched() {
+	for i := 0; i < len(h.touched); i++ { // admitting one app can touch another
+		h.admit(h.touched[i])
+	}
 }
 
 // act starts the requests that are due.
@@ -189,15 +205,15 @@ func (h *Host) act() {
 	h.evictForClaims()
 }
 
-func (h *Host) nextWake() time.Time {
+func (h *Host) untilWake() time.Duration {
 	if len(h.touched) > 0 || h.retry {
-		return h.now
+		return 0
 	}
-	wake := h.reporting.nextWake()
-	if at, ok := h.scheduler.NextWake(); ok && at.Before(wake) {
-		return at
+	wait := time.Until(h.reporting.nextWake())
+	if at, ok := h.scheduler.NextWake(); ok {
+		return min(wait, time.Until(at))
 	}
-	return wake
+	return wait
 }
 
 // view returns the ledger as it is now.

@@ -25,7 +25,7 @@ func (m *metrics) register(registry prometheus.Registerer, live *atomic.Pointer[
 	m.droppedEvents = with.NewCounter(prometheus.CounterOpts{Name: "berth_dropped_events_total",
 		Help: "Events that were dropped because too many were waiting."})
 	m.queuesInvalid = with.NewGauge(prometheus.GaugeOpts{Name: "berth_queues_invalid",
-		Help: "1 while the latest queue file is refused."})
+		Help: "1 while the latest queue file is refused or missing."})
 	m.steps = with.NewHistogram(prometheus.HistogramOpts{Name: "berth_step_seconds",
 		Help: "Time for one step of the loop.", Buckets: prometheus.ExponentialBuckets(0.0001, 4, 9)})
 	m.waits = with.NewHistogram(prometheus.HistogramOpts{Name: "berth_pod_wait_seconds",

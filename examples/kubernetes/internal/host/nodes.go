@@ -44,11 +44,12 @@ func (h *Host) putNode(node *v1.Node, gone bool) {
 
 func sameForScheduling(a, b *v1.Node) bool {
 	return a.Spec.Unschedulable == b.Spec.Unschedulable && maps.Equal(a.Labels, b.Labels) &&
+		slices.Equal(a.Status.DeclaredFeatures, b.Status.DeclaredFeatures) &&
 		equality.Semantic.DeepEqual(a.Spec.Taints, b.Spec.Taints) &&
 		equality.Semantic.DeepEqual(a.Status.Allocatable, b.Status.Allocatable)
 }
 
-// dropUnsuitedHolds moves holds off a node that has been cordoned, tainted or relabelled.
+// dropUnsuitedHolds moves holds off a node that has been cordoned, tainted or relabelled, or can attach fewer volumes.
 func (h *Host) dropUnsuitedHolds(name string) {
 	n, ok := h.view().Node(name)
 	if !ok {

@@ -1,10 +1,12 @@
 package host
 
 import (
+	"iter"
 	"maps"
 
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,13 +21,19 @@ type objects struct {
 	volumes    byName[*v1.PersistentVolume]
 	classes    byName[*schedulingv1.PriorityClass]
 	podGroups  byName[*unstructured.Unstructured]
+
+	storageClasses byName[*storagev1.StorageClass]
+	csiNodes       byName[*storagev1.CSINode]
+	// attachments are by node.
+	attachments map[string]byName[*storagev1.VolumeAttachment]
 }
 
 type byName[T metav1.Object] map[types.NamespacedName]T
 
 func newObjects() objects {
 	return objects{byName[*v1.Namespace]{}, byName[*v1.PersistentVolumeClaim]{}, byName[*v1.PersistentVolume]{},
-		byName[*schedulingv1.PriorityClass]{}, byName[*unstructured.Unstructured]{}}
+		byName[*schedulingv1.PriorityClass]{}, byName[*unstructured.Unstructured]{},
+		byName[*storagev1.StorageClass]{}, byName[*storagev1.CSINode]{}, map[string]byName[*storagev1.VolumeAttachment]{}}
 }
 
 func nameOf(object metav1.Object) types.NamespacedName {
@@ -52,6 +60,16 @@ func (o *objects) Claim(namespace, name string) *v1.PersistentVolumeClaim {
 	return o.claims.get(namespace, name)
 }
 
+func (o *objects) StorageClass(name string) *storagev1.StorageClass {
+	return o.storageClasses.get("", name)
+}
+
+func (o *objects) CSINode(name string) *storagev1.CSINode { return o.csiNodes.get("", name) }
+
+func (o *objects) Attachments(node string) iter.Seq[*storagev1.VolumeAttachment] {
+	return maps.Values(o.attachments[node])
+}
+
 func (h *Host) handlers() kube.Handlers {
 	return kube.Handlers{
 		Pod:           into(h, h.putPod),
@@ -60,6 +78,9 @@ func (h *Host) handlers() kube.Handlers {
 		Budget:        into(h, h.putBudget),
 		Claim:         into(h, h.putClaim),
 		Volume:        keep(h, h.objects.volumes),
+		StorageClass:  keep(h, h.objects.storageClasses),
+		CSINode:       into(h, h.putCSINode),
+		Attachment:    into(h, h.putAttachment),
 		PriorityClass: keep(h, h.objects.classes),
 		PodGroup:      keep(h, h.objects.podGroups),
 	}
@@ -71,6 +92,32 @@ func keep[T metav1.Object](h *Host, objects byName[T]) kube.Handler[T] {
 		objects.put(object, gone)
 		h.readmit = true
 	})
+}
+
+// latest returns a handler that keeps one object in a variable, which is nil while there is none.
+func latest[T any](h *Host, variable **T) kube.Handler[*T] {
+	return into(h, func(object *T, gone bool) {
+		if *variable = object; gone {
+			*variable = nil
+		}
+	})
+}
+
+func (h *Host) putCSINode(node *storagev1.CSINode, gone bool) {
+	h.objects.csiNodes.put(node, gone)
+	h.dropUnsuitedHolds(node.Name)
+	h.retry, h.reporting.stale = true, true
+}
+
+func (h *Host) putAttachment(attachment *storagev1.VolumeAttachment, gone bool) {
+	byNode, node := h.objects.attachments, attachment.Spec.NodeName
+	if byNode[node] == nil {
+		byNode[node] = byName[*storagev1.VolumeAttachment]{}
+	}
+	if byNode[node].put(attachment, gone); len(byNode[node]) == 0 {
+		delete(byNode, node)
+	}
+	h.retry = h.retry || gone
 }
 
 func (h *Host) putClaim(claim *v1.PersistentVolumeClaim, gone bool) {

@@ -8,6 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/filter"
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/kube"
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/podinfo"
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/record"
@@ -52,7 +53,7 @@ func (h *Host) request(ph *placeholder, kind string, request func(context.Contex
 
 func (h *Host) refusePlaceholder(ph *placeholder, why error) {
 	if a := ph.app; !h.doomed[ph] && a.placeholders[ph] {
-		if !h.now.Before(a.pausedUntil) && a.firstPod() != nil {
+		if !h.tick.Before(a.pausedUntil) && a.firstPod() != nil {
 			h.warn(a.first.object, "FailedPlaceholder", fmt.Sprintf("group %q has no placeholder pod, so other schedulers may take its room: %v", ph.group, why))
 		}
 		h.pausePlaceholders(a, true)
@@ -86,8 +87,11 @@ func (h *Host) askForNode(ph *placeholder) {
 
 func (h *Host) bindPlaceholder(view placement.View, ph *placeholder) {
 	object, hold := ph.object, ph.hold
-	if size, err := podinfo.Size(object); err != nil || !size.Fits(hold.Shape().Demand()) {
-		h.refusePlaceholder(ph, fmt.Errorf("admission made it {%v}, which is more than minResource", size))
+	if unfit := misfit(view, object, hold); unfit != nil {
+		corrected := h.correctPreview(ph)
+		if !corrected {
+			h.refusePlaceholder(ph, unfit)
+		}
 		return
 	}
 	r := recordOf(view, ph.app)
@@ -104,6 +108,17 @@ func (h *Host) bindPlaceholder(view placement.View, ph *placeholder) {
 		}
 		ph.node, ph.bound = node, true
 	})
+}
+
+// misfit says why a placeholder, as admission has left it, must not be bound to its hold's node.
+func misfit(view placement.View, object *v1.Pod, hold *placement.Hold) error {
+	if size, err := podinfo.Size(object); err != nil || !size.Fits(hold.Shape().Demand()) {
+		return fmt.Errorf("admission made it {%v}, which is more than its place", size)
+	}
+	if n, _ := view.State(hold.Node()); !filter.Admits(n, object) {
+		return fmt.Errorf("admission made it unfit for node %s", hold.Node().Name())
+	}
+	return nil
 }
 
 // removeDoomed deletes the placeholders that have no purpose, and returns the nodes that they have yet to vacate.

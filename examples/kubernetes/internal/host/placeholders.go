@@ -81,12 +81,12 @@ func (h *Host) lose(ph *placeholder) {
 // pausePlaceholders keeps the scheduler from making pods as fast as something else destroys or refuses them.
 // After a refusal, the gang goes on without them: the ledger still has its holds.
 func (h *Host) pausePlaceholders(a *app, refused bool) {
-	if h.touch(a); h.now.Before(a.pausedUntil) {
+	if h.touch(a); h.tick.Before(a.pausedUntil) {
 		a.refused = a.refused || refused
 		return
 	}
 	a.pause = min(max(2*a.pause, time.Second), time.Minute)
-	a.pausedUntil, a.refused = h.now.Add(a.pause), refused
+	a.pausedUntil, a.refused = h.tick.Add(a.pause), refused
 	h.after(a.pause, func() { h.touch(a) })
 }
 
@@ -143,7 +143,7 @@ func (h *Host) planPlaceholders(view placement.View, a *app) {
 		if a.wantsNodes && state.Clock().Phase == "" {
 			wanted += max(unplaced, 0)
 		}
-		for len(spare) < wanted && !h.now.Before(a.pausedUntil) && a.firstPod() != nil {
+		for len(spare) < wanted && !h.tick.Before(a.pausedUntil) && a.firstPod() != nil {
 			spare = append(spare, h.addPlaceholder(a, group))
 		}
 		for i, ph := range spare {

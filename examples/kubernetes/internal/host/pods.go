@@ -16,7 +16,8 @@ import (
 	"github.com/berth-scheduler/berth/resources"
 )
 
-// A pod is one that waits for this scheduler, or is bound by any. Placeholders are kept apart.
+// A pod is one that waits for this scheduler, is bound by any, or is nominated for a node by another.
+// Placeholders are kept apart.
 type pod struct {
 	object *v1.Pod
 	seen   *filter.Pod
@@ -35,8 +36,10 @@ type pod struct {
 	// revision is that of the app's record which must be saved before the pod is bound.
 	revision uint64
 	victim   bool
-	// warned is set once it has been told that its task-groups have no effect.
-	warned bool
+	// warned and doubted are set once it has been told that its task-groups have no effect, and that its user is not believed.
+	warned, doubted bool
+	// successor is set while it waits for its app to end. See successors.go.
+	successor bool
 
 	// keptOut says why a pod of ours is not a task.
 	keptOut error
@@ -65,13 +68,18 @@ func (h *Host) putPod(object *v1.Pod, gone bool) {
 		return
 	}
 	waits := ours && object.DeletionTimestamp == nil && len(object.Spec.SchedulingGates) == 0
-	if gone || podinfo.Ended(object) || object.Spec.NodeName == "" && !waits {
+	nominee := !ours && object.Spec.NodeName == "" && object.Status.NominatedNodeName != "" && object.DeletionTimestamp == nil
+	if gone || podinfo.Ended(object) || object.Spec.NodeName == "" && !waits && !nominee {
 		if p != nil {
 			h.release(p, object.Status.Phase)
 		} else if ours && !gone && h.restoring != nil {
 			h.restoring.noteEnded(object)
 		}
 		return
+	}
+	if p != nil && p.hasMoved(object) {
+		h.release(p, "")
+		p = nil
 	}
 	if p == nil {
 		p = h.addPod(object, ours)
@@ -81,6 +89,9 @@ func (h *Host) putPod(object *v1.Pod, gone bool) {
 	switch {
 	case object.Spec.NodeName != "":
 		h.noteBound(p, object.Spec.NodeName)
+	case nominee: // the room that its victims leave is not ours to fill
+		p.seen.Nominee = true
+		h.noteBound(p, object.Status.NominatedNodeName)
 	case p.stage != pending: // a copy from before its binding
 	case !p.task && (reshaped(old, object) || !maps.Equal(old.Annotations, object.Annotations)):
 		h.reconsider(p)
@@ -91,6 +102,14 @@ func (h *Host) putPod(object *v1.Pod, gone bool) {
 		h.touch(p.app)
 	}
 	h.writeStatus(p)
+}
+
+// hasMoved reports whether a nominee is now bound or nominated elsewhere, or a pod that waits now names another app.
+func (p *pod) hasMoved(object *v1.Pod) bool {
+	if p.seen.Nominee {
+		return object.Spec.NodeName != "" || object.Status.NominatedNodeName != p.node
+	}
+	return p.app != nil && p.stage == pending && podinfo.App(object) != p.app.id
 }
 
 func reshaped(old, object *v1.Pod) bool {

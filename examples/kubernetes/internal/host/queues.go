@@ -1,14 +1,15 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
-	"maps"
 	"os"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/kube"
@@ -28,38 +29,47 @@ type queueState struct {
 	onDemand map[string]onDemandQueue
 }
 
-// An onDemandQueue takes its limits from the namespace of its latest app.
-type onDemandQueue struct {
-	namespace string
-	limits    queues.Limits
-}
-
 // watchQueues posts the policy as it is now, and then each change.
 func (h *Host) watchQueues(ctx context.Context) error {
 	if path := h.config.QueueFile; path != "" {
 		return h.watchQueueFile(ctx, path)
 	}
+	if name := h.config.QueueConfigMap; name.Name != "" {
+		return h.watchQueueConfigMap(ctx, name)
+	}
 	builtIn, err := queues.Parse("the default queues", queues.Default)
 	if err != nil {
 		return err
 	}
-	name := h.config.QueueConfigMap
-	if name.Name != "" {
-		err = h.client.WatchConfigMap(ctx, name.Namespace, name.Name, into(h, func(object *v1.ConfigMap, gone bool) {
-			if gone {
-				h.putPolicy(builtIn, nil)
-				return
-			}
-			policy, err := queues.Parse(name.String(), object.Data[queues.Key])
-			if h.putPolicy(policy, err); err != nil {
-				about := v1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: name.Namespace, Name: name.Name, UID: object.UID}
-				h.report(kube.Event{About: about, Warning: true, Reason: "InvalidQueues", Message: err.Error()})
-			}
-		}))
+	h.inbox.post(func() { h.putPolicy(builtIn, nil) })
+	return nil
+}
+
+// watchQueueConfigMap never falls back on the default queues, which would lift every ACL and limit.
+func (h *Host) watchQueueConfigMap(ctx context.Context, name types.NamespacedName) error {
+	refuse := func(uid types.UID, reason string, why error) {
+		h.putPolicy(nil, why)
+		about := v1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: name.Namespace, Name: name.Name, UID: uid}
+		h.report(kube.Event{About: about, Warning: true, Reason: reason, Message: why.Error()})
 	}
+	err := h.client.WatchConfigMap(ctx, name.Namespace, name.Name, into(h, func(object *v1.ConfigMap, gone bool) {
+		text, hasKey := object.Data[queues.Key]
+		switch {
+		case gone:
+			refuse(object.UID, "MissingQueues", fmt.Errorf("ConfigMap %v was deleted", name))
+		case !hasKey:
+			refuse(object.UID, "MissingQueues", fmt.Errorf("ConfigMap %v has no key %s", name, queues.Key))
+		default:
+			if policy, err := queues.Parse(name.String(), text); err != nil {
+				refuse(object.UID, "InvalidQueues", err)
+			} else {
+				h.putPolicy(policy, nil)
+			}
+		}
+	}))
 	h.inbox.post(func() {
 		if h.queues.policy == nil && h.queues.refusal == nil {
-			h.putPolicy(builtIn, nil)
+			refuse("", "MissingQueues", fmt.Errorf("ConfigMap %v does not exist", name))
 		}
 	})
 	return err
@@ -91,7 +101,7 @@ func (h *Host) watchQueueFile(ctx context.Context, path string) error {
 // putPolicy takes a new policy, or reports why it cannot and keeps the old.
 func (h *Host) putPolicy(policy *queues.Policy, refusal error) {
 	if h.queues.refusal = refusal; refusal != nil {
-		slog.Error("the queues are invalid, and stay as they were", "error", refusal)
+		slog.Error("cannot load the queues; any earlier ones stay in force", "error", refusal)
 		h.metrics.queuesInvalid.Set(1)
 		return
 	}
@@ -100,61 +110,6 @@ func (h *Host) putPolicy(policy *queues.Policy, refusal error) {
 		slog.Warn("in the queues", "warning", warning)
 	}
 	h.metrics.queuesInvalid.Set(0)
-	h.queues.policy = policy
+	h.queues.policy, h.queues.tree = policy, cmp.Or(h.queues.tree, policy.Tree)
 	h.buildTree()
-}
-
-// limitQueue applies a namespace's annotations to a queue, if that is made on demand.
-func (h *Host) limitQueue(path, namespace string) {
-	if leaf, err := h.queues.policy.Tree.Leaf(path); err != nil || !leaf.OnDemand() {
-		return
-	}
-	old, q := h.queues.onDemand[path], onDemandQueue{namespace: namespace}
-	if object := h.objects.Namespace(namespace); object != nil {
-		var err error
-		if q.limits, err = queues.LimitsOf(object); err != nil {
-			slog.Warn("a namespace's limits are ignored", "error", err)
-		}
-	}
-	if h.queues.onDemand[path] = q; !q.limits.Equal(old.limits) {
-		h.buildTree()
-	}
-}
-
-func (h *Host) buildTree() {
-	limits := map[string]queues.Limits{}
-	for path, q := range h.queues.onDemand {
-		if !q.limits.Equal(queues.Limits{}) {
-			limits[path] = q.limits
-		}
-	}
-	var err error
-	if h.queues.tree, err = h.queues.policy.With(limits); err != nil {
-		slog.Warn("a namespace's limits are ignored", "error", err)
-	}
-	if h.restoring == nil {
-		check(h.scheduler.SetQueues(h.queues.tree))
-		h.reporting.stale = true
-		h.inbox.post(func() { h.readmit = true })
-	}
-}
-
-// forgetUnusedQueues keeps those that have limits while their namespace exists: a refused app may be waiting for them to change.
-func (h *Host) forgetUnusedQueues() {
-	used := map[string]bool{}
-	for _, a := range h.apps {
-		if a.handle != nil {
-			used[a.handle.Queue()] = true
-		}
-	}
-	limited := false
-	maps.DeleteFunc(h.queues.onDemand, func(path string, q onDemandQueue) bool {
-		plain := q.limits.Equal(queues.Limits{})
-		unused := !used[path] && (plain || h.objects.Namespace(q.namespace) == nil)
-		limited = limited || unused && !plain
-		return unused
-	})
-	if limited {
-		h.buildTree()
-	}
 }

@@ -6,9 +6,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/berth-scheduler/berth"
-	"github.com/berth-scheduler/berth/examples/kubernetes/internal/filter"
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/podinfo"
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/record"
 	"github.com/berth-scheduler/berth/placement"
@@ -23,13 +23,12 @@ type restoration struct {
 	orphans      map[string][]*placeholder
 	succeeded    map[string][]*v1.Pod
 	records      map[*app]*record.App
+	previews     []*preview
 }
 
-// restore builds the state from the cluster alone, whether this is the first start or a failover.
-//
-// All objects go the usual way into a scratch scheduler, which never runs a pass and has any queue that
-// is asked for. Its facts, and the holds, deadlines and evictions from the annotations, go to [berth.Restore].
-func (h *Host) restore(ctx context.Context) error {
+// AwaitQueues returns once there are valid queues, and follows them until the context ends.
+// A standby thus has the last valid ones when it takes over, even if their ConfigMap has gone since.
+func (h *Host) AwaitQueues(ctx context.Context) error {
 	anyQueue, err := queue.New(queue.Config{Template: &queue.Config{}})
 	if err != nil {
 		return err
@@ -37,15 +36,36 @@ func (h *Host) restore(ctx context.Context) error {
 	if h.scheduler, err = berth.New(berth.Config{Queues: anyQueue}); err != nil {
 		return err
 	}
-	r := &restoration{host: h, succeeded: map[string][]*v1.Pod{}, records: map[*app]*record.App{}}
-	h.restoring = r
-	if err := h.awaitQueues(ctx); err != nil {
+	h.restoring = &restoration{host: h, succeeded: map[string][]*v1.Pod{}, records: map[*app]*record.App{}}
+	h.effects.startEvents(ctx)
+	if err := h.watchQueues(ctx); err != nil {
+		return err
+	}
+	for h.queues.policy == nil {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-h.inbox.filled:
+			h.hear()
+		}
+	}
+	return nil
+}
+
+// restore builds the state from the cluster alone, whether this is the first start or a failover.
+//
+// All objects go the usual way into a scratch scheduler, which never runs a pass and has any queue that
+// is asked for. Its facts, and the holds, deadlines and evictions from the annotations, go to [berth.Restore].
+func (h *Host) restore(ctx context.Context) (err error) {
+	r := h.restoring
+	if err := h.watchVetting(ctx); err != nil {
 		return err
 	}
 	if err := h.client.Watch(ctx, h.handlers()); err != nil {
 		return err
 	}
 	h.hear()
+	r.admitGangs(ctx)
 
 	order := placement.Adaptive(func(placement.View) placement.Order { return h.queues.policy.Order })
 	config := berth.Config{Queues: h.queues.tree, Order: order, Spare: h.spare, ReportWaits: true,
@@ -60,20 +80,22 @@ func (h *Host) restore(ctx context.Context) error {
 	return nil
 }
 
-// awaitQueues waits while a ConfigMap is invalid. There is no old tree to keep, and the default would lift every limit.
-func (h *Host) awaitQueues(ctx context.Context) error {
-	if err := h.watchQueues(ctx); err != nil {
-		return err
+// admitGangs submits the gangs that wait for a preview. It hears nothing
+// meanwhile, so that all is restored from one state of the cluster.
+func (r *restoration) admitGangs(ctx context.Context) {
+	h := r.host
+	ctx, cancel := context.WithTimeout(ctx, 3*previewTimeout)
+	defer cancel()
+	answers := make([]map[string]*v1.Pod, len(r.previews))
+	// Each must have its turn, which is quick once the time is up.
+	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), actionSlots, len(r.previews), func(i int) {
+		answers[i], _ = dryRun(ctx, h.client, r.previews[i].templates) // a refused group goes by what it has written
+	})
+	h.readClock()
+	for i, p := range r.previews {
+		h.putPreview(p, answers[i])
 	}
-	for h.queues.policy == nil {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-h.inbox.filled:
-			h.hear()
-		}
-	}
-	return nil
+	h.admitTouched()
 }
 
 func (r *restoration) noteEnded(object *v1.Pod) {
@@ -124,6 +146,9 @@ func (r *restoration) recall(a *app, pods []*pod) (latest *record.App) {
 	if r == nil {
 		return nil
 	}
+	if known, ok := r.records[a]; ok {
+		return known
+	}
 	var fromPlaceholders []record.Hold
 	consider := func(object *v1.Pod, uid types.UID) []record.Hold {
 		found, err := record.ReadApp(object, uid)
@@ -160,64 +185,4 @@ func newer(a, b *record.App) bool {
 		return a.Revision > b.Revision
 	}
 	return !b.AllHolds && (a.AllHolds || len(a.Holds) > len(b.Holds))
-}
-
-// resume ties pods and placeholders to the restored scheduler, and takes up what was interrupted.
-func (r *restoration) resume() {
-	h := r.host
-	view := h.view()
-	interrupted := map[string]*claim{}
-	for handle := range view.Apps() {
-		a := h.apps[handle.ID()]
-		a.handle = handle
-		for run := range view.Runs(handle) {
-			p := h.podOf(run)
-			p.run = run
-			if eviction, leaving := run.Eviction(); leaving && p.object.DeletionTimestamp == nil {
-				if interrupted[eviction.For] == nil {
-					interrupted[eviction.For] = &claim{}
-					h.claims = append(h.claims, interrupted[eviction.For])
-				}
-				interrupted[eviction.For].add(p, run)
-			} else {
-				p.victim = leaving
-			}
-		}
-		r.resumeHolds(view, a)
-	}
-}
-
-// covers reports whether a hold accounts for all that a placeholder takes.
-func covers(hold *placement.Hold, ph *placeholder) bool {
-	size, err := podinfo.Size(ph.object)
-	return err == nil && hold.Node() != nil && hold.Node().Name() == ph.node && size.Fits(hold.Shape().Demand())
-}
-
-func (r *restoration) resumeHolds(view placement.View, a *app) {
-	h, holds := r.host, map[uint64]*placement.Hold{}
-	for _, hold := range view.Holds(a.handle) {
-		holds[uint64(hold.ID())] = hold
-		if hold.Node() == nil {
-			continue
-		}
-		// The record may be older than the release of a placeholder, whose room another pod now has.
-		if n, _ := view.State(hold.Node()); !filter.Suits(n, hold.Shape()) || hold.Kind() == placement.Placeholder && !view.Ready(hold).OK() {
-			h.scheduler.LoseHold(h.now, hold.ID())
-		}
-	}
-	for _, ph := range r.placeholdersOf(a) {
-		group := ph.object.Annotations[podinfo.TaskGroupNameKey]
-		if a.gang == nil || a.gang.Group(group) == nil {
-			continue
-		}
-		if own, _ := record.ReadApp(ph.object, ownerOf(ph.object)); own != nil && len(own.Holds) == 1 {
-			if hold := holds[own.Holds[0].ID]; hold != nil && covers(hold, ph) {
-				ph.hold = hold
-				delete(holds, own.Holds[0].ID)
-			}
-		}
-		ph.app, ph.group = a, group
-		h.keepPlaceholder(ph)
-		a.wantsNodes = a.wantsNodes || !ph.bound // until it is explained
-	}
 }

@@ -56,14 +56,14 @@ func (r *reporting) nextWake() time.Time {
 // explain runs a round if one is due.
 func (h *Host) explain() {
 	r := &h.reporting
-	if !h.now.Before(r.nextSweep()) {
-		r.swept, r.stale = h.now, false
+	if !h.tick.Before(r.nextSweep()) {
+		r.swept, r.stale = h.tick, false
 		for _, a := range h.apps {
 			r.ask(a)
 		}
 		h.forgetUnusedQueues()
 	}
-	if len(r.due) == 0 || h.now.Before(r.nextWake()) {
+	if len(r.due) == 0 || h.tick.Before(r.nextWake()) {
 		return
 	}
 	round := round{Host: h, view: h.view()}
@@ -74,7 +74,7 @@ func (h *Host) explain() {
 			round.explainApp(a)
 		}
 	}
-	r.lastRound = time.Now().Round(0)
+	r.lastRound = time.Now()
 }
 
 type round struct {
@@ -99,7 +99,7 @@ func (r *round) explainApp(a *app) {
 	for _, p := range a.outside {
 		if errors.Is(p.keptOut, errAwaitsGang) && a.explanation != "" {
 			r.tell(p, kube.Status{Reason: skippedReason, Message: p.keptOut.Error() + ": " + a.explanation})
-		} else if p.keptOut != nil {
+		} else if p.keptOut != nil && !errors.Is(p.keptOut, errAwaitsPreview) {
 			r.tell(p, kube.Status{Reason: skippedReason, Message: p.keptOut.Error()})
 		}
 	}
@@ -179,8 +179,8 @@ func (r *round) explainGang(a *app) {
 
 // tell leaves a change in the figures alone until the next sweep, or each new node would rewrite every waiting pod.
 func (h *Host) tell(p *pod, status kube.Status) {
-	if status != p.status && (gist(status) != gist(p.status) || h.now.Sub(p.toldAt) >= sweepGap/2) {
-		p.status, p.toldAt = status, h.now
+	if status != p.status && (gist(status) != gist(p.status) || h.tick.Sub(p.toldAt) >= sweepGap/2) {
+		p.status, p.toldAt = status, h.tick
 	}
 	h.writeStatus(p)
 }
@@ -195,7 +195,7 @@ func gist(status kube.Status) kube.Status {
 // writeStatus writes at most once for each version of a pod. Success and conflict both bring a new version, and so another look.
 func (h *Host) writeStatus(p *pod) {
 	object, status, told := p.object, p.status, kube.StatusOf(p.object)
-	if p.stage != pending || status.Reason == "" || status == told || p.written == object.ResourceVersion || p.app.failure != "" {
+	if p.stage != pending || status.Reason == "" || status == told || p.written == object.ResourceVersion || p.app.failure != "" && !p.successor {
 		return
 	}
 	p.written = object.ResourceVersion

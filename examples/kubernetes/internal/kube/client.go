@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
@@ -26,8 +27,10 @@ const attemptTimeout = 30 * time.Second
 type Client struct {
 	kubernetes.Interface
 	dynamic dynamic.Interface
+	leases  coordinationv1.LeasesGetter
 	// scheduler and instance sign events.
 	scheduler, instance string
+	fence               *fence
 }
 
 // Config reads a kubeconfig, or the pod's service account if the path is empty. It looks nowhere else.
@@ -48,6 +51,12 @@ func NewClient(config *rest.Config, scheduler, instance string) (*Client, error)
 	config = rest.CopyConfig(config)
 	config.QPS, config.UserAgent = -1, "berth-scheduler"
 	config.ContentType = runtime.ContentTypeProtobuf
+	unfenced, err := coordinationv1.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("making a client: %w", err)
+	}
+	writes := new(fence)
+	config.Wrap(writes.around)
 	typed, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("making a client: %w", err)
@@ -56,7 +65,7 @@ func NewClient(config *rest.Config, scheduler, instance string) (*Client, error)
 	if err != nil {
 		return nil, fmt.Errorf("making a client: %w", err)
 	}
-	return &Client{Interface: typed, dynamic: untyped, scheduler: scheduler, instance: instance}, nil
+	return &Client{Interface: typed, dynamic: untyped, leases: unfenced, fence: writes, scheduler: scheduler, instance: instance}, nil
 }
 
 // code returns the HTTP status of an error, or zero if the server gave none.

@@ -28,6 +28,11 @@ func About(pod *v1.Pod) v1.ObjectReference {
 	return v1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 }
 
+// AboutNamespace returns a reference whose events are in the namespace itself, where its tenants can read them.
+func AboutNamespace(namespace *v1.Namespace) v1.ObjectReference {
+	return v1.ObjectReference{APIVersion: "v1", Kind: "Namespace", Namespace: namespace.Name, Name: namespace.Name, UID: namespace.UID}
+}
+
 // Report writes an event. The scheduler reports only changes, so there are no series to keep.
 func (c *Client) Report(ctx context.Context, e Event) error {
 	prefix := strings.TrimRight(fmt.Sprintf("%.200s", e.About.Name), ".-")

@@ -76,7 +76,16 @@ const lastingErrors = 3
 
 // Create creates a pod whose name no other has. It gives up on a lasting 500, which
 // is the answer while an admission webhook is down. The pod may then exist all the same.
-func (c *Client) Create(ctx context.Context, pod *v1.Pod) (created *v1.Pod, err error) {
+func (c *Client) Create(ctx context.Context, pod *v1.Pod) (*v1.Pod, error) {
+	return c.create(ctx, pod, metav1.CreateOptions{})
+}
+
+// Preview returns what admission would make of a pod, and creates nothing.
+func (c *Client) Preview(ctx context.Context, pod *v1.Pod) (*v1.Pod, error) {
+	return c.create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+}
+
+func (c *Client) create(ctx context.Context, pod *v1.Pod, options metav1.CreateOptions) (created *v1.Pod, err error) {
 	internalErrors := 0
 	again := func(err error) bool {
 		if code(err) == http.StatusInternalServerError {
@@ -85,7 +94,7 @@ func (c *Client) Create(ctx context.Context, pod *v1.Pod) (created *v1.Pod, err 
 		return transient(err) && internalErrors < lastingErrors
 	}
 	err = repeat(ctx, again, func(ctx context.Context) (err error) {
-		if created, err = c.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
+		if created, err = c.CoreV1().Pods(pod.Namespace).Create(ctx, pod, options); apierrors.IsAlreadyExists(err) {
 			created, err = c.get(ctx, pod) // an earlier attempt made it
 		}
 		return err

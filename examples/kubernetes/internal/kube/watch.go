@@ -5,9 +5,11 @@ import (
 	"log/slog"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,6 +34,9 @@ type Handlers struct {
 	Namespace     Handler[*v1.Namespace]
 	Claim         Handler[*v1.PersistentVolumeClaim]
 	Volume        Handler[*v1.PersistentVolume]
+	StorageClass  Handler[*storagev1.StorageClass]
+	CSINode       Handler[*storagev1.CSINode]
+	Attachment    Handler[*storagev1.VolumeAttachment]
 	Budget        Handler[*policyv1.PodDisruptionBudget]
 	PriorityClass Handler[*schedulingv1.PriorityClass]
 	PodGroup      Handler[*unstructured.Unstructured]
@@ -42,13 +47,16 @@ func (c *Client) Watch(ctx context.Context, h Handlers) error {
 	all := func(client cache.Getter, resource string) *cache.ListWatch {
 		return cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
 	}
-	core := c.CoreV1().RESTClient()
+	core, storage := c.CoreV1().RESTClient(), c.StorageV1().RESTClient()
 	return await(ctx,
 		inform(ctx, all(core, "pods"), h.Pod),
 		inform(ctx, all(core, "nodes"), h.Node),
 		inform(ctx, all(core, "namespaces"), h.Namespace),
 		inform(ctx, all(core, "persistentvolumeclaims"), h.Claim),
 		inform(ctx, all(core, "persistentvolumes"), h.Volume),
+		inform(ctx, all(storage, "storageclasses"), h.StorageClass),
+		inform(ctx, all(storage, "csinodes"), h.CSINode),
+		inform(ctx, all(storage, "volumeattachments"), h.Attachment),
 		inform(ctx, all(c.PolicyV1().RESTClient(), "poddisruptionbudgets"), h.Budget),
 		inform(ctx, all(c.SchedulingV1().RESTClient(), "priorityclasses"), h.PriorityClass),
 		c.watchPodGroups(ctx, h.PodGroup),
@@ -57,8 +65,22 @@ func (c *Client) Watch(ctx context.Context, h Handlers) error {
 
 // WatchConfigMap is [Client.Watch] for one ConfigMap.
 func (c *Client) WatchConfigMap(ctx context.Context, namespace, name string, handler Handler[*v1.ConfigMap]) error {
-	source := cache.NewListWatchFromClient(c.CoreV1().RESTClient(), "configmaps", namespace, fields.OneTermEqualSelector("metadata.name", name))
-	return await(ctx, inform(ctx, source, handler))
+	return await(ctx, inform(ctx, one(c.CoreV1().RESTClient(), "configmaps", namespace, name), handler))
+}
+
+// WatchAdmissionPolicy is [Client.Watch] for the admission policy and the binding that have one name.
+func (c *Client) WatchAdmissionPolicy(ctx context.Context, name string,
+	policy Handler[*admissionv1.ValidatingAdmissionPolicy], binding Handler[*admissionv1.ValidatingAdmissionPolicyBinding],
+) error {
+	client := c.AdmissionregistrationV1().RESTClient()
+	return await(ctx,
+		inform(ctx, one(client, "validatingadmissionpolicies", "", name), policy),
+		inform(ctx, one(client, "validatingadmissionpolicybindings", "", name), binding),
+	)
+}
+
+func one(client cache.Getter, resource, namespace, name string) *cache.ListWatch {
+	return cache.NewListWatchFromClient(client, resource, namespace, fields.OneTermEqualSelector("metadata.name", name))
 }
 
 // watchPodGroups counts as synced while the kind is not installed.

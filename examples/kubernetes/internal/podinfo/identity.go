@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,6 +31,9 @@ const PodGroupKey = "scheduling.x-k8s.io/pod-group"
 // Nobody is the user of a pod that names none.
 const Nobody = "nobody"
 
+// maxAppName leaves room for the namespace in an id. An annotation can have any name, and a digest stands for one that no id could hold.
+const maxAppName = 900
+
 // App returns the id of a pod's app. It begins with the namespace, so that no pod can join another tenant's app.
 func App(pod *v1.Pod) string { return pod.Namespace + "/" + AppName(pod) }
 
@@ -40,7 +44,10 @@ func AppName(pod *v1.Pod) string {
 	}
 	name := cmp.Or(pod.Labels[AppKey], pod.Annotations[AppKey], pod.Labels["applicationId"], pod.Labels["spark-app-selector"])
 	if prefix, ok := strings.CutSuffix(name, "-uniqueautogen"); ok {
-		return prefix + "-" + string(pod.UID)
+		name = prefix + "-" + string(pod.UID)
+	}
+	if len(name) > maxAppName || !utf8.ValidString(name) {
+		return fmt.Sprintf("app-%x", sha256.Sum256([]byte(name)))
 	}
 	if name != "" {
 		return name
@@ -68,20 +75,30 @@ func Queue(pod *v1.Pod) string {
 	return cmp.Or(pod.Labels[QueueKey], pod.Annotations[QueueKey], pod.Labels["queue"])
 }
 
-// User returns whose a pod says that it is. Only an admission policy can make that true.
-func User(pod *v1.Pod) (name string, groups []string) {
+// A User is the owner of a pod, as queues know it.
+type User struct {
+	Name   string   `json:"user"`
+	Groups []string `json:"groups"`
+}
+
+// ClaimedUser returns whose a pod says that it is. That is true only if admission has checked it.
+func ClaimedUser(pod *v1.Pod) User {
 	text := pod.Annotations[UserInfoKey]
 	if text == "" {
-		return cmp.Or(pod.Labels[UserNameKey], Nobody), nil
+		return User{Name: cmp.Or(pod.Labels[UserNameKey], Nobody)}
 	}
-	var info struct {
-		User   string
-		Groups []string
+	var user User
+	if json.Unmarshal([]byte(text), &user) != nil || user.Name == "" {
+		return User{Name: Nobody}
 	}
-	if json.Unmarshal([]byte(text), &info) != nil || info.User == "" {
-		return Nobody, nil
-	}
-	return info.User, info.Groups
+	return user
+}
+
+// OptsOut reports whether the annotations of a pod or of its class ask that it be evicted last, and whether
+// they say anything. Only "true" allows preemption, so that a misspelt "false" loses nothing.
+func OptsOut(annotations map[string]string) (optsOut, stated bool) {
+	value := strings.TrimSpace(annotations[AllowPreemptionKey])
+	return value != "" && !strings.EqualFold(value, "true"), value != ""
 }
 
 // IsPlaceholder reports whether a pod only stands in for a member of a gang.

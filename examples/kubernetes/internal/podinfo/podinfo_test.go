@@ -1,7 +1,9 @@
 package podinfo
 
 import (
+	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -86,23 +88,36 @@ func TestQueue(t *testing.T) {
 	assert.Equal(t, "c", Queue(pod(text{"queue": "c"}, nil)))
 }
 
-func TestUser(t *testing.T) {
-	name, groups := User(pod(text{UserNameKey: "x"}, text{UserInfoKey: `{"user": "u1", "groups": ["g"]}`}))
-	assert.Equal(t, "u1", name)
-	assert.Equal(t, []string{"g"}, groups)
-	name, _ = User(pod(text{UserNameKey: "u2"}, nil))
-	assert.Equal(t, "u2", name)
-	name, groups = User(pod(text{UserNameKey: "x"}, text{UserInfoKey: `{"user": 7, "groups": ["g"]}`}))
-	assert.Equal(t, Nobody, name)
-	assert.Empty(t, groups)
+func TestClaimedUser(t *testing.T) {
+	assert.Equal(t, User{"u1", []string{"g"}}, ClaimedUser(pod(text{UserNameKey: "x"}, text{UserInfoKey: `{"user": "u1", "groups": ["g"]}`})))
+	assert.Equal(t, User{Name: "u2"}, ClaimedUser(pod(text{UserNameKey: "u2"}, nil)))
+	assert.Equal(t, User{Name: Nobody}, ClaimedUser(pod(text{UserNameKey: "x"}, text{UserInfoKey: `{"user": 7, "groups": ["g"]}`})))
+}
+
+func TestOnlyTrueAllowsPreemption(t *testing.T) {
+	for value, want := range map[string]bool{"": false, "true": false, " True": false, "false": true, "False": true, "flase": true, "no": true} {
+		optsOut, stated := OptsOut(text{AllowPreemptionKey: value})
+		assert.Equal(t, want, optsOut, value)
+		assert.Equal(t, value != "", stated, value)
+	}
+}
+
+func TestAppsThatNoIDCouldNameStayApart(t *testing.T) {
+	ids := map[string]bool{}
+	for _, name := range []string{"caf\xe9", "caf\xe8", strings.Repeat("a", 2000), strings.Repeat("a", 2001)} {
+		id := App(pod(nil, text{AppKey: name}))
+		assert.True(t, utf8.ValidString(id))
+		assert.Less(t, len(id), 1024)
+		ids[id] = true
+	}
+	assert.Len(t, ids, 4)
 }
 
 func FuzzUser(f *testing.F) {
 	f.Add(`{"user": "u1", "groups": ["g"]}`)
 	f.Add(`null`)
 	f.Fuzz(func(t *testing.T, info string) {
-		name, _ := User(pod(nil, text{UserInfoKey: info}))
-		require.NotEmpty(t, name)
+		require.NotEmpty(t, ClaimedUser(pod(nil, text{UserInfoKey: info})).Name)
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/berth-scheduler/berth/resources"
@@ -28,17 +29,13 @@ func Size(pod *v1.Pod) (resources.Vector, error) {
 // Vector converts quantities, rounding up as Kubernetes does.
 func Vector(list v1.ResourceList) (resources.Vector, error) {
 	amounts := make([]resources.Amount, 0, len(list))
-	for key, quantity := range list {
-		name := string(key)
-		switch {
-		case quantity.Sign() < 0:
-			return resources.Vector{}, &resources.Error{Resource: name, Err: resources.ErrNegative}
-		case quantity.AsApproximateFloat64() >= largest(name): // Value would wrap or clamp
-			return resources.Vector{}, &resources.Error{Resource: name, Err: resources.ErrOverflow}
-		case key == v1.ResourceCPU:
-			amounts = append(amounts, resources.Milli(name, quantity.MilliValue()))
-		default:
-			amounts = append(amounts, resources.Whole(name, quantity.Value()))
+	for name, quantity := range list {
+		amount, err := Amount(name, quantity)
+		if err != nil {
+			return resources.Vector{}, err
+		}
+		if !quantity.IsZero() {
+			amounts = append(amounts, amount)
 		}
 	}
 	vector, err := resources.New(amounts...)
@@ -46,6 +43,31 @@ func Vector(list v1.ResourceList) (resources.Vector, error) {
 		return vector, fmt.Errorf("reading quantities: %w", err)
 	}
 	return vector, nil
+}
+
+// Amount converts one quantity, rounding up as Kubernetes does.
+func Amount(key v1.ResourceName, quantity resource.Quantity) (resources.Amount, error) {
+	switch name := string(key); {
+	case quantity.Sign() < 0:
+		return resources.Amount{}, &resources.Error{Resource: name, Err: resources.ErrNegative}
+	case quantity.AsApproximateFloat64() >= largest(name): // Value would wrap or clamp
+		return resources.Amount{}, &resources.Error{Resource: name, Err: resources.ErrOverflow}
+	case key == v1.ResourceCPU:
+		return resources.Milli(name, quantity.MilliValue()), nil
+	default:
+		return resources.Whole(name, quantity.Value()), nil
+	}
+}
+
+// Requestable reports whether a pod's size can name a resource. A limit on any other limits nothing.
+func Requestable(name string) bool {
+	switch v1.ResourceName(name) {
+	case v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage, v1.ResourcePods:
+		return true
+	}
+	ofResourceQuota := strings.HasPrefix(name, "requests.") || strings.HasPrefix(name, "limits.")
+	extended := strings.Contains(name, "/") && !ofResourceQuota && len(validation.IsQualifiedName(name)) == 0
+	return extended || strings.HasPrefix(name, v1.ResourceHugePagesPrefix)
 }
 
 func largest(name string) float64 {

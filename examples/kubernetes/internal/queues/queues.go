@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -14,6 +13,7 @@ import (
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/queue"
 	"github.com/berth-scheduler/berth/queue/queuefile"
+	"github.com/berth-scheduler/berth/resources"
 )
 
 // Key is that of the file in a ConfigMap.
@@ -50,6 +50,9 @@ func Parse(name, text string) (*Policy, error) {
 		return nil, &queuefile.Error{File: name, Err: errors.New(`there is no partition named "default"`)}
 	}
 	root := partition.Tree.Config()
+	if err := checkResources("root", root); err != nil {
+		return nil, &queuefile.Error{File: name, Err: err}
+	}
 	root.Preemption.SpareHigherPriority = cmp.Or(root.Preemption.SpareHigherPriority, queue.On)
 	p := &Policy{Order: order(partition), admission: partition.Admission}
 	if p.Tree, err = queue.New(root); err != nil {
@@ -66,6 +69,36 @@ func Parse(name, text string) (*Policy, error) {
 	return p, nil
 }
 
+// checkResources refuses a limit or a guarantee that would have no effect, as one whose resource is misspelt.
+func checkResources(path string, config queue.Config) error {
+	limits := []resources.Limit{config.Max, config.Guarantee}
+	for _, user := range config.Limits {
+		limits = append(limits, user.Max)
+	}
+	for _, limit := range limits {
+		for amount := range limit.All() {
+			if !podinfo.Requestable(amount.Name()) {
+				return fmt.Errorf("queue %s: %w", path, unknownResource(amount.Name()))
+			}
+		}
+	}
+	if config.Template != nil {
+		if err := checkResources(path+".*", *config.Template); err != nil {
+			return err
+		}
+	}
+	for _, child := range config.Children {
+		if err := checkResources(path+"."+child.Name, child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func unknownResource(name string) error {
+	return fmt.Errorf("no pod can ask for %.80q; name a resource as pods do, such as cpu, memory or nvidia.com/gpu", name)
+}
+
 func order(p *queuefile.Partition) placement.Order {
 	if p.NodeOrder == queuefile.Pack {
 		return placement.WeightedPack(p.Weights)
@@ -74,45 +107,11 @@ func order(p *queuefile.Partition) placement.Order {
 }
 
 // Admit returns the leaf for the app of a first pod. The namespace may be nil.
-func (p *Policy) Admit(pod *v1.Pod, namespace *v1.Namespace) (*queue.Queue, error) {
-	request := queuefile.Request{Queue: podinfo.Queue(pod), Tags: map[string]string{"namespace": pod.Namespace}}
-	request.User, request.UserGroups = podinfo.User(pod)
+func (p *Policy) Admit(pod *v1.Pod, user podinfo.User, namespace *v1.Namespace) (*queue.Queue, error) {
+	request := queuefile.Request{User: user.Name, UserGroups: user.Groups,
+		Queue: podinfo.Queue(pod), Tags: map[string]string{"namespace": pod.Namespace}}
 	if namespace != nil && namespace.Annotations[parentKey] != "" {
 		request.Tags["namespace.parentqueue"] = namespace.Annotations[parentKey]
 	}
 	return p.admission.Admit(request)
-}
-
-// With returns the tree with limits on some of its on-demand leaves, by path.
-// Limits that the tree cannot take are left out, and the error says why.
-func (p *Policy) With(limits map[string]Limits) (tree *queue.Tree, err error) {
-	if tree, err = p.with(p.Tree, limits); err == nil {
-		return tree, nil
-	}
-	tree, err = p.Tree, nil
-	for _, path := range sortedKeys(limits) {
-		next, refusal := p.with(tree, map[string]Limits{path: limits[path]})
-		tree, err = cmp.Or(next, tree), errors.Join(err, refusal)
-	}
-	return tree, err
-}
-
-func (p *Policy) with(base *queue.Tree, limits map[string]Limits) (*queue.Tree, error) {
-	root := base.Config()
-	for _, path := range sortedKeys(limits) {
-		if leaf, err := p.Tree.Leaf(path); err != nil || !leaf.OnDemand() {
-			continue
-		}
-		config, template := &root, root.Template
-		for _, name := range strings.Split(path, ".")[1:] {
-			i := slices.IndexFunc(config.Children, func(c queue.Config) bool { return c.Name == name })
-			if i < 0 {
-				i, config.Children = len(config.Children), append(config.Children, queue.Config{Name: name})
-			}
-			config = &config.Children[i]
-			template = cmp.Or(config.Template, template)
-		}
-		*config = limits[path].over(*template, config.Name)
-	}
-	return queue.New(root)
 }

@@ -8,7 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth-scheduler/berth/queue"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/podinfo"
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -39,7 +39,7 @@ func TestDefaultGivesEachNamespaceAQueue(t *testing.T) {
 	policy, err := Parse("default", Default)
 	require.NoError(t, err)
 	assert.Empty(t, policy.Warnings)
-	leaf, err := policy.Admit(pod, nil)
+	leaf, err := policy.Admit(pod, podinfo.User{}, nil)
 	require.NoError(t, err)
 	assert.Equal(t, "root.ns", leaf.Path())
 	leaf, err = policy.Tree.Leaf(leaf.Path())
@@ -50,14 +50,16 @@ func TestDefaultGivesEachNamespaceAQueue(t *testing.T) {
 func TestNamespacesLimitOnDemandQueues(t *testing.T) {
 	policy, err := Parse("tenants", tenants)
 	require.NoError(t, err)
-	leaf, err := policy.Admit(pod, namespace(map[string]string{parentKey: "root.tenants"}))
+	leaf, err := policy.Admit(pod, podinfo.User{}, namespace(map[string]string{parentKey: "root.tenants"}))
 	require.NoError(t, err)
 	require.Equal(t, "root.tenants.ns", leaf.Path())
 
 	cpus := func(text string) Limits { return Limits{Max: resources.MustParseLimit("cpu=" + text)} }
-	tree, err := policy.With(map[string]Limits{"root.tenants.ns": cpus("4"), "root.tenants.greedy": cpus("11"), "root.rude": cpus("4")})
-	require.ErrorIs(t, err, queue.ErrInvalid)
-	for path, want := range map[string]string{"root.tenants.ns": "cpu=4", "root.tenants.greedy": "cpu=1", "root.rude": ""} {
+	tree, cuts, err := policy.With(map[string]Limits{"root.tenants.ns": cpus("4"), "root.tenants.greedy": cpus("11"), "root.rude": cpus("4")})
+	require.NoError(t, err)
+	assert.Len(t, cuts, 1)
+	assert.Contains(t, cuts["root.tenants.greedy"], "the limit {cpu=10}")
+	for path, want := range map[string]string{"root.tenants.ns": "cpu=4", "root.tenants.greedy": "cpu=10", "root.rude": ""} {
 		leaf, err := tree.Leaf(path)
 		require.NoError(t, err)
 		assert.Equal(t, want, leaf.Max().String(), path)
@@ -82,14 +84,48 @@ func TestLimitsOf(t *testing.T) {
 	assert.True(t, limits.Equal(Limits{Max: resources.MustParseLimit("cpu=8")}))
 }
 
+func TestQuantitiesOfANamespaceRoundUp(t *testing.T) {
+	limits, err := LimitsOf(namespace(map[string]string{quotaKey: `{"cpu":"1","memory":"1.2Gi"}`, guaranteedKey: `{"vcore": 0.0001}`}))
+	require.NoError(t, err)
+	assert.Equal(t, resources.MustParseLimit("cpu=1, memory=1288490189"), limits.Max)
+	assert.Equal(t, resources.MustParseLimit("cpu=1m"), limits.Guarantee)
+
+	limits, err = LimitsOf(namespace(map[string]string{oldMaxPrefix + "memory": "1.2Gi"}))
+	require.NoError(t, err)
+	assert.Equal(t, resources.MustParseLimit("memory=1288490189"), limits.Max)
+}
+
+func TestMisspeltLimitIsNotTakenForNone(t *testing.T) {
+	for _, annotations := range []map[string]string{
+		{quotaKey: `{"cpu": "1"`}, {quotaKey: `{"cpu": "one"}`}, {quotaKey: `{"cpus": "1"}`}, {quotaKey: `{"cpu": "-1"}`},
+		{quotaKey: `{"requests.nvidia.com/gpu": "1"}`}, {quotaKey: `{"cpu": "1", "vcore": "2"}`}, {maxAppsKey: "many"},
+		{namespacePrefix + "qouta": `{"cpu": "1"}`}, {namespacePrefix + "maxapps": "1"}, {oldMaxPrefix + "gpu": "1"},
+	} {
+		_, err := LimitsOf(namespace(annotations))
+		require.ErrorIs(t, err, ErrUnreadableLimit, annotations)
+	}
+	_, err := LimitsOf(namespace(map[string]string{guaranteedKey: "{", namespacePrefix + "enableYuniKorn": "true"}))
+	require.Error(t, err)
+	assert.NotErrorIs(t, err, ErrUnreadableLimit)
+}
+
+func TestFileWithAResourceThatNoPodHasIsRefused(t *testing.T) {
+	for _, settings := range []string{
+		`resources: {max: {memroy: 1Gi}}`, `resources: {guaranteed: {gpu: 1}}`, `limits: [{users: [ada], maxresources: {cpus: 1}}]`,
+		`parent: true, childtemplate: {resources: {max: {gpu: 1}}}`,
+	} {
+		_, err := Parse("file", `partitions: [{name: default, placementrules: [{name: user, create: true}], queues: [{name: team, `+settings+`}]}]`)
+		require.ErrorContains(t, err, "no pod can ask for", settings)
+	}
+}
+
 func FuzzLimitsOf(f *testing.F) {
 	policy, err := Parse("tenants", tenants)
 	require.NoError(f, err)
 	f.Add(`{"cpu": "8"}`, `{"cpu": 1}`, "4")
 	f.Fuzz(func(t *testing.T, quota, guaranteed, number string) {
 		limits, _ := LimitsOf(namespace(map[string]string{quotaKey: quota, guaranteedKey: guaranteed, maxAppsKey: number, oldMaxPrefix + "cpu": number}))
-		tree, _ := policy.With(map[string]Limits{"root.tenants.ns": limits})
-		_, err := tree.Leaf("root.tenants.ns")
+		_, _, err := policy.With(map[string]Limits{"root.tenants.ns": limits})
 		require.NoError(t, err)
 	})
 }

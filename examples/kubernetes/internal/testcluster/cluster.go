@@ -5,17 +5,13 @@ package testcluster
 import (
 	"context"
 	"crypto/rand"
-	_ "embed" // for the PodGroup kind
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
@@ -25,11 +21,6 @@ import (
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 )
-
-// podGroupKind is a manifest with as much of scheduler-plugins' PodGroup as the scheduler reads.
-//
-//go:embed podgroup.yaml
-var podGroupKind string
 
 // ErrNoAssets says that a program of the control plane is missing.
 var ErrNoAssets = errors.New("run make in examples/kubernetes with micromamba installed, or set KUBEBUILDER_ASSETS to a folder with etcd, kube-apiserver and kubectl")
@@ -115,7 +106,7 @@ func (c *Cluster) configure(etcd string, port int) error {
 		"--authorization-mode=RBAC",
 		// Without controllers there are no default accounts, and nothing lifts taints or finalizers.
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
-		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement,PodNodeSelector,ExtendedResourceToleration",
 	}
 	if err != nil {
 		return err
@@ -185,34 +176,4 @@ func (c *Cluster) Kubectl(input string, args ...string) error {
 		return fmt.Errorf("kubectl %q: %w: %s", args, err, output)
 	}
 	return nil
-}
-
-// Install builds the scheduler of the module in a folder, and applies its RBAC.
-// It returns the program, and a token of the service account that it is to run as.
-func (c *Cluster) Install(ctx context.Context, module string, buildFlags ...string) (program, token string, _ error) {
-	program = filepath.Join(c.Dir, "berth-scheduler")
-	build := exec.CommandContext(ctx, "go", append(append([]string{"build", "-buildvcs=false", "-o", program}, buildFlags...), "./cmd/berth-scheduler")...)
-	build.Dir = module
-	if output, err := build.CombinedOutput(); err != nil {
-		return "", "", fmt.Errorf("building the scheduler: %w: %s", err, output)
-	}
-	if err := c.Kubectl("", "apply", "-f", filepath.Join(module, "deploy", "rbac.yaml")); err != nil {
-		return "", "", err
-	}
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))}}
-	request, err := c.Client.CoreV1().ServiceAccounts("berth").CreateToken(ctx, "berth-scheduler", request, metav1.CreateOptions{})
-	if err != nil {
-		return "", "", err
-	}
-	return program, request.Status.Token, nil
-}
-
-// InstallPodGroups adds the PodGroup kind.
-func (c *Cluster) InstallPodGroups(ctx context.Context) error {
-	if err := c.Kubectl(podGroupKind, "apply", "-f", "-"); err != nil {
-		return err
-	}
-	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
-		return c.Kubectl("", "get", "podgroups.scheduling.x-k8s.io") == nil, nil
-	})
 }

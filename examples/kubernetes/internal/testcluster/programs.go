@@ -4,12 +4,13 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-var listening = regexp.MustCompile(`msg=listening address=(\S+)\n`)
+var listening = regexp.MustCompile(`msg=listening address=(\S+) https=\w+\n`)
 
 // RunScheduler starts Berth's scheduler, and returns the loopback address on which it listens.
 func (c *Cluster) RunScheduler(ctx context.Context, program, kubeconfig string, args ...string) (p *Process, address string, err error) {
@@ -30,12 +31,12 @@ func (c *Cluster) RunScheduler(ctx context.Context, program, kubeconfig string, 
 	return p, address, err
 }
 
-// RunControllers starts the controllers that Jobs and PodDisruptionBudgets need.
-func (c *Cluster) RunControllers() (*Process, error) {
+// RunControllers starts some of Kubernetes' controllers. Each has its own service account, as on a real cluster.
+func (c *Cluster) RunControllers(names ...string) (*Process, error) {
 	program, err := Program("kube-controller-manager")
 	if err != nil {
 		return nil, err
 	}
-	return c.Run(program, "--kubeconfig="+c.Kubeconfig, "--controllers=job,garbagecollector,disruption",
+	return c.Run(program, "--kubeconfig="+c.Kubeconfig, "--controllers="+strings.Join(names, ","), "--use-service-account-credentials",
 		"--leader-elect=false", "--bind-address=127.0.0.1", "--secure-port=0")
 }

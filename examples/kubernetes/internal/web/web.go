@@ -1,4 +1,5 @@
-// Package web serves health, metrics and read-only views of a host. It authenticates nobody.
+// Package web serves health, metrics and read-only views of a host.
+// Off loopback it speaks HTTPS, and has the API server check all who ask for more than health.
 package web
 
 import (
@@ -18,10 +19,18 @@ import (
 // patience is how long a request waits for the loop.
 const patience = 10 * time.Second
 
-// Handler returns the endpoints. Standby reports whether the process waits for the Lease.
-func Handler(h *host.Host, standby func() bool, metrics prometheus.Gatherer) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+// Endpoints are the sources of the answers.
+type Endpoints struct {
+	Host *host.Host
+	// Standby reports whether another instance holds the Lease.
+	Standby func() bool
+	Metrics prometheus.Gatherer
+}
+
+// handler puts all but the probes behind a guard.
+func (e Endpoints) handler(protect guard) http.Handler {
+	mux, h := http.NewServeMux(), e.Host
+	mux.Handle("GET /metrics", protect(getPath("/metrics"), promhttp.HandlerFor(e.Metrics, promhttp.HandlerOpts{})))
 	mux.Handle("GET /healthz", probe(func(ctx context.Context) error {
 		if err := h.Ping(ctx); !errors.Is(err, host.ErrNotScheduling) {
 			return err
@@ -30,14 +39,14 @@ func Handler(h *host.Host, standby func() bool, metrics prometheus.Gatherer) htt
 	}))
 	// A standby is ready, or a rolling update would wait for ever.
 	mux.Handle("GET /readyz", probe(func(context.Context) error {
-		if standby() || h.Ready() {
+		if e.Standby() || h.Ready() {
 			return nil
 		}
 		return host.ErrNotScheduling
 	}))
-	mux.Handle("GET /api/queues", view(h.Queues))
-	mux.Handle("GET /api/apps", view(h.Apps))
-	mux.Handle("GET /api/reasons", view(h.Reasons))
+	mux.Handle("GET /api/queues", protect(list("queues"), view(h.Queues)))
+	mux.Handle("GET /api/apps", protect(list("apps"), view(h.Apps)))
+	mux.Handle("GET /api/reasons", protect(list("reasons"), view(h.Reasons)))
 	return http.TimeoutHandler(mux, patience, "the loop does not answer")
 }
 

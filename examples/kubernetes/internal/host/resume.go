@@ -1,0 +1,90 @@
+package host
+
+import (
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/filter"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/podinfo"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/record"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// resume ties pods and placeholders to the restored scheduler, and takes up what was interrupted.
+func (r *restoration) resume() {
+	h := r.host
+	view := h.view()
+	interrupted := map[string]*claim{}
+	for handle := range view.Apps() {
+		a := h.apps[handle.ID()]
+		a.handle = handle
+		for run := range view.Runs(handle) {
+			p := h.podOf(run)
+			p.run = run
+			if eviction, leaving := run.Eviction(); leaving && p.object.DeletionTimestamp == nil {
+				if interrupted[eviction.For] == nil {
+					interrupted[eviction.For] = &claim{}
+					h.claims = append(h.claims, interrupted[eviction.For])
+				}
+				interrupted[eviction.For].add(p, run)
+			} else {
+				p.victim = leaving
+			}
+		}
+		r.resumeHolds(view, a)
+	}
+	for _, a := range h.apps {
+		if a.gang != nil && a.begun {
+			r.resumeSwaps(a)
+		}
+	}
+}
+
+// resumeSwaps starts the members that were about to be bound in their own places.
+// A pass might give them others, which still have their placeholders.
+func (r *restoration) resumeSwaps(a *app) {
+	h := r.host
+	draft := h.scheduler.Snapshot().Draft(h.now)
+	tasks := map[string]*placement.Task{}
+	for t := range h.view().Tasks(a.handle) {
+		tasks[t.ID()] = t
+	}
+	for _, hold := range h.view().Holds(a.handle) {
+		if member := tasks[hold.Record().Member]; member != nil && hold.Kind() == placement.Placeholder {
+			_ = draft.Use(hold, member, hold.Node()) // a member that no longer fits is left to the pass
+		}
+	}
+	_ = h.scheduler.Commit(draft.Proposal()) // and so is a gang that is no longer complete
+}
+
+// covers reports whether a hold accounts for all that a placeholder takes.
+func covers(hold *placement.Hold, ph *placeholder) bool {
+	size, err := podinfo.Size(ph.object)
+	return err == nil && hold.Node() != nil && hold.Node().Name() == ph.node && size.Fits(hold.Shape().Demand())
+}
+
+func (r *restoration) resumeHolds(view placement.View, a *app) {
+	h, holds := r.host, map[uint64]*placement.Hold{}
+	for _, hold := range view.Holds(a.handle) {
+		holds[uint64(hold.ID())] = hold
+		if hold.Node() == nil {
+			continue
+		}
+		// The record may be older than the release of a placeholder, whose room another pod now has.
+		if n, _ := view.State(hold.Node()); !filter.Suits(n, hold.Shape()) || hold.Kind() == placement.Placeholder && !view.Ready(hold).OK() {
+			h.scheduler.LoseHold(h.now, hold.ID())
+		}
+	}
+	for _, ph := range r.placeholdersOf(a) {
+		group := ph.object.Annotations[podinfo.TaskGroupNameKey]
+		if a.gang == nil || a.gang.Group(group) == nil {
+			continue
+		}
+		if own, _ := record.ReadApp(ph.object, ownerOf(ph.object)); own != nil && len(own.Holds) == 1 {
+			if hold := holds[own.Holds[0].ID]; hold != nil && covers(hold, ph) {
+				ph.hold = hold
+				delete(holds, own.Holds[0].ID)
+			}
+		}
+		ph.app, ph.group = a, group
+		h.keepPlaceholder(ph)
+		a.wantsNodes = a.wantsNodes || !ph.bound // until it is explained
+	}
+}
