@@ -9,9 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/host"
+	"github.com/berth-scheduler/berth/examples/kubernetes/internal/testcluster"
 )
 
 func TestPodsOfEverySchedulerCount(t *testing.T) {
@@ -187,4 +189,25 @@ func TestWaitingPodFollowsItsAppLabel(t *testing.T) {
 	w.patch("pod", `{"metadata": {"labels": {"applicationId": "after"}}}`)
 	w.app("after")
 	assert.Len(t, w.apps(), 1)
+}
+
+func TestBoundPodPastTheLedgersLimitsStillCounts(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	// The stand-in for the kubelets would take what no node has for an overcommit, so it does not know this node.
+	node := testcluster.Node(w.node("a"), 4, map[string]string{"pool": w.name})
+	require.NoError(t, errorOf(shared.Client.CoreV1().Nodes().Create(w.ctx, node, metav1.CreateOptions{})))
+	w.start()
+	w.run("probe", 0)
+	w.create("many", 3, w.foreignOn("a"), func(pod *v1.Pod) {
+		limits := v1.ResourceList{}
+		for i := range 300 {
+			limits[v1.ResourceName(fmt.Sprint("example.com/r", i))] = resource.MustParse("1")
+		}
+		pod.Spec.Containers[0].Resources.Limits = limits
+	})
+	w.create("next", 2)
+	w.waiting("next", unschedulable, "lacks cpu")
+	w.remove("many")
+	w.running("next")
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -211,7 +212,7 @@ spec: {attacher: test.example, nodeName: %[2]s, source: {persistentVolumeName: %
 	w.remove("sharer")
 	w.create("third", 1, z)
 	w.waiting("third", unschedulable, "volume attach limit")
-	assert.NoError(t, shared.Kubectl("", "delete", "volumeattachment", w.name))
+	require.NoError(t, shared.Kubectl("", "delete", "volumeattachment", w.name))
 	w.running("second")
 	w.run("probe", 0)
 	w.waiting("third", unschedulable, "volume attach limit")

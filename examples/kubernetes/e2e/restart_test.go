@@ -326,6 +326,15 @@ func TestAppGoesOnIfItsRecordIsRefused(t *testing.T) {
 	w.placeholders(1, 0)
 }
 
+// editRecord changes the record on the pod that has an app's holds, as if it had been written at another time.
+func (w *world) editRecord(name string, edit func(*record.App)) {
+	pod := w.get(name)
+	stored, err := record.ReadApp(pod, pod.UID)
+	require.NoError(w, err)
+	edit(stored)
+	w.patch(name, fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, recordKey, stored.Encode(pod.UID)))
+}
+
 func TestRestartCutsADeadlineFromAClockThatWasAhead(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 1)
@@ -333,12 +342,38 @@ func TestRestartCutsADeadlineFromAClockThatWasAhead(t *testing.T) {
 	w.create("driver", 1, w.driver(1, 2, "placeholderTimeoutInSeconds=600"))
 	w.placeholders(0, 1)
 	w.scheduler.Kill()
-	driver := w.get("driver")
-	stored, err := record.ReadApp(driver, driver.UID)
-	require.NoError(t, err)
-	stored.Gang.Since, stored.Gang.Deadline = stored.Gang.Since.AddDate(1, 0, 0), stored.Gang.Deadline.AddDate(1, 0, 0)
-	w.patch("driver", fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, recordKey, stored.Encode(driver.UID)))
+	w.editRecord("driver", func(stored *record.App) { stored.Gang.Deadline = stored.Gang.Deadline.AddDate(1, 0, 0) })
 	before := time.Now()
 	w.start()
+	w.run("probe", 0)
 	assert.WithinRange(t, w.app("job").Deadline, before.Add(600*time.Second), time.Now().Add(600*time.Second))
+}
+
+func TestPodGroupGivesUpAnUnusedPlaceAndSeeksItAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 4)
+	worker := w.podGroup("training", 2)
+	w.start()
+	w.create("w0", 2, worker)
+	w.create("w1", 2, worker)
+	w.running("w0")
+	w.running("w1")
+	w.remove("w1")
+	w.placeholders(1, 0)
+	w.scheduler.Kill()
+	w.editRecord("w0", func(stored *record.App) {
+		require.WithinDuration(t, time.Now(), stored.Holds[0].Since, patience)
+		stored.Holds[0].Since = stored.Holds[0].Since.Add(-2 * time.Hour)
+	})
+	w.start()
+	w.run("rival", 2)
+	w.placeholders(0, 0)
+
+	w.scheduler.Kill()
+	w.start()
+	w.create("w2", 2, worker)
+	w.waiting("w2", unschedulable, "")
+	w.remove("rival")
+	w.running("w2")
+	w.untouched("w0")
 }

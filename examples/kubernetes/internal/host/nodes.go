@@ -12,6 +12,7 @@ import (
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/filter"
 	"github.com/berth-scheduler/berth/examples/kubernetes/internal/podinfo"
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/resources"
 )
 
 func (h *Host) putNode(node *v1.Node, gone bool) {
@@ -23,7 +24,7 @@ func (h *Host) putNode(node *v1.Node, gone bool) {
 	if !gone {
 		capacity, err := podinfo.Vector(node.Status.Allocatable)
 		if err == nil {
-			err = h.scheduler.PutNode(berth.NodeSpec{Name: node.Name, Capacity: capacity, Labels: node.Labels, Value: node})
+			err = h.scheduler.PutNode(berth.NodeSpec{Name: node.Name, Capacity: capacity, Pooled: gpusOf(capacity), Labels: node.Labels, Value: node})
 		}
 		if err == nil {
 			h.nodes[node.Name] = node
@@ -40,6 +41,16 @@ func (h *Host) putNode(node *v1.Node, gone bool) {
 	h.goneNodes[node.Name] = true
 	check(h.scheduler.PutNode(berth.NodeSpec{Name: node.Name, Cordoned: true}))
 	h.forgetNodeIfEmpty(node.Name)
+}
+
+// gpusOf names a node's kinds of GPU. Only their totals count: pods ask for whole ones, and the kubelet picks which.
+func gpusOf(capacity resources.Vector) (names []string) {
+	for amount := range capacity.All() {
+		if name := amount.Name(); name != string(v1.ResourceCPU) && resources.Fractional(name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func sameForScheduling(a, b *v1.Node) bool {

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"log/slog"
 	"maps"
 	"time"
 
@@ -162,17 +161,28 @@ func (h *Host) noteBound(p *pod, node string) {
 		h.retry = true
 	}
 	size, err := podinfo.Size(p.object)
+	if err == nil {
+		err = h.charge(p, size)
+	}
+	if err != nil { // a request that is past the ledger's limits must not hide the rest of a pod
+		err = h.charge(p, podinfo.SizeWithin(p.object, h.nodes[node]))
+	}
+	check(err)
+}
+
+func (h *Host) charge(p *pod, size resources.Vector) (err error) {
 	switch {
-	case err != nil:
-		slog.Error("cannot count a pod", "pod", nameOf(p.object), "error", err)
 	case p.task && !size.Equal(p.charged):
-		check(h.scheduler.Resize(h.now, p.run.ID(), size))
+		err = h.scheduler.Resize(h.now, p.run.ID(), size)
 	case !p.task && (!p.foreign || !size.Equal(p.charged)):
 		// One of ours is foreign only until its app admits it.
-		check(h.scheduler.PutForeign(placement.ForeignSpec{ID: p.id(), Node: node, Demand: size, Value: p.seen}))
-		p.foreign = true
+		err = h.scheduler.PutForeign(placement.ForeignSpec{ID: p.id(), Node: p.node, Demand: size, Value: p.seen})
+		p.foreign = p.foreign || err == nil
 	}
-	p.charged = size
+	if err == nil {
+		p.charged = size
+	}
+	return err
 }
 
 // withdraw takes a pod's task out of the ledger, to be admitted again.

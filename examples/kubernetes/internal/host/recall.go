@@ -55,7 +55,6 @@ func (r *restoration) recallRuns(a *app, runs []*placement.RunRecord) {
 	for _, run := range runs {
 		object := a.pods[types.UID(run.Task)].object
 		run.Started = cmp.Or(podinfo.Condition(object, v1.PodScheduled).LastTransitionTime.Time, object.CreationTimestamp.Time)
-		run.Started = notAfter(run.Started, r.host.now)
 		stored, _ := record.ReadEviction(object)
 		if stored != nil && podinfo.Condition(object, v1.DisruptionTarget).Status == v1.ConditionTrue {
 			eviction = &placement.Eviction{For: stored.For, Ground: placement.Ground(stored.Ground), Deadline: stored.Deadline}
@@ -127,10 +126,6 @@ func (r *restoration) appFacts(a *app, spec berth.AppSpec, recalled *record.App,
 func (r *restoration) gangRecord(a *app, stored *record.Gang, places map[string]int, started bool) placement.GangRecord {
 	g := placement.GangRecord{App: a.id, Finished: map[string]int{}, Waived: map[string]int{},
 		Clock: placement.Clock{Since: stored.Since, Deadline: stored.Deadline, Phase: placement.Phase(stored.Phase)}}
-	g.Since = notAfter(g.Since, r.host.now)
-	if a.gang.Timeout > 0 {
-		g.Deadline = notAfter(g.Deadline, r.host.now.Add(a.gang.Timeout))
-	}
 	for _, group := range a.gang.Groups {
 		name := group.Name
 		g.Finished[name], g.Waived[name] = min(stored.Finished[name], gangs.MaxMembers), stored.Waived[name]
@@ -143,12 +138,4 @@ func (r *restoration) gangRecord(a *app, stored *record.Gang, places map[string]
 		}
 	}
 	return g
-}
-
-// notAfter keeps a time from a clock that was ahead from stretching a wait.
-func notAfter(t, latest time.Time) time.Time {
-	if t.After(latest) {
-		return latest
-	}
-	return t
 }

@@ -95,7 +95,7 @@ func TestClaimedUser(t *testing.T) {
 }
 
 func TestOnlyTrueAllowsPreemption(t *testing.T) {
-	for value, want := range map[string]bool{"": false, "true": false, " True": false, "false": true, "False": true, "flase": true, "no": true} {
+	for value, want := range map[string]bool{"": false, "true": false, "True": false, "false": true, "False": true, "flase": true, "no": true} {
 		optsOut, stated := OptsOut(text{AllowPreemptionKey: value})
 		assert.Equal(t, want, optsOut, value)
 		assert.Equal(t, value != "", stated, value)

@@ -16,14 +16,38 @@ import (
 )
 
 // Size returns what the kubelet will count for a pod, and one of the node's pods.
-func Size(pod *v1.Pod) (resources.Vector, error) {
+func Size(pod *v1.Pod) (resources.Vector, error) { return Vector(requestsOf(pod)) }
+
+// largestNode stands in for a node that is not known. Many pods of its size still add up.
+var largestNode = v1.ResourceList{
+	v1.ResourceCPU: resource.MustParse("1M"), v1.ResourceMemory: resource.MustParse("1Pi"),
+	v1.ResourceEphemeralStorage: resource.MustParse("1Pi"), v1.ResourcePods: resource.MustParse("1"),
+}
+
+// SizeWithin is for a bound pod whose size cannot be counted. It has no more of anything than the node, which may be nil.
+func SizeWithin(pod *v1.Pod, node *v1.Node) resources.Vector {
+	bounds := largestNode
+	if node != nil {
+		bounds = node.Status.Allocatable
+	}
+	within := v1.ResourceList{}
+	for name, request := range requestsOf(pod) {
+		if within[name] = bounds[name]; request.Cmp(bounds[name]) < 0 {
+			within[name] = request
+		}
+	}
+	size, _ := Vector(within) // the node's own amounts were in range
+	return size
+}
+
+func requestsOf(pod *v1.Pod) v1.ResourceList {
 	bound := pod.Spec.NodeName != ""
 	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
 		UseStatusResources: bound,
 		InPlacePodLevelResourcesVerticalScalingEnabled: bound,
 	})
 	requests[v1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
-	return Vector(requests)
+	return requests
 }
 
 // Vector converts quantities, rounding up as Kubernetes does.

@@ -2,7 +2,6 @@
 package queues
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -31,7 +30,6 @@ partitions:
 
 // A Policy is all that a queue file says. It is immutable.
 type Policy struct {
-	// Tree has the file's queues. No claim in it evicts higher priority, unless the file says so.
 	Tree     *queue.Tree
 	Order    placement.Order
 	Warnings []string
@@ -49,15 +47,10 @@ func Parse(name, text string) (*Policy, error) {
 	if !ok {
 		return nil, &queuefile.Error{File: name, Err: errors.New(`there is no partition named "default"`)}
 	}
-	root := partition.Tree.Config()
-	if err := checkResources("root", root); err != nil {
+	if err := checkResources("root", partition.Tree.Config()); err != nil {
 		return nil, &queuefile.Error{File: name, Err: err}
 	}
-	root.Preemption.SpareHigherPriority = cmp.Or(root.Preemption.SpareHigherPriority, queue.On)
-	p := &Policy{Order: order(partition), admission: partition.Admission}
-	if p.Tree, err = queue.New(root); err != nil {
-		return nil, err
-	}
+	p := &Policy{Tree: partition.Tree, Order: order(partition), admission: partition.Admission}
 	for _, w := range file.Warnings {
 		p.Warnings = append(p.Warnings, w.String())
 	}

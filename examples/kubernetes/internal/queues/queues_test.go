@@ -111,7 +111,7 @@ func TestMisspeltLimitIsNotTakenForNone(t *testing.T) {
 
 func TestFileWithAResourceThatNoPodHasIsRefused(t *testing.T) {
 	for _, settings := range []string{
-		`resources: {max: {memroy: 1Gi}}`, `resources: {guaranteed: {gpu: 1}}`, `limits: [{users: [ada], maxresources: {cpus: 1}}]`,
+		`resources: {max: {ram: 1024}}`, `resources: {guaranteed: {gpu: 1}}`, `limits: [{users: [ada], maxresources: {cores: 1}}]`,
 		`parent: true, childtemplate: {resources: {max: {gpu: 1}}}`,
 	} {
 		_, err := Parse("file", `partitions: [{name: default, placementrules: [{name: user, create: true}], queues: [{name: team, `+settings+`}]}]`)

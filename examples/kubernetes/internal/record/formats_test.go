@@ -80,3 +80,11 @@ func TestSavedRecordsOfVersion1KeepTheirMeaning(t *testing.T) {
 	assert.Equal(t, &Gang{MinMember: 4, Phase: string(placement.Broken), Failure: "there was room for 3"}, app.Gang)
 	assert.Equal(t, &Eviction{Header: Header{1, "uid-worker"}, For: "team/spark-1", Ground: string(placement.Reclaim), Deadline: at(90 * time.Second)}, eviction)
 }
+
+func TestSavedHoldKeepsItsAge(t *testing.T) {
+	app, _ := readSample(t, "testdata/formats/v1/hold-since.yaml")
+	fact, err := app.Holds[0].Fact("a")
+	require.NoError(t, err)
+	assert.Equal(t, time.Date(2030, 1, 1, 0, 1, 0, 0, time.UTC), fact.Since)
+	assert.Equal(t, app.Holds[0], HoldOf(fact))
+}

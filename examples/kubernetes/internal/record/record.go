@@ -72,12 +72,14 @@ type Gang struct {
 
 // A Hold is room that is kept for the app.
 type Hold struct {
-	ID       uint64    `json:"id,string"`
-	Turn     uint64    `json:"turn,omitempty,string"`
-	Kind     string    `json:"kind"`
-	Group    string    `json:"group,omitempty"`
-	Node     string    `json:"node,omitempty"`
-	Demand   string    `json:"demand,omitempty"`
+	ID     uint64 `json:"id,string"`
+	Turn   uint64 `json:"turn,omitempty,string"`
+	Kind   string `json:"kind"`
+	Group  string `json:"group,omitempty"`
+	Node   string `json:"node,omitempty"`
+	Demand string `json:"demand,omitempty"`
+	// Since is when a hold was made whose life is bounded from then.
+	Since    time.Time `json:"since,omitzero"`
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Pod is the one for which the hold was made, if that was there.
 	Pod types.UID `json:"pod,omitempty"`
