@@ -211,7 +211,8 @@ func (h *Host) untilWake() time.Duration {
 	}
 	wait := time.Until(h.reporting.nextWake())
 	if at, ok := h.scheduler.NextWake(); ok {
-		return min(wait, time.Until(at))
+		// The wall clock may have been set back since the pass, so it is not read again.
+		return min(wait, at.Sub(h.now)-time.Since(h.tick))
 	}
 	return wait
 }
