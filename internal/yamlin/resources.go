@@ -71,6 +71,10 @@ func (s Speller) Meant(written string) (string, bool) {
 	if s.inUse[name] {
 		return "", false
 	}
+	// A ResourceQuota of Kubernetes writes requests.cpu and limits.memory.
+	if kind, bare, ok := strings.Cut(name, "."); ok && (kind == "requests" || kind == "limits") {
+		return bare, true
+	}
 	key := letters(name)
 	meant, found := s.byLetters[key]
 	if !found {

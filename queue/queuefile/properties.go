@@ -56,7 +56,17 @@ var unsupported = map[string]string{
 // propertyNames are all that are known, supported or not.
 var propertyNames = slices.Concat(slices.Sorted(maps.Keys(properties)), slices.Sorted(maps.Keys(unsupported)))
 
-func governsPreemption(property string) bool { return strings.HasPrefix(property, "preemption.") }
+const preemptionPrefix = "preemption."
+
+func governsPreemption(property string) bool { return strings.HasPrefix(property, preemptionPrefix) }
+
+// lacksPreemptionPrefix reports whether a property, with its value, would govern preemption if it had the prefix.
+func lacksPreemptionPrefix(p yamlin.Value) bool {
+	apply, known := properties[preemptionPrefix+squeeze(p.Key())]
+	return known && apply(new(queue.Config), propertyValue(p)) == nil
+}
+
+func propertyValue(p yamlin.Value) string { return strings.ToLower(strings.TrimSpace(p.Text())) }
 
 // property applies one property. As in YuniKorn, a bad one does not refuse the
 // file, unless leaving it out could expose runs to eviction or lift a limit.
@@ -66,7 +76,7 @@ func (r *treeReader) property(c *queue.Config, p yamlin.Value, isRoot bool) {
 	if !known && unsupported[key] == "" {
 		r.unknownProperty(p) // first, since it says more than that a value is not text
 	}
-	value := strings.ToLower(strings.TrimSpace(p.Text()))
+	value := propertyValue(p)
 	switch {
 	case unsupported[key] != "":
 		r.ignore(p, "%s", unsupported[key])
@@ -97,6 +107,8 @@ func (r *treeReader) unknownProperty(p yamlin.Value) {
 	switch meant, near := yamlin.Suggest(key, propertyNames); {
 	case near && governsPreemption(meant):
 		p.Failf("unknown property; did you mean %q?", meant)
+	case lacksPreemptionPrefix(p):
+		p.Failf("unknown property; did you mean %q?", preemptionPrefix+squeeze(key))
 	case near:
 		r.ignore(p, "unknown property; did you mean %q?", meant)
 	case isAboutPreemption(key):

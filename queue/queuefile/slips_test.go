@@ -38,6 +38,10 @@ func TestASlipInAQueueOrItsTemplateRefusesTheFile(t *testing.T) {
 		"properties: {premption.off: true}":                     "preemption.policy",
 		"properties: {preemption: {policy: disabled}}":          "preemption.policy",
 		"properties: {disable_preemption: true}":                "preemption.policy",
+		"properties: {policy: disabled}":                        policy,
+		"properties: {minRunTime: 5m}":                          `did you mean "preemption.minruntime"?`,
+		"resources: {max: {requests.cpu: 1}}":                   `did you mean "cpu"?`,
+		"resources: {max: {limits.nvidia.com/gpu: 1}}":          `did you mean "nvidia.com/gpu"?`,
 		"preemption.policy: disabled":                           "unknown key",
 		"properties: {maxApplications: 1}":                      "move it out of properties",
 		"properties: {resources.max.gpu: 1}":                    "move it out of properties",
@@ -100,10 +104,10 @@ func TestTheDefaultsDoNotStandInForAMisplacedFile(t *testing.T) {
 }
 
 func TestUnusualNamesAreNoSlips(t *testing.T) {
-	file := read(t, partition(`queues: [{name: root, queues: [{name: root}, {name: a, properties: {owner: ann, tax: "1"},
+	file := read(t, partition(`queues: [{name: root, queues: [{name: root}, {name: a, properties: {owner: ann, tax: "1", policy: gold},
 		resources: {max: {tpu: 1, vgpu: 1, nvidia.com/vgpu: 1, nvidia.com/gpu: 1, intel.com/gpu: 1, pods: 1, hugepages-2Mi: 2Mi, storage: 1}},
 		limits: [{users: ["cn=ann,ou=staff", "host$", "oidc|42", "a+b@c.org"], groups: [Domain Users], maxapplications: 1}]}]}]`))
-	assert.Equal(t, []string{"1 owner", "1 tax"}, warned(file.Warnings))
+	assert.Equal(t, []string{"1 owner", "1 tax", "1 policy"}, warned(file.Warnings))
 }
 
 func TestAMaxOfZeroForbids(t *testing.T) {
