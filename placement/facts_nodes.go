@@ -147,8 +147,13 @@ func (n *Node) hasDevices(shape *Shape, devices []Device) bool {
 
 // addAbsentNode makes a row for a name that is not yet known as a node.
 func (l *Ledger) addAbsentNode(name string) *nodeRow {
-	n := &Node{spec: NodeSpec{Name: name}, life: new(life), absent: true, hardware: new(hardware)}
-	n.slot = addRow(&l.state, &l.nodes, &nodeRow{node: n, owner: l.writer.ID()})
+	slot, row := l.nodes.Add(&l.writer)
+	return l.enterAbsentNode(name, slot, row)
+}
+
+func (l *Ledger) enterAbsentNode(name string, slot int, row **nodeRow) *nodeRow {
+	n := &Node{spec: NodeSpec{Name: name}, slot: slot, life: new(life), absent: true, hardware: new(hardware)}
+	*row = &nodeRow{node: n, owner: l.writer.ID()}
 	l.nodesByName.ReplaceOrInsert(named{name, n.slot})
 	return l.editNode(n)
 }

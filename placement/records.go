@@ -26,6 +26,11 @@ type Facts struct {
 	// LastID is the highest id of a run or hold that the host has seen. It keeps
 	// new ids apart from those of ended runs even if the clock has stepped back.
 	LastID uint64 `json:"lastId,omitempty,string"`
+
+	// The rest may be left out. With it, a restart changes no decision.
+
+	// NodeIndexes has the [Node.Index] of each node, which breaks ties. Nodes that it lacks follow in the order of their names.
+	NodeIndexes map[string]int `json:"nodeIndexes,omitempty"`
 }
 
 // Constraints yields the constraints of every task and group, for a host that
@@ -55,9 +60,10 @@ func (f Facts) Constraints() iter.Seq[*Constraint] {
 // when tasks have waited, so the host of a Scheduler asks that for its Facts.
 // Restore refuses the provisional ids in those of a snapshot's draft.
 func (v View) Facts() Facts {
-	facts := Facts{Version: factsVersion, LastID: v.state().lastID}
+	facts := Facts{Version: factsVersion, LastID: v.state().lastID, NodeIndexes: make(map[string]int, v.state().nodes.Len())}
 	v.state().nodesByName.Ascend(func(n named) bool {
 		row := v.state().nodes.Get(n.slot)
+		facts.NodeIndexes[n.name] = n.slot
 		if !row.node.absent {
 			facts.Nodes = append(facts.Nodes, row.node.Spec())
 		}

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -37,8 +38,9 @@ func Restore(now time.Time, config Config, facts Facts) (*Ledger, error) {
 		return nil, refuse("time", "now", malformedInput(err))
 	}
 	l := NewLedger(Config{Queues: config.Queues})
+	l.restoreIndexes(&facts)
 	for _, spec := range sorted(facts.Nodes, func(a, b NodeSpec) int { return cmp.Compare(a.Name, b.Name) }) {
-		if l.nodeNamed(spec.Name) != nil {
+		if row := l.nodeNamed(spec.Name); row != nil && !row.node.absent {
 			return nil, refuse("node", spec.Name, ErrDuplicate)
 		}
 		if err := l.putNode(spec); err != nil {
@@ -53,6 +55,32 @@ func Restore(now time.Time, config Config, facts Facts) (*Ledger, error) {
 	l.begin(now)
 	l.finish()
 	return l, nil
+}
+
+// maxNodeIndex keeps a damaged record from making tables of any size.
+const maxNodeIndex = 1 << 22
+
+// restoreIndexes gives their old index to the nodes that the facts name. One that makes no sense only breaks ties, and is ignored.
+func (l *Ledger) restoreIndexes(facts *Facts) {
+	if len(facts.NodeIndexes) == 0 {
+		return
+	}
+	named := make(map[string]bool, len(facts.Nodes))
+	for i := range facts.Nodes {
+		named[facts.Nodes[i].Name] = true
+	}
+	for i := range facts.Runs {
+		named[facts.Runs[i].Node] = true
+	}
+	for i := range facts.Foreign {
+		named[facts.Foreign[i].Node] = true
+	}
+	for _, name := range slices.Sorted(maps.Keys(named)) {
+		slot, known := facts.NodeIndexes[name]
+		if known && slot >= 0 && slot < maxNodeIndex && l.nodes.Get(slot) == nil {
+			l.enterAbsentNode(name, slot, l.nodes.Insert(&l.writer, slot))
+		}
+	}
 }
 
 func (l *Ledger) restore(now time.Time, facts *Facts) error {

@@ -93,26 +93,55 @@ func (t *Table[T]) Edit(w *Writer, slot int) *T {
 
 // Add makes a zero row in the lowest free slot.
 func (t *Table[T]) Add(w *Writer) (slot int, row *T) {
-	if old := t.root; old == nil {
-		t.top = 1
-	} else if old.full == allBits {
-		t.root = &branch[T]{owner: w.id, used: 1, full: 1}
-		t.root.branches[0] = old
-		t.top++
+	if t.root == nil || t.root.full == allBits {
+		t.grow(w)
 	}
 	t.len++
-	return own(w, &t.root).add(w, t.top)
+	return own(w, &t.root).add(w, t.top, lowestFree)
 }
 
-func (b *branch[T]) add(w *Writer, level int) (slot int, row *T) {
-	i := bits.TrailingZeros16(^b.full)
+// Insert makes a zero row in a slot, which must be free.
+func (t *Table[T]) Insert(w *Writer, slot int) *T {
+	for t.top == 0 || !within(slot, t.top) {
+		t.grow(w)
+	}
+	t.len++
+	_, row := own(w, &t.root).add(w, t.top, slot)
+	return row
+}
+
+// grow adds a level above the root.
+func (t *Table[T]) grow(w *Writer) {
+	t.top++
+	if old := t.root; old != nil {
+		t.root = &branch[T]{owner: w.id, used: 1}
+		t.root.branches[0] = old
+		if old.full == allBits {
+			t.root.full = 1
+		}
+	}
+}
+
+// lowestFree stands for whichever free slot is the lowest.
+const lowestFree = -1
+
+// choose returns the entry that leads to a slot, given which entries at that level are full.
+func choose(slot, level int, full uint16) int {
+	if slot == lowestFree {
+		return bits.TrailingZeros16(^full)
+	}
+	return digit(slot, level)
+}
+
+func (b *branch[T]) add(w *Writer, level, wanted int) (slot int, row *T) {
+	i := choose(wanted, level, b.full)
 	var full uint16
 	if level > 1 {
 		child := own(w, &b.branches[i])
-		slot, row = child.add(w, level-1)
+		slot, row = child.add(w, level-1, wanted)
 		full = child.full
 	} else {
-		slot = bits.TrailingZeros16(^b.rowsUsed[i])
+		slot = choose(wanted, 0, b.rowsUsed[i])
 		b.rowsUsed[i] |= 1 << slot
 		row, full = &b.ownLeaf(i)[slot], b.rowsUsed[i]
 	}
