@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/queue"
 )
 
 // These tests pin what a restart, or a search that was undone, used to change.
@@ -16,4 +17,14 @@ func TestARestartKeepsTheOrderOfNodes(t *testing.T) {
 	r.ok(r.RemoveNode(r.now, "gone"))
 	r.restart().node("new", "cpu=1")
 	r.submit(jobOf("j", "", 3, "cpu=1")).expect("start j/0 new, start j/1 z, start j/2 a")
+}
+
+func TestARestartKeepsTheSettingsOfAQueueThatDrains(t *testing.T) {
+	owner := guaranteed("owner", "cpu=4")
+	r := treeRig(t, "cpu=4", owner, queue.Config{Name: "old", Max: atMost("cpu=2"), Children: []queue.Config{{Name: "x"}}})
+	r.submit(jobOf("a", "old.x", 2, "cpu=2")).expect("start a/0 n1")
+	r.config.Queues = treeOf(t, owner)
+	r.ok(r.SetQueues(r.config.Queues))
+	r.restart().restart().expect("") // its parent's limit still binds
+	r.submit(jobOf("o", "owner", 1, "cpu=4")).at(30).expect("evict a/0 n1, earmark o n1")
 }

@@ -4,6 +4,8 @@ import (
 	"iter"
 	"maps"
 	"slices"
+
+	"github.com/berth-scheduler/berth/queue"
 )
 
 // factsVersion is the format of the [Facts] that this package writes.
@@ -31,6 +33,8 @@ type Facts struct {
 
 	// NodeIndexes has the [Node.Index] of each node, which breaks ties. Nodes that it lacks follow in the order of their names.
 	NodeIndexes map[string]int `json:"nodeIndexes,omitempty"`
+	// Draining has the settings of the queues that a reload has removed. A queue that neither it nor the tree has is protected.
+	Draining []queue.Draining `json:"draining,omitempty"`
 }
 
 // Constraints yields the constraints of every task and group, for a host that
@@ -77,7 +81,11 @@ func (v View) Facts() Facts {
 		return true
 	})
 	slices.SortFunc(facts.Foreign, foreignOrder)
+	draining := map[string]*queue.Queue{}
 	for app := range v.Apps() {
+		if q := v.PoolsOf(app)[0].queue; q.Draining() {
+			draining[q.Path()] = q
+		}
 		spec := app.Spec()
 		for row := range v.taskRows(app) {
 			spec.Tasks = append(spec.Tasks, row.task.Spec())
@@ -94,5 +102,8 @@ func (v View) Facts() Facts {
 		}
 	}
 	slices.SortFunc(facts.Holds, holdOrder)
+	for _, path := range slices.Sorted(maps.Keys(draining)) {
+		facts.Draining = append(facts.Draining, *draining[path].Record())
+	}
 	return facts
 }

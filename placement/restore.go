@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/input"
+	"github.com/berth-scheduler/berth/queue"
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -87,13 +88,24 @@ func (l *Ledger) restore(now time.Time, facts *Facts) error {
 	for _, spec := range facts.Apps {
 		l.lastApp = max(l.lastApp, spec.Sequence)
 	}
+	draining := map[string]*queue.Draining{}
+	for i, record := range facts.Draining {
+		if draining[record.Path] != nil {
+			return refuse("queue", record.Path, ErrDuplicate)
+		}
+		draining[record.Path] = &facts.Draining[i]
+	}
 	for _, spec := range sorted(facts.Apps, func(a, b AppSpec) int { return cmp.Compare(a.ID, b.ID) }) {
 		if spec.Gang != nil {
 			if _, err := gangTotal(spec.Gang); err != nil {
 				return refuse("app", spec.ID, err)
 			}
 		}
-		if _, err := l.addApp(now, spec, l.queues.Retain(spec.Queue, nil)); err != nil {
+		leaf, err := l.queues.Resume(spec.Queue, draining[spec.Queue])
+		if err != nil {
+			return refuse("app", spec.ID, queueError{err})
+		}
+		if _, err := l.addApp(now, spec, leaf); err != nil {
 			return err
 		}
 	}

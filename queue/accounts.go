@@ -14,6 +14,8 @@ import (
 type Account struct {
 	App  App              `json:"app"`
 	Used resources.Vector `json:"used,omitzero"`
+	// Draining is set if the app's queue is one that a reload has removed.
+	Draining *Draining `json:"draining,omitzero"`
 }
 
 // Accounts lists the apps in the order of submission. That is all that [RestoreUsage] needs.
@@ -22,16 +24,15 @@ func (u *Usage) Accounts() []Account {
 	for _, a := range slices.SortedFunc(maps.Values(u.accounts), func(a, b *account) int { return cmp.Compare(a.submission, b.submission) }) {
 		app := a.App
 		app.UserGroups = slices.Clone(app.UserGroups)
-		list = append(list, Account{app, a.used})
+		list = append(list, Account{app, a.used, a.queue.Record()})
 	}
 	return list
 }
 
 // RestoreUsage returns a Usage that goes on from what [Usage.Accounts] listed.
 // A nil tree means [Default]. Facts beat policy: a charge counts even above a
-// limit, or in a queue that the tree lacks. Such a queue drains, and has only
-// the limits of its ancestors, so keep it configured while its own must hold.
-// The error wraps [ErrDuplicateApp] or [resources.ErrOverflow].
+// limit, or in a queue that the tree lacks. Such a queue drains, under the settings in the account.
+// The error wraps [ErrDuplicateApp], [ErrInvalid] or [resources.ErrOverflow].
 func RestoreUsage(tree *Tree, accounts []Account) (*Usage, error) {
 	u := NewUsage(tree)
 	for _, saved := range accounts {
@@ -41,7 +42,11 @@ func RestoreUsage(tree *Tree, accounts []Account) (*Usage, error) {
 		if _, err := u.Used(rootName).Add(saved.Used); err != nil {
 			return nil, fmt.Errorf("app %s: %w", input.Quote(saved.App.ID), err)
 		}
-		u.setUsed(u.open(saved.App, u.tree.Retain(saved.App.Queue, nil)), saved.Used)
+		leaf, err := u.tree.Resume(saved.App.Queue, saved.Draining)
+		if err != nil {
+			return nil, err
+		}
+		u.setUsed(u.open(saved.App, leaf), saved.Used)
 	}
 	return u, nil
 }

@@ -63,7 +63,7 @@ func newLimitTable(path string, c *Config) (limitTable, *Error) {
 	if len(c.Limits) == 0 {
 		return limitTable{}, nil
 	}
-	table := limitTable{users: map[string]caps{}, groups: map[string]caps{}}
+	table := limitTable{users: map[string]caps{}, groups: map[string]caps{}, stated: Config{Limits: c.Limits}.clone().Limits}
 	for i, l := range c.Limits {
 		fault := table.add(l)
 		if excess := l.caps().exceeds(caps{max: c.Max, maxApps: c.MaxApps}); fault == "" && excess != "" {

@@ -93,7 +93,10 @@ func (q *Queue) chargedGroup(groups []string) (string, bool) {
 }
 
 // A limitTable is a queue's Limits, by name.
-type limitTable struct{ users, groups map[string]caps }
+type limitTable struct {
+	users, groups map[string]caps
+	stated        []UserLimit
+}
 
 type caps struct {
 	max      resources.Limit

@@ -190,3 +190,15 @@ func TestTurns(t *testing.T) {
 		assert.Equal(t, c.want, turns.String(), name)
 	}
 }
+
+func TestARestartKeepsTheLimitOfAQueueThatDrains(t *testing.T) {
+	tree, err := queue.New(queue.Config{Children: []queue.Config{{Name: "old", Limits: []queue.UserLimit{
+		{Users: []string{"*"}, Max: resources.MustParseLimit("cpu=1")}}}}})
+	require.NoError(t, err)
+	u := queue.NewUsage(tree)
+	require.NoError(t, u.Submit(queue.App{ID: "a", Queue: "root.old"}))
+	require.NoError(t, u.SetQueues(queue.Default()))
+	u, err = queue.RestoreUsage(queue.Default(), u.Accounts())
+	require.NoError(t, err)
+	require.ErrorIs(t, u.Charge("a", resources.MustParse("cpu=2")), queue.ErrOverQuota)
+}
