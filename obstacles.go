@@ -86,7 +86,7 @@ func takeCensus(v placement.View, need placement.Need) census {
 	for n := range v.Nodes() {
 		c.nodes++
 		misfit := n.Fit(shape)
-		if outsideDomain(v, need, n.Node()) {
+		if !v.InDomain(need.Member(), n.Node()) {
 			misfit = placement.Misfit{Cause: placement.WrongDomain}
 		}
 		switch misfit.Cause {
@@ -108,19 +108,6 @@ func takeCensus(v placement.View, need placement.Need) census {
 		c.unfit[unfitKey{misfit.Cause, cmp.Or(misfit.Short.Name(), misfit.Detail)}]++
 	}
 	return c
-}
-
-func outsideDomain(v placement.View, need placement.Need, n *placement.Node) bool {
-	if need.Group == nil && need.Task.Group() == nil || need.App().Gang().Require == "" {
-		return false
-	}
-	state, _ := v.Gang(need.App())
-	value, ok := n.Label(need.App().Gang().Require)
-	if anchor := state.Anchor(); ok && anchor != nil {
-		required, _ := anchor.Label(need.App().Gang().Require)
-		return value != required
-	}
-	return !ok
 }
 
 func (c *census) subtractFree(n placement.NodeState) {

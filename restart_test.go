@@ -3,7 +3,10 @@ package berth_test
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/queue"
 )
 
@@ -27,4 +30,25 @@ func TestARestartKeepsTheSettingsOfAQueueThatDrains(t *testing.T) {
 	r.ok(r.SetQueues(r.config.Queues))
 	r.restart().restart().expect("") // its parent's limit still binds
 	r.submit(jobOf("o", "owner", 1, "cpu=4")).at(30).expect("evict a/0 n1, earmark o n1")
+}
+
+func TestARestartKeepsTheDomainThatAGangPrefers(t *testing.T) {
+	next := func(restart bool) string {
+		r := newRig(t, berth.Config{Order: placement.FirstFit()})
+		for _, rack := range []string{"r1", "r2"} {
+			r.node(rack+"-a", "cpu=1", "rack", rack)
+		}
+		spec := gangJob("g", "", 2, 2, "cpu=1")
+		spec.Gang.Prefer = []string{"rack"}
+		r.running(spec).finish("g/0").ok(r.RemoveNode(r.now, "r1-a"))
+		for _, rack := range []string{"r1", "r2"} {
+			r.node(rack+"-b", "cpu=1", "rack", rack)
+		}
+		if restart {
+			r.restart()
+		}
+		return r.members("g", "cpu=1", "late").pass(berth.Options{})
+	}
+	assert.Equal(t, "start g/late r2-b", next(false))
+	assert.Equal(t, "start g/late r2-b", next(true))
 }

@@ -215,8 +215,7 @@ type appRow struct {
 	taskHolds   []*Hold // by id
 	groups      []groupRow
 	clock       Clock
-	places      int   // its gang's runs and holds on nodes
-	anchor      *Node // where the first of them went
+	places      int // its gang's runs and holds on nodes
 }
 
 func (r *appRow) copy(owner uint64) *appRow {

@@ -221,10 +221,8 @@ func (s *state) gangAndTotal(app *appRow, group *Group, shape *Shape, node *node
 	if app.app.groups != nil && app.clock.Phase == Broken {
 		return verdict{cause: GangIncomplete}
 	}
-	if group != nil && node != nil {
-		if cause := app.domain(node.node); cause != 0 {
-			return verdict{cause: cause}
-		}
+	if group != nil && node != nil && !(View{s: s}).InDomain(group, node.node) {
+		return verdict{cause: WrongDomain}
 	}
 	if column := s.overflows(shape, node); column >= 0 {
 		return verdict{cause: OverLimit, pool: s.root, column: column, short: shape.amount(column)}

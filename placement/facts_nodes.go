@@ -47,21 +47,9 @@ func (l *Ledger) putNode(spec NodeSpec) error {
 	if !sameBanks(n.banks, old.banks) || old.absent {
 		l.recountDevices(n)
 	}
-	if old.absent {
-		l.anchorGangs(n)
-	}
 	l.loosened++
 	l.reviewNode(n)
 	return nil
-}
-
-// anchorGangs gives their domain to the gangs whose members ran on a node before it was known.
-func (l *Ledger) anchorGangs(n *Node) {
-	for _, r := range l.nodeRow(n).runs {
-		if r.task != nil && r.task.group != nil && l.appRow(r.task.app).anchor.absent {
-			l.editApp(r.task.app).anchor = n
-		}
-	}
 }
 
 // typicalRuns is how many runs a node has room for before its list must grow.
@@ -116,10 +104,8 @@ func (n *Node) serves(h *Hold) bool {
 	if h.shape.belongs(n) != 0 {
 		return false
 	}
-	if gang := h.app.spec.Gang; h.member() != nil && gang.Require != "" {
-		if value, ok := n.Label(gang.Require); !ok || value != h.node.spec.Labels[gang.Require] {
-			return false
-		}
+	if h.member() != nil && !h.app.spec.Gang.together(h.node, n) {
+		return false
 	}
 	return n.hasDevices(h.shape, h.devices)
 }

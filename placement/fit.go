@@ -121,16 +121,3 @@ func (s *state) poolQuota(p *Pool, app *appRow, terms []term, a Assumption, own 
 	}
 	return verdict{}
 }
-
-// domain checks that a node is where a gang's members must be.
-func (r *appRow) domain(n *Node) Cause {
-	key := r.app.spec.Gang.Require
-	if key == "" {
-		return 0
-	}
-	value, ok := n.Label(key)
-	if !ok || r.anchor != nil && r.anchor.spec.Labels[key] != value {
-		return WrongDomain
-	}
-	return 0
-}

@@ -60,6 +60,14 @@ func (n Need) Shape() *Shape {
 	return nil
 }
 
+// Member returns the group of whoever will have the place, or nil if that is no member of a gang.
+func (n Need) Member() *Group {
+	if n.Group == nil && n.Task != nil {
+		return n.Task.group
+	}
+	return n.Group
+}
+
 // App returns whose place it is.
 func (n Need) App() *App {
 	switch {

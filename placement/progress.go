@@ -219,9 +219,6 @@ func (g GangState) Holds(group *Group) []*Hold {
 
 func (g GangState) has(group *Group) bool { return group != nil && group.app == g.row().app }
 
-// Anchor returns a node of the domain in which the gang has settled, or nil if it has nothing on any node.
-func (g GangState) Anchor() *Node { return g.row().anchor }
-
 // Record returns the gang's progress as plain data.
 func (g GangState) Record() GangRecord {
 	record := GangRecord{App: g.row().app.spec.ID, Clock: g.row().clock}

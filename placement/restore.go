@@ -285,9 +285,11 @@ func (l *Ledger) restoreHold(now time.Time, record HoldRecord) error {
 // stillBelongs checks a hold against its node, which may have changed during
 // the outage. Of one whose member has gone, only the demand is known.
 func (l *Ledger) stillBelongs(h *Hold, memberGone bool) bool {
-	n, app := h.node, l.appRow(h.app)
+	n := h.node
 	if n.absent || n.spec.Cordoned || !n.hasDevices(h.shape, h.devices) || !memberGone && !h.shape.Selects(n) {
 		return false
 	}
-	return h.group == nil || app.anchor != nil && app.anchor.absent || app.domain(n) == 0
+	anchor := l.View().Anchor(h.app)
+	domainUnknown := anchor != nil && anchor.absent
+	return domainUnknown || l.View().InDomain(h.group, n)
 }

@@ -9,6 +9,19 @@ import (
 // A Selector admits the nodes that have, for each of its label keys, one of the listed values.
 type Selector map[string][]string
 
+// Matches reports whether the selector admits a node.
+func (s Selector) Matches(n *Node) bool {
+	for key, values := range s {
+		if n == nil {
+			return false
+		}
+		if value, ok := n.Label(key); !ok || !slices.Contains(values, value) {
+			return false
+		}
+	}
+	return true
+}
+
 // A filter is a partition and a selector in a fixed order, with a key that equal filters share.
 type filter struct {
 	key       string

@@ -199,7 +199,7 @@ func (s *state) countRun(r *Run, sign int64) {
 		app.groups[g.index].progress.Leaving += int(sign)
 	}
 	if r.task.group != nil {
-		app.countPlace(node.node, sign)
+		app.places += int(sign)
 	}
 	s.chargeApp(app, wasActive, &unit, r.shape, sign)
 }
@@ -239,18 +239,9 @@ func (s *state) countHold(h *Hold, sign int64) {
 		s.reserving = slices.DeleteFunc(slices.Clone(s.reserving), func(a *App) bool { return a == h.app })
 	}
 	if h.group != nil && h.node != nil {
-		app.countPlace(h.node, sign)
+		app.places += int(sign)
 	}
 	s.chargeApp(app, wasActive, &unit, h.shape, sign)
-}
-
-// countPlace counts a member's run or a group's hold on a node.
-func (r *appRow) countPlace(n *Node, sign int64) {
-	if r.places += int(sign); r.places == 0 {
-		r.anchor = nil
-	} else if r.anchor == nil {
-		r.anchor = n
-	}
 }
 
 // chargeApp charges an app and its pools for a run or a hold.

@@ -176,7 +176,7 @@ func (c *choice) tryDonor(d *donor) {
 		var outdated placement.NodeState
 		stale = false
 		d.offers.Ascend(func(o offer) bool {
-			if c.memo.hopeless[o.node.Index()] || !c.inDomain(o.node) {
+			if c.memo.hopeless[o.node.Index()] || !c.domain.Matches(o.node) {
 				return true
 			}
 			if !o.rank.rigid && !c.elasticOn(o) {
@@ -203,15 +203,6 @@ func (c *choice) elasticOn(o offer) bool {
 		}
 	}
 	return false
-}
-
-func (s *search) inDomain(n *placement.Node) bool {
-	for key, values := range s.domain {
-		if value, ok := n.Label(key); !ok || value != values[0] {
-			return false
-		}
-	}
-	return true
 }
 
 func (c *choice) tryNode(n *placement.Node) {

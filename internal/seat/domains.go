@@ -9,18 +9,10 @@ import (
 	"github.com/berth-scheduler/berth/placement"
 )
 
-// groupOf returns the group of whoever will have the place, or nil.
-func groupOf(need placement.Need) *placement.Group {
-	if need.Group == nil && need.Task != nil {
-		return need.Task.Group()
-	}
-	return need.Group
-}
-
 // topology returns the levels at which to look for a domain, narrowest first,
 // and a node that the gang is already on. The last level is the required one.
 func topology(v placement.View, needs []placement.Need) (levels []level, anchor *placement.Node) {
-	group := groupOf(needs[0])
+	group := needs[0].Member()
 	if group == nil {
 		return []level{{}}, nil
 	}
@@ -34,8 +26,8 @@ func topology(v placement.View, needs []placement.Need) (levels []level, anchor 
 			levels = append(levels, level{needed: append([]string{key}, required...), wider: spec.Prefer[i+1:]})
 		}
 	}
-	if gang, ok := v.Gang(group.App()); ok {
-		anchor = gang.Anchor()
+	if len(required)+len(levels) > 0 {
+		anchor = v.Anchor(group.App())
 	}
 	return append(levels, level{needed: required}), anchor
 }
@@ -66,7 +58,7 @@ func (c *Counter) Tightest(v placement.View, assume placement.Assumption, needs 
 // needs, those with the most room now first. Without such a level that is at
 // most one, the whole cluster, whose selector is empty.
 func (c *Counter) Required(v placement.View, assume placement.Assumption, needs []placement.Need) []placement.Selector {
-	if group := groupOf(needs[0]); len(needs) == 1 && (group == nil || group.App().Gang().Require == "") {
+	if group := needs[0].Member(); len(needs) == 1 && (group == nil || group.App().Gang().Require == "") {
 		return c.anywhere[:] // a search answers this as quickly
 	}
 	levels, anchor := topology(v, needs)

@@ -1,0 +1,49 @@
+package placement
+
+// together is the one function that decides whether a gang's members may be on
+// both of two nodes. If the first is nil, it says whether they may be on the second at all.
+func (g *GangSpec) together(anchor, n *Node) bool {
+	if g.Require == "" {
+		return true
+	}
+	value, labelled := n.Label(g.Require)
+	return labelled && (anchor == nil || anchor.spec.Labels[g.Require] == value)
+}
+
+// Anchor returns the node that says in which domains a gang has settled: that of its first running
+// member, or else of its first hold. It is nil if the gang has nothing on any node. It follows from the
+// runs and holds alone, so that neither a restart nor a search that was undone can move it.
+func (v View) Anchor(app *App) *Node {
+	row := v.s.appRow(app)
+	if row == nil || row.places == 0 {
+		return nil
+	}
+	var unknown *Node // a member runs there, but its labels are not known yet
+	for slot := row.first; row.runs > 0 && slot != none; {
+		task := v.s.tasks.Get(int(slot))
+		slot = task.next
+		if task.run == nil || task.task.group == nil {
+			continue
+		}
+		n := v.s.nodeRow(task.run.node).node
+		if !n.absent {
+			return n
+		}
+		unknown = n
+	}
+	for h := range row.allHolds {
+		if h.group != nil && h.node != nil {
+			return v.s.nodeRow(h.node).node
+		}
+	}
+	return unknown
+}
+
+// InDomain reports whether a member of a group may go on a node, as far as its gang's Require is concerned.
+// A nil group is that of a task that is no member, which may go anywhere.
+func (v View) InDomain(group *Group, n *Node) bool {
+	if group == nil || group.app.spec.Gang.Require == "" {
+		return true
+	}
+	return n != nil && group.app.spec.Gang.together(v.Anchor(group.app), n)
+}
