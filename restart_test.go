@@ -52,3 +52,15 @@ func TestARestartKeepsTheDomainThatAGangPrefers(t *testing.T) {
 	assert.Equal(t, "start g/late r2-b", next(false))
 	assert.Equal(t, "start g/late r2-b", next(true))
 }
+
+func TestALostNodeEndsItsRunsInTheSameOrderAfterARestart(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		r := newRig(t, berth.Config{}, "cpu=4, gpu=1").running(jobOf("a", "", 1, "cpu=1"), jobOf("b", "", 1, "gpu=1"), jobOf("c", "", 1, "cpu=1"))
+		r.ok(r.Resize(r.now, r.runs["a/0"], vec("cpu=2")))
+		if r.expect(""); restart {
+			r.restart()
+		}
+		r.ok(r.RemoveNode(r.now, "n1"))
+		r.expect("ended a/0 n1 (lost), ended b/0 n1 (lost), ended c/0 n1 (lost)")
+	}
+}

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"math"
@@ -36,6 +37,11 @@ func (a *App) Submitted() time.Time { return a.spec.Submitted }
 
 // Sequence returns the app's place among those submitted at the same time.
 func (a *App) Sequence() uint64 { return a.spec.Sequence }
+
+// CompareArrival orders apps by Submitted, then by Sequence, and where a host has given two the same, by id.
+func CompareArrival(a, b *App) int {
+	return cmp.Or(a.spec.Submitted.Round(0).Compare(b.spec.Submitted.Round(0)), cmp.Compare(a.spec.Sequence, b.spec.Sequence), cmp.Compare(a.spec.ID, b.spec.ID))
+}
 
 // Priority returns the app's own priority.
 func (a *App) Priority() int32 { return a.spec.Priority }

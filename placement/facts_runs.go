@@ -83,6 +83,7 @@ func (l *Ledger) Adopt(now time.Time, spec AdoptSpec) (*Run, error) {
 	r := &Run{id: RunID(l.nextID(now)), task: t, node: n, shape: t.shape, started: spec.Started,
 		devices: l.nodeRow(n).adoptDevices(t.shape, spec.Devices, 0)}
 	l.countRun(r, 1)
+	l.loosened++ // no fit has kept it out of a reservation's way
 	d.journal = append(d.journal, Change{Kind: RunAdopted, App: t.app, Run: r})
 	l.reviewNode(n)
 	return r, nil

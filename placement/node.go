@@ -70,8 +70,8 @@ type nodeRow struct {
 	owner    uint64 // the writer that may change it in place
 	overfull bool
 	loads    loads
-	devices  []load // the node's banks, one after another
-	runs     []*Run
+	devices  []load  // the node's banks, one after another
+	runs     []*Run  // in the order of runBefore
 	holds    []*Hold // by id, which is commit order
 	// endings is nil until someone asks, which readers of a snapshot may do at once.
 	endings atomic.Pointer[[]ending]
@@ -80,6 +80,22 @@ type nodeRow struct {
 func (r *nodeRow) copy(owner uint64) *nodeRow {
 	return &nodeRow{node: r.node, owner: owner, overfull: r.overfull, loads: slices.Clone(r.loads), devices: slices.Clone(r.devices),
 		runs: slices.Clone(r.runs), holds: slices.Clone(r.holds)}
+}
+
+// runBefore orders a node's runs alike whatever their history: foreign ones by their id, and then the others by theirs.
+func runBefore(a, b *Run) bool {
+	if a.task == nil && b.task == nil {
+		return a.foreign.ID < b.foreign.ID
+	}
+	return a.id < b.id
+}
+
+func (r *nodeRow) addRun(run *Run) {
+	i := len(r.runs)
+	for i > 0 && runBefore(run, r.runs[i-1]) {
+		i--
+	}
+	r.runs = slices.Insert(r.runs, i, run)
 }
 
 func (r *nodeRow) free(column int, a Assumption) int64 {

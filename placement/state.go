@@ -24,7 +24,7 @@ type state struct {
 	// written lets indexes follow the nodes.
 	written table.Stamps
 	holds   *btree.BTreeG[*Hold] // those under a limit, in the order of servedBefore
-	// reserving lists the apps that have a reservation. It is replaced, never changed.
+	// reserving lists the apps that have a reservation, by arrival. It is replaced, never changed.
 	reserving []*App
 	lastID    uint64
 	idFloor   uint64 // new ids are above it
@@ -179,7 +179,10 @@ func (s *state) countRun(r *Run, sign int64) {
 	node.charge(&unit, r.shape, r.devices, sign)
 	node.runsChanged()
 	if sign > 0 {
-		node.runs = append(node.runs, r)
+		node.addRun(r)
+		if len(r.devices) > 0 && len(node.holds) > 0 { // a reservation of another device may now wait for it too
+			s.loosened++
+		}
 	} else {
 		i := slices.Index(node.runs, r)
 		node.runs = slices.Delete(node.runs, i, i+1)
@@ -234,7 +237,8 @@ func (s *state) countHold(h *Hold, sign int64) {
 	switch {
 	case h.kind != Reservation:
 	case sign > 0 && app.holds[Reservation] == 1:
-		s.reserving = append(slices.Clip(s.reserving), h.app)
+		i, _ := slices.BinarySearchFunc(s.reserving, h.app, CompareArrival)
+		s.reserving = slices.Insert(slices.Clip(s.reserving), i, h.app)
 	case app.holds[Reservation] == 0:
 		s.reserving = slices.DeleteFunc(slices.Clone(s.reserving), func(a *App) bool { return a == h.app })
 	}

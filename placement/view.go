@@ -149,7 +149,7 @@ func (v View) HoldCount(app *App, kind HoldKind) int {
 	return 0
 }
 
-// Reserving yields the apps that have a reservation.
+// Reserving yields the apps that have a reservation, by arrival.
 func (v View) Reserving() iter.Seq[*App] {
 	var apps []*App
 	if v.s != nil {
