@@ -66,7 +66,7 @@ func (s *Scheduler) observe(c placement.Change) {
 		s.decide(Decision{Kind: Updated, App: c.App, Run: c.Run})
 		s.forgetVictim(c.Run.ID())
 		s.watchVictim(c.Run)
-	case placement.HoldRewound:
+	case placement.HoldUpdated:
 		s.decide(Decision{Kind: Updated, App: c.App, Hold: c.Hold})
 	case placement.HoldMade:
 		s.stats.Holds++

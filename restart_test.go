@@ -64,3 +64,13 @@ func TestALostNodeEndsItsRunsInTheSameOrderAfterARestart(t *testing.T) {
 		r.expect("ended a/0 n1 (lost), ended b/0 n1 (lost), ended c/0 n1 (lost)")
 	}
 }
+
+func TestAHoldWhoseMemberHasGoneIsTheSameAfterARestart(t *testing.T) {
+	r := newRig(t, berth.Config{})
+	r.node("n1", "cpu=2", "rack", "r1")
+	r.running(gangJob("g", "", 1, 1, "cpu=1", onNodesWith("rack", "r1"))).refuse("g/0").expect("placeholder g n1")
+	r.ok(r.RemoveTask(r.now, "g", "0"))
+	before := r.saved()
+	assert.Equal(t, before, r.restart().saved())
+	assert.NotContains(t, before, "member")
+}

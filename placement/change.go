@@ -22,13 +22,13 @@ const (
 	ClockSet                                // of the gang App
 	RunAdopted                              // Run, which someone else started
 	RunRewound                              // Run, with earlier times
-	HoldRewound                             // Hold, with earlier times
+	HoldUpdated                             // Hold, with earlier times or without its member
 )
 
 var changeKindNames = [...]string{
 	RunStarted: "run started", RunEnded: "run ended", RunResized: "run resized", RunEvicted: "run evicted",
 	EvictionCancelled: "eviction cancelled", HoldMade: "hold made", HoldPromoted: "hold promoted", HoldEnded: "hold ended",
-	ClockSet: "clock set", RunAdopted: "run adopted", RunRewound: "run rewound", HoldRewound: "hold rewound",
+	ClockSet: "clock set", RunAdopted: "run adopted", RunRewound: "run rewound", HoldUpdated: "hold updated",
 }
 
 func (k ChangeKind) String() string { return enum.String(changeKindNames[:], k) }

@@ -262,6 +262,9 @@ func (l *Ledger) removeTask(t *Task) {
 	if row.hold != nil {
 		l.live.release(row.hold, Cancelled)
 	}
+	if t.group != nil {
+		l.forgetMember(t)
+	}
 	if row.prev == none {
 		l.editApp(t.app).first = row.next
 	} else {
@@ -275,6 +278,28 @@ func (l *Ledger) removeTask(t *Task) {
 	l.tasks.Remove(&l.writer, int(t.slot))
 	delete(t.app.tasks, t.id)
 	l.dropShape(t.shape)
+}
+
+// forgetMember gives the holds that were made for a member that has gone their group's shape, at the same size.
+// That is all that their records could bring back.
+func (l *Ledger) forgetMember(t *Task) {
+	holds := l.appRow(t.app).groups[t.group.index].holds
+	if !slices.ContainsFunc(holds, func(h *Hold) bool { return h.like == t }) {
+		return
+	}
+	for _, old := range slices.Clone(holds) {
+		if old.like != t {
+			continue
+		}
+		if old.node != nil && !t.group.shape.Selects(l.nodeRow(old.node).node) {
+			l.live.release(old, Lost)
+			continue
+		}
+		next := *old
+		next.like, next.shape = nil, l.internShape(t.group.shape.resized(old.shape.demand))
+		l.swapHold(old, &next)
+		l.live.journal = append(l.live.journal, Change{Kind: HoldUpdated, App: t.app, Hold: &next, oldHold: old})
+	}
 }
 
 // RemoveApp removes an app with its tasks. Its runs and holds end as Cancelled.

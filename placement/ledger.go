@@ -210,6 +210,10 @@ func (l *Ledger) deregister(c *Change) {
 		l.runsByID.Delete(c.Run.id)
 	case RunResized:
 		l.dropShape(c.oldRun.shape)
+	case HoldUpdated:
+		if c.oldHold != nil { // it has another shape
+			l.dropShape(c.oldHold.shape)
+		}
 	case HoldEnded:
 		l.dropShape(c.Hold.shape)
 		l.holdsByID.Delete(c.Hold.id)

@@ -73,7 +73,7 @@ func (l *Ledger) rewindHold(old *Hold, now time.Time) {
 	next.since, next.deadline = rewound(old.since, old.deadline, now)
 	l.swapHold(old, &next)
 	l.noteHold(&next)
-	l.live.journal = append(l.live.journal, Change{Kind: HoldRewound, App: old.app, Hold: &next})
+	l.live.journal = append(l.live.journal, Change{Kind: HoldUpdated, App: old.app, Hold: &next})
 }
 
 func (l *Ledger) rewindClock(app *App, now time.Time) {
