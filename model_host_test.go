@@ -168,7 +168,7 @@ func (w *world) quietAfter(d time.Duration) {
 // facts returns what the host knows, in the order of Scheduler.Facts.
 func (w *world) facts() berth.Facts {
 	facts := berth.Facts{Nodes: sortedValues(w.nodes), Runs: sortedValues(w.runs), Holds: sortedValues(w.holds),
-		Foreign: sortedValues(w.foreign), LastID: w.lastID}
+		Foreign: sortedValues(w.foreign), LastID: w.lastID, NodeIndexes: w.s.Facts().NodeIndexes}
 	for _, a := range sortedValues(w.apps) {
 		spec := a.spec
 		spec.Tasks = slices.Clone(spec.Tasks)

@@ -3,6 +3,7 @@ package berth
 import (
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/admit"
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/placement"
 )
@@ -61,13 +62,13 @@ type poolResource struct {
 
 func (u *unmet) add(a *ask, needs []placement.Batch, own *placement.Hold) {
 	if !a.isGang() && own == nil {
-		admitted := u.admit(a.app, needs, a.count)
+		admitted := u.spend(a.app, needs, a.count)
 		u.count(needs[0].Need, admitted, a.count-admitted)
 		return
 	}
 	admitted := 1
 	if own == nil {
-		admitted = u.admit(a.app, needs, 1)
+		admitted = u.spend(a.app, needs, 1)
 	} else if own.Node() == nil && !u.view.Ready(own).OK() {
 		admitted = 0
 	}
@@ -76,17 +77,17 @@ func (u *unmet) add(a *ask, needs []placement.Batch, own *placement.Hold) {
 	}
 }
 
-// admit returns how many copies of the needs, at most wanted, the limits have room for, and spends that.
-func (u *unmet) admit(a *app, needs []placement.Batch, wanted int) int {
+// spend returns how many copies of the needs, at most wanted, the limits have room for, and spends that.
+func (u *unmet) spend(a *app, needs []placement.Batch, wanted int) int {
 	admitted, each := int64(wanted), map[poolResource]int64{}
 	for _, p := range a.pools {
 		quota := p.Quota()
-		if !u.running && quota.MaxApps > 0 && u.view.RunningApps(p)+u.begun[p] >= quota.MaxApps {
+		if !admit.App(quota.MaxApps, u.view.RunningApps(p)+u.begun[p], u.running) {
 			return 0
 		}
 		for limit := range quota.Max.All() {
 			key := poolResource{p, limit.Name()}
-			room := max(units.Raw(limit)-units.Raw(u.view.Taken(p, key.name))-u.spent[key], 0)
+			room := admit.Room(units.Raw(limit), units.Raw(u.view.Taken(p, key.name))+u.spent[key])
 			for _, need := range needs {
 				amount := units.Raw(need.Shape().Demand().Get(key.name))
 				if amount > (room-each[key])/int64(need.Count) {

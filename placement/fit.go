@@ -1,6 +1,10 @@
 package placement
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/berth-scheduler/berth/internal/admit"
+)
 
 // A verdict is a Misfit before its names are looked up. The zero value means that it fits.
 type verdict struct {
@@ -106,7 +110,7 @@ func (s *state) quota(app *appRow, terms []term, a Assumption, own *Hold) verdic
 
 func (s *state) poolQuota(p *Pool, app *appRow, terms []term, a Assumption, own *Hold) verdict {
 	row := s.pools.Get(p.slot)
-	if most := p.quota.MaxApps; most > 0 && row.apps >= most && !app.active() && own == nil && a&EmptyCluster != EmptyCluster {
+	if a&EmptyCluster != EmptyCluster && !admit.App(p.quota.MaxApps, row.apps, own != nil || app.active()) {
 		return verdict{cause: TooManyApps, pool: p}
 	}
 	for _, limit := range p.limit {
@@ -114,8 +118,8 @@ func (s *state) poolQuota(p *Pool, app *appRow, terms []term, a Assumption, own 
 			if t.column != limit.column || own.covers(t) {
 				continue
 			}
-			if free := limit.amount - row.loads.taken(t.column, a); free < t.amount {
-				return verdict{cause: OverLimit, pool: p, column: t.column, short: t.amount - max(free, 0)}
+			if room := admit.Room(limit.amount, row.loads.taken(t.column, a)); room < t.amount {
+				return verdict{cause: OverLimit, pool: p, column: t.column, short: t.amount - room}
 			}
 		}
 	}

@@ -74,11 +74,7 @@ func (x *nodeIndex) update(v View, slot int) {
 	case in && (row.node.open || !row.node.absent && !row.node.spec.Cordoned):
 		var room index.Room
 		for _, t := range row.node.terms {
-			free := row.free(t.column, v.assume)
-			if b := row.node.bank(t.column); b != nil {
-				free = min(free, row.deviceRoom(b, v.assume))
-			}
-			room[t.column%index.Lanes] = max(room[t.column%index.Lanes], free)
+			room[t.column%index.Lanes] = max(room[t.column%index.Lanes], row.largest(t.column, v.assume))
 		}
 		x.ranked.Put(slot, x.key.scorer.node(n), &room)
 	default:

@@ -102,6 +102,14 @@ func (r *nodeRow) free(column int, a Assumption) int64 {
 	return r.node.capacity.at(column) - r.loads.taken(column, a)
 }
 
+// largest returns the most of a resource that one task could have.
+func (r *nodeRow) largest(column int, a Assumption) int64 {
+	if b := r.node.bank(column); b != nil {
+		return min(r.free(column, a), r.deviceRoom(b, a))
+	}
+	return r.free(column, a)
+}
+
 func (r *nodeRow) charge(unit *load, shape *Shape, devices []Device, sign int64) {
 	r.loads.add(unit, shape.terms, sign)
 	r.chargeDevices(unit, shape, devices, sign)

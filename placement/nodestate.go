@@ -49,6 +49,16 @@ func (n NodeState) Free(resource string) resources.Amount {
 	return n.view.s.names.amount(column, max(n.row.free(column, n.view.assume), 0))
 }
 
+// Largest returns the most of a resource that one task could have: what is free, as far as the node's devices allow.
+func (n NodeState) Largest(resource string) resources.Amount {
+	n = n.orGone()
+	column, known := n.view.s.names.column(resource)
+	if !known {
+		return resources.Whole(resource, 0)
+	}
+	return n.view.s.names.amount(column, max(n.row.largest(column, n.view.assume), 0))
+}
+
 // Usage returns what is charged to the node, whatever the view assumes.
 func (n NodeState) Usage() Usage { return n.view.state().names.usage(n.orGone().row.loads) }
 
@@ -91,6 +101,11 @@ func (n NodeState) Fit(shape *Shape) Misfit { return n.view.state().misfit(n.fit
 
 // Fits is Fit without the [Misfit].
 func (n NodeState) Fits(shape *Shape) bool { return n.fit(shape, nil).cause == 0 }
+
+// Allows is Fits whatever the shape's demand: by the node's partition, labels and cordon, and by the shape's constraints.
+func (n NodeState) Allows(shape *Shape) bool {
+	return shape != nil && n.row != nil && shape.belongs(n.row.node) == 0 && n.allowed(shape).cause == 0
+}
 
 // Copies returns how many tasks of the shape the node could take, at most
 // [math.MaxInt32], if the shape's constraints allowed them all.

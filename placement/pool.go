@@ -32,6 +32,9 @@ func (p *Pool) Queue() *queue.Queue { return p.queue }
 // Parent returns the pool of the parent queue. It is nil for the root, users and groups.
 func (p *Pool) Parent() *Pool { return p.parent }
 
+// Bounded reports whether the pool has a limit, or a cap on running apps.
+func (p *Pool) Bounded() bool { return len(p.limit) > 0 || p.quota.MaxApps > 0 }
+
 func (p *Pool) String() string { return p.quota.String() }
 
 type poolRow struct {
@@ -65,7 +68,7 @@ func (l *Ledger) openAccount(q *queue.Queue, spec *AppSpec) *account {
 		p := l.pool(q, quota)
 		p.uses++
 		a.pools[i] = p
-		if len(p.limit) > 0 || quota.MaxApps > 0 {
+		if p.Bounded() {
 			a.bounded = append(a.bounded, p)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/berth-scheduler/berth/queue"
 )
@@ -35,6 +36,19 @@ type Facts struct {
 	NodeIndexes map[string]int `json:"nodeIndexes,omitempty"`
 	// Draining has the settings of the queues that a reload has removed. A queue that neither it nor the tree has is protected.
 	Draining []queue.Draining `json:"draining,omitempty"`
+	// Backoffs are a Scheduler's. A bare ledger has none, and ignores them.
+	Backoffs []BackoffRecord `json:"backoffs,omitempty"`
+}
+
+// A BackoffRecord is something that a Scheduler leaves undone until a time.
+type BackoffRecord struct {
+	// Kind says what: "start", "claim", "reserve", "evict", or to say "overdue" again.
+	Kind string `json:"kind"`
+	App  string `json:"app"`
+	// Task is empty where it concerns the app or its gang.
+	Task   string        `json:"task,omitempty"`
+	Length time.Duration `json:"length"`
+	Until  time.Time     `json:"until"`
 }
 
 // Constraints yields the constraints of every task and group, for a host that

@@ -25,6 +25,18 @@ func (v View) AdmitsAll(app *App, needs []Need) Misfit {
 	return v.admitsTotal(app, func() []term { return total(needs) })
 }
 
+// AdmitsIn is [View.AdmitsAll] for just one of the app's pools.
+func (v View) AdmitsIn(pool *Pool, app *App, needs []Need) Misfit {
+	row := v.s.appRow(app)
+	if row == nil || !row.account.has(pool) {
+		return Misfit{Cause: NotPending}
+	}
+	if !pool.Bounded() {
+		return Misfit{}
+	}
+	return v.s.misfit(v.s.poolQuota(pool, row, total(needs), v.assume, nil))
+}
+
 // AdmitsBatches is [View.AdmitsAll] for places that are given by the batch.
 func (v View) AdmitsBatches(app *App, batches []Batch) Misfit {
 	return v.admitsTotal(app, func() (sum []term) {
@@ -50,9 +62,11 @@ func (v View) admitsTotal(app *App, sum func() []term) Misfit {
 // the places together. It is a quick way to rule them out.
 func (v View) MightFit(needs []Need) bool {
 	all := v.poolLoads(v.state().root)
+	if v.state().overfull > 0 && v.assume&RunsEnded == 0 { // such a node takes nothing from the others, so the total proves nothing
+		return true
+	}
 	for _, t := range total(needs) {
-		// An overfull node takes nothing from the others, so it must not count against them.
-		if t.amount > v.state().capacity.at(t.column)-all.taken(t.column, v.assume|NoHolds) && v.state().overfull == 0 {
+		if t.amount > v.state().capacity.at(t.column)-all.taken(t.column, v.assume|NoHolds) {
 			return false
 		}
 	}

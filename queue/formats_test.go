@@ -14,13 +14,12 @@ import (
 	"github.com/berth-scheduler/berth/resources"
 )
 
-// sample reads a saved file that has every field, and returns a check that a value still says all of it.
+// sample reads a saved file, and returns a check that a value still says all of it.
 func sample[T any](t *testing.T, name string) (value T, requireKept func(T)) {
 	t.Helper()
 	text, err := os.ReadFile("testdata/formats/v1/" + name)
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(text, &value))
-	require.Empty(t, sampletest.Uncovered(value))
 	return value, func(again T) {
 		written, err := json.Marshal(again)
 		require.NoError(t, err)
@@ -30,6 +29,7 @@ func sample[T any](t *testing.T, name string) (value T, requireKept func(T)) {
 
 func TestASavedConfigKeepsItsMeaning(t *testing.T) {
 	config, requireKept := sample[queue.Config](t, "config.json")
+	require.Empty(t, sampletest.Uncovered(config))
 	tree, err := queue.New(config)
 	require.NoError(t, err)
 	requireKept(tree.Config())
@@ -55,6 +55,16 @@ func TestSavedAccountsCountAboveALimitAndInAQueueThatIsGone(t *testing.T) {
 	gone, err := u.Queue("second")
 	require.NoError(t, err)
 	assert.True(t, gone.Draining())
+}
+
+func TestSavedAccountsKeepTheLimitsOfAQueueThatDrains(t *testing.T) {
+	earlier, _ := sample[[]queue.Account](t, "accounts.json")
+	accounts, requireKept := sample[[]queue.Account](t, "accounts-draining.json")
+	u, err := queue.RestoreUsage(nil, accounts)
+	require.NoError(t, err)
+	requireKept(u.Accounts())
+	require.ErrorIs(t, u.Charge("left", vector("cpu=4")), queue.ErrOverQuota)
+	assert.Equal(t, []string{"Config.Children", "Config.Name", "Config.Parent", "Config.Template"}, sampletest.Uncovered(earlier, accounts), "only a tree has these")
 }
 
 func TestRestoreUsageRefusesWhatCannotBe(t *testing.T) {

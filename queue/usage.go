@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/admit"
 	"github.com/berth-scheduler/berth/internal/input"
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/resources"
@@ -176,20 +177,19 @@ func (u *Usage) Charge(app string, amount resources.Vector) error {
 func (u *Usage) allows(a *account, amount resources.Vector) error {
 	for _, quota := range a.quotas {
 		p := u.pools[quota.key()]
-		after, err := p.used.Add(amount)
-		if err != nil {
+		if _, err := p.used.Add(amount); err != nil {
 			return err
 		}
-		// A resource that is above a lowered limit stops only those who ask for more of it.
 		var over []resources.Amount
 		for bound := range quota.Max.All() {
 			name := bound.Name()
-			if excess := units.Raw(after.Get(name)) - units.Raw(bound); excess > 0 && units.Raw(amount.Get(name)) > 0 {
-				over = append(over, units.Amount(name, excess))
+			used, asked := units.Raw(p.used.Get(name)), units.Raw(amount.Get(name))
+			if asked > admit.Room(units.Raw(bound), used) {
+				over = append(over, units.Amount(name, used+asked-units.Raw(bound)))
 			}
 		}
 		starts := a.used.IsZero() && !amount.IsZero()
-		if len(over) > 0 || starts && quota.MaxApps > 0 && p.running >= quota.MaxApps {
+		if len(over) > 0 || !admit.App(quota.MaxApps, p.running, !starts) {
 			short, _ := resources.New(over...) // sound amounts with distinct names
 			return &QuotaError{quota, short}
 		}

@@ -22,6 +22,7 @@ var floors = map[string]int{
 	"resources":                0,
 	"internal/enum":            0,
 	"internal/input":           0,
+	"internal/admit":           0,
 	"internal/slots":           0,
 	"internal/sampletest":      0,
 	"internal/timers":          0,
