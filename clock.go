@@ -2,10 +2,11 @@ package berth
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/berth-scheduler/berth/gang"
 	"github.com/berth-scheduler/berth/internal/input"
+	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
 )
 
@@ -17,58 +18,74 @@ func checkTime(now time.Time) error {
 	return nil
 }
 
-// setNow moves the clock, unless the time is zero.
-func (s *Scheduler) setNow(now time.Time) {
-	s.now = s.orNow(now)
-	if s.now.After(s.latest) {
-		s.latest = s.now
+// orNow returns the last time seen in place of the zero time.
+func (s *Scheduler) orNow(t time.Time) time.Time {
+	if t.IsZero() {
+		return s.now
+	}
+	return t
+}
+
+// followClock has each wait that began after now begin now, so that none outlasts its own length.
+func (s *Scheduler) followClock() {
+	s.ledger.Rewind(s.now)
+	s.backlog.Rewind(s.now)
+	for _, app := range s.backoffs.Rewind(s.now) {
+		s.backlog.Wake(s.backlog.App(app))
+		for run := range s.view.Runs(app) {
+			s.victims.Update(run, s.now)
+		}
+	}
+	switch {
+	case s.now.After(s.lastPass):
+		s.waits.Happened(waits.ClockForward)
+	case s.now.Before(s.lastPass):
+		// Reservations lend for longer, and runs are younger, than when the sleepers last looked.
+		s.waits.Happened(waits.ClockBack | waits.AnyChange | waits.Loosening | waits.Prospects)
+	}
+	s.lastPass = s.now
+}
+
+// applyDeadlines tells of the victims that are overdue, and applies the deadlines of gangs.
+func (s *Scheduler) applyDeadlines() {
+	for run := s.victims.PopOverdue(s.now); run != nil; run = s.victims.PopOverdue(s.now) {
+		s.decide(Decision{Kind: Overdue, App: run.Task().App(), Run: run})
+	}
+	for app := s.gangs.PopDue(s.now); app != nil; app = s.gangs.PopDue(s.now) {
+		s.backlog.Touch(s.backlog.App(app)) // so that its timer is set again, even if a plug-in panics
+		s.applyDeadline(app)
+		s.settle()
 	}
 }
 
-// rewind follows a clock that has gone back: each wait that began after now begins now.
-func (s *Scheduler) rewind() {
-	s.ledger.Rewind(s.now)
-	if !s.latest.After(s.now) {
+func (s *Scheduler) applyDeadline(app *placement.App) {
+	// What is ready by the deadline counts, and members that are there take their places first.
+	s.apply(func(d *placement.Draft) {
+		gang.Promote(d, app)
+		gang.ReplaceAll(d, app, s.presentIn(app), s.set)
+	})
+	s.settle()
+	if deadline := s.gangs.Deadline(app); deadline.IsZero() || deadline.After(s.now) {
 		return
 	}
-	s.latest = s.now
-	for t, b := range s.backoffs {
-		s.backoffs[t] = b.rewound(s.now)
+	if app.Gang().Timeout == 0 {
+		s.apply(func(d *placement.Draft) { gang.ReleaseUnused(d, app) })
+		return
 	}
-	for id, b := range s.spared {
-		s.spared[id] = b.rewound(s.now)
+	if gang.Complete(s.view, app) {
+		s.apply(func(d *placement.Draft) { gang.Expire(d, app) })
+		return
 	}
-	for _, v := range s.victims {
-		if eviction, _ := v.run.Eviction(); !eviction.Deadline.After(s.now) {
-			s.timers.Set(&v.timer, earlier(v.timer.At(), s.now.Add(max(s.grace, time.Second))), v)
-		} else {
-			s.timers.Set(&v.timer, eviction.Deadline, v)
-		}
+	a := s.backlog.App(app)
+	why := s.explain(a, a.Asks)
+	if len(why.Reasons) == 0 { // it has placeholders, and no member yet
+		why.Reasons = []Reason{{Kind: NotReady}}
 	}
-	for _, a := range s.backlog.apps {
-		if a != nil {
-			s.rewindApp(a)
-		}
+	s.stats.Timeouts++
+	s.decide(Decision{Kind: TimedOut, App: app, Why: &why})
+	s.apply(func(d *placement.Draft) { gang.Expire(d, app) })
+	s.settle()
+	if !app.Gang().Soft {
+		s.decide(Decision{Kind: Failed, App: app, Why: &why})
 	}
-	s.retry()
-}
-
-func (s *Scheduler) rewindApp(a *app) {
-	a.mayReserveAt = backoff{a.pause, a.mayReserveAt}.rewound(s.now).until
-	for _, ask := range slices.Clone(a.asks) {
-		ask.claimBackoff, ask.expires = ask.claimBackoff.rewound(s.now), expiry{}
-		for i := ask.tail; i != none && s.backlog.at(i).since.After(s.now); i = s.backlog.at(i).prev {
-			s.backlog.at(i).since = s.now
-		}
-		if !ask.isGang() {
-			s.link(ask, none, ask.head)
-		}
-	}
-}
-
-func (b backoff) rewound(now time.Time) backoff {
-	if latest := now.Add(b.delay); b.until.After(latest) {
-		b.until = latest
-	}
-	return b
 }

@@ -20,7 +20,7 @@ type Config struct {
 	Order placement.Order
 	// Set, if not nil, is used in place of all nodes, and Order must be zero.
 	// Tasks go only where it says. One that it has turned away is tried again
-	// when a node that fits has changed, or after [Scheduler.Retry].
+	// when the ledger has changed, or after [Scheduler.Retry].
 	Set placement.Set
 
 	// PreemptionDelay is how long a task waits before it evicts, in queues that do not say. Nil means 30 s.
@@ -45,7 +45,9 @@ type Config struct {
 
 // settings is a Config with its defaults applied.
 type settings struct {
-	set                                              placement.Set
+	config Config // as it was given, but for its pointers
+	// set is where work may go, and allNodes a set that turns nothing away.
+	set, allNodes                                    placement.Set
 	customSet                                        bool
 	preemptionDelay, grace, reserveAfter, reserveFor time.Duration
 	spare                                            func(*placement.Run) bool
@@ -75,9 +77,13 @@ func (c *Config) settings() (settings, error) {
 	if s.customSet && c.Order != (placement.Order{}) {
 		return s, &placement.InputError{What: "setting", Name: "Order", Err: fmt.Errorf("%w: Set has an order of its own", ErrInvalid)}
 	}
+	s.allNodes = placement.AllNodes(c.Order)
+	s.set = c.Set
 	if !s.customSet {
-		s.set = placement.AllNodes(c.Order)
+		s.set = s.allNodes
 	}
+	s.config = *c
+	s.config.PreemptionDelay, s.config.Grace, s.config.ReserveAfter = new(s.preemptionDelay), new(s.grace), new(s.reserveAfter)
 	return s, placement.Validate(s.set)
 }
 

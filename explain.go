@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/berth-scheduler/berth/gang"
+	"github.com/berth-scheduler/berth/internal/backlog"
+	"github.com/berth-scheduler/berth/internal/holds"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/preempt"
-	"github.com/berth-scheduler/berth/queue"
 )
 
 // maxExplained is for how many different kinds of an app's tasks reasons are given.
@@ -27,14 +27,14 @@ func (s *Scheduler) question(now time.Time, answer func() error) error {
 	return answer()
 }
 
-// Explain says why an app waits, through the same checks as the real decision.
+// Explain says why an app waits, by a dry run of its next turn.
 // It looks at every node, so call it when asked, or on a Waiting decision.
 func (s *Scheduler) Explain(now time.Time, app string) (Explanation, error) {
 	e := Explanation{App: app}
 	err := s.question(now, func() error {
 		asks, err := s.asksOf(app)
 		if err == nil {
-			e = s.explain(s.backlog.app(s.view.App(app)), asks)
+			e = s.explain(s.backlog.App(s.view.App(app)), asks)
 		}
 		return err
 	})
@@ -49,12 +49,12 @@ func (s *Scheduler) ExplainTask(now time.Time, app, task string) (Explanation, e
 		if t == nil {
 			return &placement.InputError{What: "task", Name: task, Err: placement.ErrUnknown}
 		}
-		if w := s.backlog.waiter(t); w != nil {
-			asks := []*ask{w.ask}
-			if g := w.ask.app.gang; t.Group() != nil && g.ask != nil {
-				asks = append(asks, g.ask)
+		if ask := s.backlog.AskFor(t); ask != nil {
+			asks := []*backlog.Ask{ask}
+			if t.Group() != nil && ask.App.Gang != nil {
+				asks = append(asks, ask.App.Gang)
 			}
-			e = s.explain(w.ask.app, asks)
+			e = s.explain(ask.App, asks)
 		}
 		return nil
 	})
@@ -74,17 +74,17 @@ func (s *Scheduler) WhatIf(now time.Time, app string) (plan preempt.Plan, miss *
 }
 
 // firstPlan returns the plan of the first ask that has one, or else the first miss.
-func (s *Scheduler) firstPlan(asks []*ask) (_ preempt.Plan, first *preempt.Miss) {
-	for _, a := range asks {
-		needs := s.needsOf(a)
-		if len(needs) == 0 && len(s.batchesOf(a)) > 0 { // it is far too large for the cluster
-			first = cmp.Or(first, &preempt.Miss{Kind: preempt.NoVictims})
-		}
-		if own := s.ownHold(a); len(needs) == 0 || own != nil && own.Kind() == placement.Earmark {
+func (s *Scheduler) firstPlan(asks []*backlog.Ask) (_ preempt.Plan, first *preempt.Miss) {
+	for _, ask := range asks {
+		t := s.newTurn(ask, nil, true)
+		if !t.seeksRoom() {
 			continue
 		}
-		s.preemption.NewRound()
-		plan, miss := s.plan(a, needs, false)
+		if len(t.needs) == 0 { // it is far too large for the cluster
+			first = cmp.Or(first, &preempt.Miss{Kind: preempt.NoVictims})
+			continue
+		}
+		plan, miss := t.plan(false)
 		if miss == nil {
 			return plan, nil
 		}
@@ -93,38 +93,37 @@ func (s *Scheduler) firstPlan(asks []*ask) (_ preempt.Plan, first *preempt.Miss)
 	return preempt.Plan{}, first
 }
 
+// seeksRoom reports whether the ask has places to find, of which no earmark is taking care. A member's is its gang's to find.
+func (t *turn) seeksRoom() bool {
+	leftToItsGang := t.ask.Group != nil && t.ask.App.Gang != nil
+	hasEarmark := t.own != nil && t.own.Kind() == placement.Earmark
+	return len(t.missing) > 0 && !leftToItsGang && !hasEarmark
+}
+
 // asksOf returns an app's asks in turn order.
-func (s *Scheduler) asksOf(id string) ([]*ask, error) {
+func (s *Scheduler) asksOf(id string) ([]*backlog.Ask, error) {
 	handle := s.view.App(id)
 	if handle == nil {
 		return nil, &placement.InputError{What: "app", Name: id, Err: placement.ErrUnknown}
 	}
-	return inTurnOrder(s.backlog.app(handle).asks), nil
+	return s.backlog.InTurnOrder(s.backlog.App(handle).Asks), nil
 }
 
-func inTurnOrder(asks []*ask) []*ask {
-	return slices.SortedFunc(slices.Values(asks), func(a, b *ask) int {
-		return cmp.Or(cmp.Compare(b.node.Priority, a.node.Priority), a.node.Arrival.Compare(b.node.Arrival))
-	})
-}
-
-func (a *ask) queue() *queue.Queue { return a.app.queue.pool.Queue() }
-
-func (s *Scheduler) explain(a *app, asks []*ask) Explanation {
-	e := Explanation{App: a.handle.ID()}
-	if state, ok := s.view.Gang(a.handle); ok && state.Clock().Phase == placement.Broken {
+func (s *Scheduler) explain(a *backlog.App, asks []*backlog.Ask) Explanation {
+	e := Explanation{App: a.Handle.ID()}
+	if state, ok := s.view.Gang(a.Handle); ok && state.Clock().Phase == placement.Broken {
 		e.Reasons = []Reason{{Kind: GangFailed}}
 		return e
 	}
-	var seen []askKey
-	for _, ask := range inTurnOrder(asks) {
-		key := askKey{shape: ask.shape, group: ask.group}
-		if len(seen) == maxExplained || slices.Contains(seen, key) {
+	var explained []backlog.Key
+	for _, ask := range s.backlog.InTurnOrder(asks) {
+		kind := backlog.Key{Shape: ask.Shape, Group: ask.Group}
+		if len(explained) == maxExplained || slices.Contains(explained, kind) {
 			continue
 		}
-		reasons := s.reasons(ask)
+		reasons := s.newTurn(ask, nil, true).reasons()
 		if len(reasons) > 0 {
-			seen = append(seen, key)
+			explained = append(explained, kind)
 		}
 		for _, r := range reasons {
 			if !slices.ContainsFunc(e.Reasons, func(old Reason) bool { return old.String() == r.String() }) {
@@ -135,93 +134,71 @@ func (s *Scheduler) explain(a *app, asks []*ask) Explanation {
 	return e
 }
 
-// notReady reports whether a gang has all its placeholders, and cannot open because some are not ready.
-func (s *Scheduler) notReady(a *app) bool {
-	state, _ := s.view.Gang(a.handle)
-	return state.Secured() && !state.Started() && !gang.Complete(s.view, a.handle)
-}
-
-func (s *Scheduler) reasons(a *ask) (reasons []Reason) {
-	var since time.Time
-	if a.isGang() {
-		if since = s.gangSince(a); gang.Leaving(s.view, a.app.handle) {
-			return []Reason{{Kind: GangLeaving}}
-		}
-	} else {
-		w := s.backlog.first(a)
-		if since = w.since; !s.present(w.task) {
-			return []Reason{{Kind: BackingOff, Wait: min(s.backoffs[w.task].until.Sub(s.now), s.backoffs[w.task].delay)}}
-		}
-		if a.group != nil && s.notReady(a.app) {
-			return []Reason{{Kind: NotReady}}
-		}
-		if locality := w.task.Locality(); locality != nil {
-			if _, remaining := locality.Accepts(s.now.Sub(since)); remaining > 0 {
-				reasons = append(reasons, Reason{Kind: AwaitingLocality, Wait: remaining})
-			}
-		}
-	}
-	missing, needs, own := s.batchesOf(a), s.needsOf(a), s.ownHold(a)
-	if len(missing) == 0 {
-		return nil
-	}
-	if own != nil && own.Kind() == placement.Earmark {
-		return []Reason{{Kind: AwaitingVictims}}
-	}
-	var obstacles []Reason
-	s.try(func(d *placement.Draft) bool {
-		s.releaseOwn(d, a, placement.Cancelled) // they are not in its own way
-		obstacles = obstaclesTo(d, missing)
-		return false
-	})
-	switch {
-	case len(obstacles) > 0:
-	case len(needs) > 1 && a.wait.gate != 0:
-		obstacles = []Reason{{Kind: NotTogether}}
-	case len(reasons) > 0:
-		return reasons
-	case own == nil:
+// reasons takes a dry turn, and reads off its verdict why the ask waits.
+func (t *turn) reasons() (reasons []Reason) {
+	v := t.take()
+	if v.acted && !v.has(holdsOutForLocality) {
 		return []Reason{{Kind: NotOffered}}
 	}
-	reasons = append(reasons, obstacles...)
-	if own != nil {
-		outlook := s.view.Outlook(a.app.handle, placement.Reservation)
-		r := Reason{Kind: Reserved}
-		// A reservation of quota alone may yet have to wait for nodes.
-		if own.Node() != nil && outlook.Undeclared == 0 && !outlook.Until.IsZero() {
-			r.Expected, r.Wait = true, max(outlook.Until.Sub(s.now), 0)
-		}
-		reasons = append(reasons, r)
+	if v.has(awaitsVictims) { // then nothing else is in its way
+		return []Reason{{Kind: AwaitingVictims}}
 	}
-	return append(reasons, s.whyNotPreempt(a, needs, since)...)
+	for _, w := range v.waitsFor {
+		switch kind := whys[w.Why].reason; kind {
+		case 0:
+		case obstacles:
+			reasons = append(reasons, t.obstacles(len(reasons) > 0)...)
+		case BackingOff, AwaitingLocality, PreemptionDelayed:
+			reasons = append(reasons, Reason{Kind: kind, Wait: w.Until.Sub(t.now)})
+		case Reserved:
+			reasons = append(reasons, t.reservation())
+		case AboveGuarantee:
+			reasons = append(reasons, Reason{Kind: kind, Quota: v.miss.Queue.Quota(), Amount: v.miss.Excess})
+		case NoVictims:
+			reasons = append(reasons, t.whyNoVictims())
+		default:
+			reasons = append(reasons, Reason{Kind: kind})
+		}
+	}
+	return reasons
 }
 
-func (s *Scheduler) whyNotPreempt(a *ask, needs []placement.Need, since time.Time) []Reason {
-	at, ok := s.claimAt(a, earlier(since, s.now))
+// obstacles returns the limits and the lack of room that are in the ask's way. If it finds none, and the ask has no other reason, it says why not.
+func (t *turn) obstacles(hasAReason bool) (found []Reason) {
+	t.trial(func(d *placement.Draft) bool {
+		holds.Release(d, t.app, t.ask.Task, placement.Cancelled) // they are not in its own way
+		found = obstaclesTo(d, t.missing)
+		return false
+	})
+	othersHavePlaces := t.view.HoldCount(t.app, placement.Placeholder) > 0
 	switch {
-	case !ok && a.neverPreempts && a.app.queue.canClaim:
-		return []Reason{{Kind: NoGround}}
-	case !ok:
-		return nil
-	case len(needs) == 0:
-		return []Reason{{Kind: NoVictims}}
+	case len(found) > 0 || hasAReason:
+		return found
+	case len(t.needs) > 1 || (othersHavePlaces && t.missing[0].Member() != nil):
+		return []Reason{{Kind: NotTogether}}
+	case t.own == nil:
+		return []Reason{{Kind: NotOffered}}
 	}
-	s.preemption.NewRound()
-	_, miss := s.plan(a, needs, false)
-	switch {
-	case miss == nil && s.now.Before(at):
-		return []Reason{{Kind: PreemptionDelayed, Wait: at.Sub(s.now)}}
-	case miss == nil:
-		return nil
-	case miss.Kind == preempt.NoGround:
-		return []Reason{{Kind: NoGround}}
-	case miss.Kind == preempt.AboveGuarantee:
-		return []Reason{{Kind: AboveGuarantee, Quota: miss.Queue.Quota(), Amount: miss.Excess}}
-	case !s.reserver.Possible(s.view, needs): // neither time nor protection is what stands in the way
+	return nil
+}
+
+func (t *turn) reservation() Reason {
+	r := Reason{Kind: Reserved}
+	outlook := t.view.Outlook(t.app, placement.Reservation)
+	// A reservation of quota alone may yet have to wait for nodes.
+	if t.own.Node() != nil && outlook.Undeclared == 0 && !outlook.Until.IsZero() {
+		r.Expected, r.Wait = true, max(outlook.Until.Sub(t.now), 0)
+	}
+	return r
+}
+
+func (t *turn) whyNoVictims() Reason {
+	switch miss := t.miss; {
+	case !t.reserver.Possible(t.view, t.needs): // neither time nor protection is what stands in the way
 	case !miss.RetryAt.IsZero():
-		return []Reason{{Kind: PreemptionDelayed, Wait: max(miss.RetryAt.Sub(s.now), at.Sub(s.now))}}
+		return Reason{Kind: PreemptionDelayed, Wait: max(miss.RetryAt.Sub(t.now), t.claimAt.Sub(t.now))}
 	case miss.Queue != nil:
-		return []Reason{{Kind: VictimsProtected, Quota: miss.Queue.Quota()}}
+		return Reason{Kind: VictimsProtected, Quota: miss.Queue.Quota()}
 	}
-	return []Reason{{Kind: NoVictims}}
+	return Reason{Kind: NoVictims}
 }

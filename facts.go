@@ -3,6 +3,8 @@ package berth
 import (
 	"time"
 
+	"github.com/berth-scheduler/berth/internal/backoff"
+	"github.com/berth-scheduler/berth/internal/holds"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/queue"
 	"github.com/berth-scheduler/berth/resources"
@@ -17,21 +19,13 @@ func (s *Scheduler) fact(now time.Time, tell func() error) error {
 		return err
 	}
 	before := s.now
-	s.setNow(now)
+	s.now = s.orNow(now)
 	if err := tell(); err != nil {
 		s.now = before
 		return err
 	}
-	s.applyGangRules()
+	s.followLosses()
 	return nil
-}
-
-// orNow returns the last time seen in place of the zero time.
-func (s *Scheduler) orNow(t time.Time) time.Time {
-	if t.IsZero() {
-		return s.now
-	}
-	return t
 }
 
 // report is fact for what cannot be refused.
@@ -55,11 +49,14 @@ func (s *Scheduler) PutNode(spec NodeSpec) error {
 			return err
 		}
 		state, _ := s.view.Node(spec.Name)
-		s.changes.resized = s.changes.resized || !known || !before.Capacity().Equal(spec.Capacity)
-		s.reshaped(before)
-		s.reshaped(state.Node())
-		if !known {
-			s.countNode(1)
+		s.resized = s.resized || !known || !before.Capacity().Equal(spec.Capacity)
+		s.nodeChanged(before) // its old domains have changed too
+		s.nodeChanged(state.Node())
+		// A gang's domain follows the labels of its members' nodes.
+		for run := range state.Runs() {
+			if task := run.Task(); task != nil && task.Group() != nil {
+				s.backlog.Touch(s.backlog.App(task.App()))
+			}
 		}
 		return nil
 	})
@@ -75,9 +72,8 @@ func (s *Scheduler) RemoveNode(now time.Time, name string) error {
 			return err
 		}
 		if known { // otherwise only runs had named it
-			s.reshaped(before)
-			s.changes.resized = true
-			s.countNode(-1)
+			s.nodeChanged(before)
+			s.resized = true
 		}
 		return nil
 	})
@@ -90,13 +86,24 @@ func (s *Scheduler) Submit(now time.Time, spec AppSpec) error {
 		if err != nil {
 			return err
 		}
-		a, i := s.addApp(handle), 0
-		for t := range s.view.Tasks(handle) {
-			s.enqueue(a, t, spec.Tasks[i].Since)
-			i++
-		}
+		s.addApp(handle, spec.Tasks)
 		return nil
 	})
+}
+
+// addApp has the owners follow an app that the ledger has, with the tasks of its spec.
+func (s *Scheduler) addApp(handle *placement.App, specs []TaskSpec) {
+	a := s.backlog.AddApp(handle)
+	if handle.Gang() != nil {
+		s.gangs.Add(handle)
+	}
+	i := 0
+	for t := range s.view.Tasks(handle) {
+		if s.view.Pending(t) {
+			s.backlog.Enqueue(a, t, s.orNow(specs[i].Since))
+		}
+		i++
+	}
 }
 
 // AddTasks adds tasks to an app, all or none.
@@ -104,7 +111,7 @@ func (s *Scheduler) AddTasks(now time.Time, app string, specs ...TaskSpec) error
 	return s.fact(now, func() error {
 		tasks, err := s.ledger.AddTasks(app, specs...)
 		for i, t := range tasks {
-			s.enqueue(s.backlog.app(t.App()), t, specs[i].Since)
+			s.backlog.Enqueue(s.backlog.App(t.App()), t, s.orNow(specs[i].Since))
 		}
 		return err
 	})
@@ -117,8 +124,8 @@ func (s *Scheduler) RemoveTask(now time.Time, app, task string) error {
 		if err := s.ledger.RemoveTask(app, task); err != nil {
 			return err
 		}
-		s.dequeue(t)
-		delete(s.backoffs, t)
+		s.backlog.Dequeue(t)
+		s.backoffs.DeleteTask(t)
 		return nil
 	})
 }
@@ -130,7 +137,12 @@ func (s *Scheduler) RemoveApp(now time.Time, id string) error {
 		if err := s.ledger.RemoveApp(id); err != nil {
 			return err
 		}
-		s.removeApp(s.backlog.app(handle))
+		s.followLosses() // while its gang is still followed
+		s.backlog.RemoveApp(s.backlog.App(handle))
+		s.backoffs.DeleteApp(handle)
+		if handle.Gang() != nil {
+			s.gangs.Remove(handle)
+		}
 		return nil
 	})
 }
@@ -143,10 +155,39 @@ func (s *Scheduler) End(now time.Time, id RunID, outcome Outcome) error {
 	return s.fact(now, func() error {
 		s.reported = id
 		run, err := s.ledger.End(id, outcome)
-		if s.reported = 0; run == nil && err == nil {
+		s.reported = 0
+		if run == nil && err == nil {
 			s.stats.StaleReports++
 		}
 		return err
+	})
+}
+
+// RefuseEviction reports that a victim cannot be told to stop. It runs on, and
+// is passed over for a while. Earmarks that counted on it are released, and
+// their claimant backs off for 1 s, doubling to 1 min. A repeated or unknown
+// report changes nothing.
+func (s *Scheduler) RefuseEviction(now time.Time, id RunID) {
+	s.report(now, func() {
+		victim := s.victims.Run(id)
+		if victim == nil {
+			s.stats.StaleReports++
+			return
+		}
+		s.apply(func(d *placement.Draft) { _ = d.CancelEviction(victim) }) // it is leaving, which is all that is asked
+		s.stats.RefusedEvictions++
+		s.settle()
+		eviction, _ := victim.Eviction()
+		longest := time.Second
+		asks, _ := s.asksOf(eviction.For) // the claimant may have gone
+		for _, ask := range asks {
+			if owner := ask.Owner(); holds.Stuck(s.view, owner.App, owner.Task) {
+				longest = max(longest, s.backoffs.Double(backoff.Claim, owner, s.now).Length)
+				s.apply(func(d *placement.Draft) { holds.GiveUp(d, owner.App, owner.Task, placement.Refused) })
+			}
+		}
+		// It outlasts the claimant's back-off, so that the next claim looks elsewhere.
+		s.backoffs.Set(backoff.Evict, backoff.Of(victim.Task()), backoff.From(s.now, 2*longest))
 	})
 }
 
@@ -169,7 +210,7 @@ func (s *Scheduler) Resize(now time.Time, id RunID, demand resources.Vector) err
 // placeholder pod. A repeated or unknown report changes nothing.
 func (s *Scheduler) LoseHold(now time.Time, id HoldID) {
 	s.report(now, func() {
-		if !s.ledger.LoseHold(id) {
+		if lost := s.ledger.LoseHold(id); !lost {
 			s.stats.StaleReports++
 		}
 	})
@@ -183,9 +224,9 @@ func (s *Scheduler) PutForeign(spec ForeignSpec) error {
 			return err
 		}
 		if old != nil {
-			s.reshaped(old.Node())
+			s.nodeChanged(old.Node())
 		}
-		s.reshaped(s.ledger.Foreign(spec.ID).Node())
+		s.nodeChanged(s.ledger.Foreign(spec.ID).Node())
 		return nil
 	})
 }
@@ -194,7 +235,7 @@ func (s *Scheduler) PutForeign(spec ForeignSpec) error {
 func (s *Scheduler) RemoveForeign(id string) {
 	s.report(time.Time{}, func() {
 		if old := s.ledger.RemoveForeign(id); old != nil {
-			s.reshaped(old.Node())
+			s.nodeChanged(old.Node())
 		}
 	})
 }
@@ -206,7 +247,8 @@ func (s *Scheduler) SetQueues(tree *queue.Tree) error {
 		if err := s.ledger.SetQueues(tree); err != nil {
 			return err
 		}
-		s.rehome()
+		s.backlog.Reload()
+		s.holds.Freed(nil)
 		s.retry()
 		return nil
 	})
@@ -219,12 +261,6 @@ func (s *Scheduler) Retry() {
 }
 
 func (s *Scheduler) retry() {
-	s.gates.forgetVerdicts()
-	s.changes.cluster++
-	s.changes.room = true
-	for _, a := range s.backlog.apps {
-		if a != nil {
-			s.rouse(a)
-		}
-	}
+	s.backlog.WakeAll()
+	s.line.ForgetHeads()
 }

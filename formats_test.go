@@ -168,6 +168,7 @@ func TestAnExplanationKeepsItsNumbersInJSON(t *testing.T) {
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"app": "a", "reasons": [
 		{"kind": "over limit", "quota": {"queue": "root.q", "kind": "queue", "max": {"cpu": "1500m"}}, "amount": "cpu=500m"},
-		{"kind": "nodes unfit", "shape": {"demand": {"cpu": "2"}}, "cause": "no room", "name": "cpu", "count": 1}
+		{"kind": "nodes unfit", "shape": {"demand": {"cpu": "2"}}, "cause": "no room", "name": "cpu", "count": 1},
+		{"kind": "never fits"}
 	]}`, string(text))
 }

@@ -37,9 +37,8 @@ type world struct {
 	lastID    uint64
 	names     int
 
-	// quietFrom is when back-offs and cool-downs, which a restart forgets, are over.
-	quietFrom time.Time
-	counts    map[string]int
+	twins  []*twin // nil until the next step makes them anew
+	counts map[string]int
 }
 
 type hostApp struct {
@@ -152,23 +151,17 @@ func (w *world) absorb(decisions []berth.Decision) {
 		case d.Kind == berth.Updated:
 			w.apps[d.App.ID()].gang = *d.Gang
 		}
-		if d.Kind == berth.Released && d.Hold.Kind() != placement.Placeholder && (d.Cause == placement.TimedOut || d.Cause == placement.Lost) {
-			w.quietAfter(time.Minute)
-		}
 	}
 	b.finish()
-}
-
-func (w *world) quietAfter(d time.Duration) {
-	if until := w.now.Add(d); until.After(w.quietFrom) {
-		w.quietFrom = until
-	}
 }
 
 // facts returns what the host knows, in the order of Scheduler.Facts.
 func (w *world) facts() berth.Facts {
 	facts := berth.Facts{Nodes: sortedValues(w.nodes), Runs: sortedValues(w.runs), Holds: sortedValues(w.holds),
-		Foreign: sortedValues(w.foreign), LastID: w.lastID, NodeIndexes: w.s.Facts().NodeIndexes}
+		Foreign: sortedValues(w.foreign), LastID: w.lastID}
+	// No decision tells these.
+	whole := w.s.Facts()
+	facts.NodeIndexes, facts.Draining, facts.Backoffs = whole.NodeIndexes, whole.Draining, whole.Backoffs
 	for _, a := range sortedValues(w.apps) {
 		spec := a.spec
 		spec.Tasks = slices.Clone(spec.Tasks)
@@ -185,8 +178,10 @@ func shuffle[T any](w *world, list []T) {
 }
 
 // restored returns a new Scheduler from the host's facts, shuffled.
-func (w *world) restored() *berth.Scheduler {
-	facts := w.facts()
+func (w *world) restored() *berth.Scheduler { return w.restoredFrom(w.facts()) }
+
+func (w *world) restoredFrom(facts berth.Facts) *berth.Scheduler {
+	shuffle(w, facts.Backoffs)
 	shuffle(w, facts.Nodes)
 	shuffle(w, facts.Apps)
 	shuffle(w, facts.Runs)
@@ -201,9 +196,6 @@ func (w *world) restored() *berth.Scheduler {
 // canonical prints facts so that equal states compare equal.
 func canonical(facts berth.Facts) string {
 	slices.SortFunc(facts.Runs, func(a, b placement.RunRecord) int { return int(int64(a.ID - b.ID)) })
-	for i := range facts.Holds {
-		facts.Holds[i].Member = "" // a restart forgets one that has gone
-	}
 	slices.SortFunc(facts.Holds, func(a, b placement.HoldRecord) int { return int(int64(a.ID - b.ID)) })
 	text, err := json.MarshalIndent(facts, "", " ")
 	must(err)

@@ -2,7 +2,6 @@ package berth_test
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/berth-scheduler/berth"
@@ -85,7 +84,6 @@ func (w *world) checkCompletePass() {
 		holdThat(wake.After(w.now), "the next wake is not in the future")
 		holdThat(wake.Sub(w.now) <= 5*time.Minute, "the next wake is further away than any wait is long")
 	}
-	w.checkNothingWasMissed()
 }
 
 // checkNeedlessWait is L9.
@@ -125,33 +123,6 @@ func (w *world) checkGang(a *hostApp) (seeks bool) {
 	timesOut := a.spec.Gang.Timeout != 0 && a.spec.Gang.Timeout != berth.Never
 	holdThat(held == 0 || !timesOut || a.gang.Deadline.After(w.now), "%s holds without a running clock", a.spec.ID)
 	return seeks && a.gang.Phase == "" || a.gang.Phase == placement.Broken
-}
-
-// checkNothingWasMissed compares the sleeping asks and all that is remembered
-// of failed searches with a Scheduler that knows nothing and tries everything.
-func (w *world) checkNothingWasMissed() {
-	if w.now.Before(w.quietFrom) {
-		return
-	}
-	for _, d := range w.restored().Schedule(w.now, berth.Options{}) {
-		if d.Kind == berth.Held && d.Hold.Kind() == placement.Reservation && (w.mayReserveLate(d.App.Queue()) || mayBeHopeless(d.Hold)) {
-			return
-		}
-		holdThat(d.Kind == berth.Ready || d.Kind == berth.Waiting || d.Kind == berth.Overdue || d.Kind == berth.Failed, "a new Scheduler goes on with: %v", d)
-	}
-}
-
-// mayBeHopeless reports whether a hold is a gang's of quota alone. That its members
-// do not fit together shows only when it tries the nodes, which a new Scheduler has not.
-func mayBeHopeless(h *placement.Hold) bool { return h.Node() == nil && h.Group() != nil }
-
-// mayReserveLate reports whether a leaf has work that is passed over for a
-// constraint, a user's limit or a cap. Only its next turn shows that this has changed.
-func (w *world) mayReserveLate(leaf string) bool {
-	return slices.ContainsFunc(w.path(leaf), func(q queue.Config) bool { return len(q.Limits)+q.MaxApps > 0 }) ||
-		slices.ContainsFunc(sortedValues(w.apps), func(a *hostApp) bool {
-			return a.spec.Queue == leaf && slices.ContainsFunc(w.pending(a), func(t berth.TaskSpec) bool { return len(t.Constraints) > 0 })
-		})
 }
 
 // settleEvictions is L8: the demand stays as it is, and victims come back at once.

@@ -63,6 +63,7 @@ func (w *world) commit(p proposal) (committed bool) {
 		w.counts["conflict"]++
 		return false
 	}
+	w.twins = nil // a proposal is of one ledger
 	var done []string
 	for _, d := range decisions {
 		if d.Kind == berth.Start || d.Kind == berth.Evict {

@@ -32,6 +32,9 @@ var actions = []struct {
 
 func (w *world) take(s step) {
 	w.random = rand.New(rand.NewPCG(uint64(s.Seed), 1))
+	if w.twins == nil || w.oneIn(16) {
+		w.makeTwins()
+	}
 	total := 0
 	for _, a := range actions {
 		total += a.weight
@@ -43,7 +46,7 @@ func (w *world) take(s step) {
 			break
 		}
 	}
-	w.absorb(w.s.Flush())
+	w.absorb(w.flush())
 	switch w.random.IntN(8) {
 	case 0: // further facts come before the next pass
 	case 1:
@@ -64,22 +67,25 @@ func (w *world) pass(options berth.Options) {
 			}
 		}
 	}
-	w.absorb(w.s.Schedule(w.now, options))
+	w.absorb(w.schedule(options))
 }
 
 func (w *world) reload() {
 	w.tree, w.config.Queues = w.someQueues()
 	w.note("reload")
-	must(w.s.SetQueues(w.config.Queues))
+	must(w.tell(func(s *berth.Scheduler) error { return s.SetQueues(w.config.Queues) }))
 }
 
-func (w *world) putNode() { must(w.s.PutNode(w.changeNode())) }
+func (w *world) putNode() {
+	spec := w.changeNode()
+	must(w.tell(func(s *berth.Scheduler) error { return s.PutNode(spec) }))
+}
 
 // outage changes a node while no Scheduler runs.
 func (w *world) outage() {
 	w.note("outage")
 	w.changeNode()
-	w.s = w.restored()
+	w.s, w.twins = w.restored(), nil
 }
 
 func (w *world) changeNode() berth.NodeSpec {
@@ -115,7 +121,7 @@ func (w *world) removeNode() {
 			delete(w.foreign, id)
 		}
 	}
-	must(w.s.RemoveNode(w.now, name))
+	must(w.tell(func(s *berth.Scheduler) error { return s.RemoveNode(w.now, name) }))
 }
 
 func (w *world) submit() {
@@ -133,7 +139,7 @@ func (w *world) submit() {
 	for range w.random.IntN(4) {
 		spec.Tasks = append(spec.Tasks, w.someTasks(&spec)...)
 	}
-	err := w.s.Submit(w.now, spec)
+	err := w.tell(func(s *berth.Scheduler) error { return s.Submit(w.now, spec) })
 	w.note("submit %s to %s as %s priority=%d tasks=%d gang=%+v: %v", spec.ID, spec.Queue, spec.User, spec.Priority, len(spec.Tasks), spec.Gang, err)
 	if !errors.Is(err, placement.ErrAboveLimit) {
 		must(err)
@@ -157,7 +163,7 @@ func (w *world) addTasks() {
 	w.someApp(func(a *hostApp) {
 		tasks := w.someTasks(&a.spec)
 		a.spec.Tasks = append(a.spec.Tasks, tasks...)
-		must(w.s.AddTasks(w.now, a.spec.ID, tasks...))
+		must(w.tell(func(s *berth.Scheduler) error { return s.AddTasks(w.now, a.spec.ID, tasks...) }))
 	})
 }
 
@@ -166,8 +172,8 @@ func (w *world) removeTask() {
 		if len(a.spec.Tasks) > 0 {
 			id := pick(w, a.spec.Tasks...).ID
 			w.note("remove task %s of %s", id, a.spec.ID)
-			must(w.s.RemoveTask(w.now, a.spec.ID, id))
-			w.absorb(w.s.Flush())
+			must(w.tell(func(s *berth.Scheduler) error { return s.RemoveTask(w.now, a.spec.ID, id) }))
+			w.absorb(w.flush())
 			a.dropTask(id)
 		}
 	})
@@ -177,20 +183,19 @@ func (w *world) removeApp() { w.someApp(w.remove) }
 
 func (w *world) remove(a *hostApp) {
 	w.note("remove %s", a.spec.ID)
-	must(w.s.RemoveApp(w.now, a.spec.ID))
+	must(w.tell(func(s *berth.Scheduler) error { return s.RemoveApp(w.now, a.spec.ID) }))
 	delete(w.apps, a.spec.ID)
-	w.absorb(w.s.Flush())
+	w.absorb(w.flush())
 }
 
 func (w *world) end(r placement.RunRecord, outcome berth.Outcome) {
 	w.note("end %s of %s: %+v", r.Task, r.App, outcome)
 	if outcome.Cause == placement.Refused {
 		w.apps[r.App].backoff[r.Task] = w.now.Add(time.Minute)
-		w.quietAfter(time.Minute)
 	}
 	w.forgetRun(r, outcome.Retry)
-	must(w.s.End(w.now, r.ID, outcome))
-	w.absorb(w.s.Flush())
+	must(w.tell(func(s *berth.Scheduler) error { return s.End(w.now, r.ID, outcome) }))
+	w.absorb(w.flush())
 }
 
 func (w *world) endRun() {
@@ -216,8 +221,7 @@ func (w *world) refuseEviction() {
 	if victims := w.victims(); len(victims) > 0 {
 		r := pick(w, victims...)
 		w.note("refuse to evict %s", r.Task)
-		w.quietAfter(2 * time.Minute)
-		w.s.RefuseEviction(w.now, r.ID)
+		w.report(func(s *berth.Scheduler) { s.RefuseEviction(w.now, r.ID) })
 	}
 }
 
@@ -225,7 +229,7 @@ func (w *world) loseHold() {
 	if len(w.holds) > 0 {
 		h := pick(w, sortedValues(w.holds)...)
 		w.note("lose %v of %s on %s", h.Kind, h.App, h.Node)
-		w.s.LoseHold(w.now, h.ID)
+		w.report(func(s *berth.Scheduler) { s.LoseHold(w.now, h.ID) })
 	}
 }
 
@@ -234,19 +238,19 @@ func (w *world) changeForeign() {
 	if _, known := w.foreign[id]; known && w.oneIn(2) {
 		w.note("remove foreign %s", id)
 		delete(w.foreign, id)
-		w.s.RemoveForeign(id)
+		w.report(func(s *berth.Scheduler) { s.RemoveForeign(id) })
 		return
 	}
 	w.foreign[id] = placement.ForeignSpec{ID: id, Node: "n" + strconv.Itoa(w.random.IntN(6)), Demand: resources.MustParse(pick(w, "cpu=1", "cpu=3"))}
 	w.note("put foreign %+v", w.foreign[id])
-	must(w.s.PutForeign(w.foreign[id]))
+	must(w.tell(func(s *berth.Scheduler) error { return s.PutForeign(w.foreign[id]) }))
 }
 
 func (w *world) resize() {
 	w.someRun(func(r placement.RunRecord) {
 		demand := resources.MustParse(fmt.Sprintf("cpu=%d, %v", 1+w.random.IntN(3), w.demandOfRun(r).Get("gpu")))
 		w.note("resize %s to %v", r.Task, demand)
-		must(w.s.Resize(w.now, r.ID, demand))
+		must(w.tell(func(s *berth.Scheduler) error { return s.Resize(w.now, r.ID, demand) }))
 	})
 }
 
@@ -259,14 +263,15 @@ func (w *world) adopt() {
 		if len(tasks) > 0 {
 			task, node := pick(w, tasks...).ID, "n"+strconv.Itoa(w.random.IntN(6))
 			w.note("adopt %s of %s on %s", task, a.spec.ID, node)
-			_, err := w.s.Adopt(w.now, berth.AdoptSpec{App: a.spec.ID, Task: task, Node: node})
-			must(err)
+			must(w.tell(func(s *berth.Scheduler) error {
+				_, err := s.Adopt(w.now, berth.AdoptSpec{App: a.spec.ID, Task: task, Node: node})
+				return err
+			}))
 		}
 	})
 }
 
 func (w *world) passTime() {
-	w.quietAfter(0) // nothing wakes an ask that only a step back would let borrow
 	defer w.note("is the time")
 	if w.oneIn(30) { // one pass is a year ahead
 		right := w.now
@@ -302,13 +307,13 @@ func (w *world) unchanged(do func()) {
 }
 
 func (w *world) staleReports() {
+	w.report(func(s *berth.Scheduler) { s.LoseHold(w.now, 1) }) // they move the clock
 	w.unchanged(func() {
 		for _, id := range w.ended {
 			must(w.s.End(w.now, id, berth.Outcome{}))
 			must(w.s.Resize(w.now, id, w.someDemand()))
 			w.s.RefuseEviction(w.now, id)
 		}
-		w.s.LoseHold(w.now, 1)
 		w.s.RemoveForeign("nobody")
 	})
 }
@@ -340,8 +345,8 @@ func (w *world) badInput() {
 func (w *world) restart() {
 	w.note("restart")
 	before := canonical(w.s.Facts())
-	w.s = w.restored()
-	w.absorb(w.s.Flush())
+	w.s, w.twins = w.restored(), nil
+	w.absorb(w.flush())
 	after := canonical(w.s.Facts())
 	holdThat(after == before, "L10: before the restart:\n%s\nafter it:\n%s", before, after)
 }

@@ -10,8 +10,6 @@ import (
 
 	fuzz "github.com/google/gofuzz"
 	"github.com/stretchr/testify/assert"
-
-	"github.com/berth-scheduler/berth"
 )
 
 var (
@@ -83,7 +81,7 @@ func (h history) check(t *testing.T) *world {
 	if broken != "" {
 		h = h.shrunk().shrunk()
 		w, broken = h.play()
-		t.Fatalf("%s\nqueues: %s\n%s\n%s\n%#v", broken, describe(w), strings.Join(w.log, "\n"), berth.Sleepers(w.s), h)
+		t.Fatalf("%s\nqueues: %s\n%s\n%#v", broken, describe(w), strings.Join(w.log, "\n"), h)
 	}
 	return w
 }

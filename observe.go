@@ -1,256 +1,238 @@
 package berth
 
 import (
-	"slices"
-
+	"github.com/berth-scheduler/berth/internal/backlog"
+	"github.com/berth-scheduler/berth/internal/backoff"
+	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
 )
 
-// changes collects what has happened since the indexes were last settled.
-type changes struct {
-	apps   []*app
-	losses []*gangTurn
-	queues []*queueTurn // those whose right to reserve may have passed on
-	waits  []*app       // those that wait for another reason
-	// freed nodes have more room, and filled ones less. The lists are kept only while someone waits to hear.
-	freed, filled []*placement.Node
-	holds         []*placement.Hold        // new ones
-	overLimit     []*placement.Hold        // those that wait for quota
-	charged       map[*placement.Pool]bool // the limits that have less room; only for Waiting decisions
-	room          bool                     // a run or a hold has ended
-	overdrawn     bool                     // a run was charged without regard to limits
-	resized       bool                     // the cluster's capacity differs
-	cluster       uint64                   // counts the calls of reshaped, and reloads
-	ends          uint64                   // counts the runs that have ended
-}
-
-func (s *Scheduler) touch(a *app) *app {
-	if !a.touched {
-		a.touched = true
-		s.changes.apps = append(s.changes.apps, a)
-	}
-	return a
-}
-
-// observe turns each change of the ledger into a decision, and notes what it may affect.
+// observe turns each change of the ledger into a decision, and tells the owners whom it concerns.
+// The change may be the Scheduler's own, a fact, or someone else's proposal.
 func (s *Scheduler) observe(c placement.Change) {
 	if s.ledger == nil { // Restore could not keep a hold
-		s.decide(Decision{Kind: Released, App: c.App, Hold: c.Hold, Cause: c.Cause})
+		s.decisions = append(s.decisions, Decision{Kind: Released, App: c.App, Hold: c.Hold, Cause: c.Cause})
 		return
 	}
-	a := s.touch(s.backlog.app(c.App))
-	s.gates.changed = true
+	a := s.backlog.App(c.App)
+	s.backlog.Touch(a)
+	s.changed = true
+	s.waits.Happened(waits.AnyChange)
 	switch c.Kind {
 	case placement.RunStarted:
-		s.started(a, c)
+		s.started(a, &c)
 	case placement.RunAdopted:
 		s.decide(Decision{Kind: Updated, App: c.App, Run: c.Run})
-		s.dequeue(c.Run.Task())
-		s.fill(a, c.Run.Node())
-		s.reshaped(c.Run.Node())
-		s.changes.overdrawn = true
+		s.stopWaiting(c.Run.Task())
+		s.overdrawn(a, c.Run.Node())
 	case placement.RunEnded:
-		s.ended(a, c)
+		s.ended(a, &c)
 	case placement.RunEvicted:
 		s.stats.Evictions++
 		s.decide(Decision{Kind: Evict, App: c.App, Run: c.Run})
-		s.watchVictim(c.Run)
-		s.dropped(a)
-	case placement.RunResized, placement.EvictionCancelled:
+		s.victims.Update(c.Run, s.now)
+		s.countsForLess(a)
+	case placement.RunResized, placement.EvictionCancelled, placement.RunRewound:
 		s.decide(Decision{Kind: Updated, App: c.App, Run: c.Run})
-		s.watchVictim(c.Run)
-		s.dropped(a)
-		s.reshaped(c.Run.Node())
-		s.changes.overdrawn = true
-	case placement.RunRewound:
-		s.decide(Decision{Kind: Updated, App: c.App, Run: c.Run})
-		s.forgetVictim(c.Run.ID())
-		s.watchVictim(c.Run)
-	case placement.HoldUpdated:
-		s.decide(Decision{Kind: Updated, App: c.App, Hold: c.Hold})
+		s.victims.Update(c.Run, s.now)
+		s.overdrawn(a, c.Run.Node())
 	case placement.HoldMade:
-		s.stats.Holds++
-		if c.Hold.Kind() == placement.Reservation {
-			s.stats.Reservations++
-		}
-		s.decide(Decision{Kind: Held, App: c.App, Hold: c.Hold})
-		s.watchHold(c.Hold)
-		s.fill(a, c.Hold.Node())
-	case placement.HoldPromoted:
+		s.held(a, c.Hold)
+	case placement.HoldPromoted, placement.HoldUpdated:
 		s.decide(Decision{Kind: Updated, App: c.App, Hold: c.Hold})
-		s.dropped(a)
+		s.wakeOwner(c.Hold)
+		s.filled(a, c.Hold.Node())
+		s.freed(a, c.Hold.Node())
 	case placement.HoldEnded:
 		s.decide(Decision{Kind: Released, App: c.App, Hold: c.Hold, Cause: c.Cause})
-		delete(s.unready, c.Hold.ID())
+		s.holds.Forget(c.Hold.ID())
 		s.wakeOwner(c.Hold)
-		s.free(a, c.Hold.Node())
+		s.freed(a, c.Hold.Node())
 	}
-	if a.gang != nil {
-		s.observeGang(a.gang, c)
+	if c.App.Gang() != nil {
+		s.gangs.Observe(&c)
+		s.waits.Happened(waits.Prospects) // what must go with one of its members may differ now
 	}
 }
 
-func (s *Scheduler) started(a *app, c placement.Change) {
-	t := c.Run.Task()
+func (s *Scheduler) started(a *backlog.App, c *placement.Change) {
+	t, n := c.Run.Task(), c.Run.Node()
 	s.stats.Starts++
 	s.decide(Decision{Kind: Start, App: c.App, Run: c.Run, Hold: c.Hold})
-	s.dequeue(t)
-	s.fill(a, c.Run.Node())
+	s.stopWaiting(t)
+	s.filled(a, n)
+	// A reservation counts on the end of any run that has the resource, whichever device that is on.
+	if t.RunLimit() > 0 && s.view.AnyReservation() && len(c.Run.Devices()) > 0 {
+		s.waits.Happened(waits.Loosening)
+	}
 	if t.Locality() != nil {
-		counts := &s.stats.Locality
-		counts.Asked++
-		*[...]*uint64{&counts.OnNode, &counts.InRack, &counts.Anywhere}[t.Locality().Nearness(s.view, c.Run.Node())]++
+		s.stats.Locality.count(t.Locality().Nearness(s.view, n))
 	}
 }
 
-func (s *Scheduler) ended(a *app, c placement.Change) {
-	t, id := c.Run.Task(), c.Run.ID()
+func (s *Scheduler) stopWaiting(t *placement.Task) {
+	s.backlog.Dequeue(t)
+	s.backoffs.Delete(backoff.Of(t), backoff.Claim)
+}
+
+func (s *Scheduler) ended(a *backlog.App, c *placement.Change) {
+	t := c.Run.Task()
 	s.stats.Ends++
-	s.changes.ends++
-	if id != s.reported {
+	if c.Run.ID() != s.reported {
 		s.decide(Decision{Kind: Ended, App: c.App, Run: c.Run, Cause: c.Cause})
 	}
-	s.forgetVictim(id)
-	delete(s.spared, id)
-	pending := s.view.Pending(t)
-	if c.Cause == placement.Refused {
+	s.victims.Forget(c.Run)
+	s.freed(a, c.Run.Node())
+
+	last := s.backoffs.Get(backoff.Start, backoff.Of(t))
+	s.backoffs.DeleteTask(t)
+	refused := c.Cause == placement.Refused
+	if refused {
 		s.stats.Refusals++
 	}
-	if c.Cause == placement.Refused && pending {
-		s.backoffs[t] = s.backoffs[t].again(s.now)
+	if !s.view.Pending(t) {
+		return
+	}
+	if refused {
+		s.backoffs.Set(backoff.Start, backoff.Of(t), last.Doubled(s.now))
+	}
+	s.backlog.Enqueue(a, t, s.now)
+}
+
+func (s *Scheduler) held(a *backlog.App, h *placement.Hold) {
+	s.stats.Holds++
+	if h.Kind() == placement.Reservation {
+		s.stats.Reservations++
+		s.waits.Happened(waits.Loosening) // it may lend
+	}
+	s.decide(Decision{Kind: Held, App: h.App(), Hold: h})
+	s.watch(h)
+	s.filled(a, h.Node())
+}
+
+// watch follows a new hold until it is ready.
+func (s *Scheduler) watch(h *placement.Hold) {
+	s.wakeOwner(h)
+	if h.Kind() == placement.Placeholder && s.view.Ready(h).OK() { // as nearly all are
+		s.decide(Decision{Kind: Ready, App: h.App(), Hold: h})
 	} else {
-		delete(s.backoffs, t)
-	}
-	if pending {
-		s.enqueue(a, t, s.now)
-	}
-	s.free(a, c.Run.Node())
-}
-
-// fill notes that an app has taken room on a node, which may be nil.
-func (s *Scheduler) fill(a *app, n *placement.Node) {
-	if n != nil && len(s.gates.onRule) > 0 {
-		s.changes.filled = noted(s.changes.filled, n)
-	}
-	if s.reportWaits {
-		s.noteLimits(a)
-	}
-	if a.capped { // it runs now, so the cap no longer holds back its other asks
-		a.capped = false
-		s.rouse(a)
+		s.holds.Watch(h)
 	}
 }
 
-// free notes that an app has given up room on a node, which may be nil.
-func (s *Scheduler) free(a *app, n *placement.Node) {
-	if s.changes.room = true; n != nil {
-		s.changes.freed = noted(s.changes.freed, n)
-	}
-	s.dropped(a)
-}
-
-// dropped notes that an app counts for less in its pools.
-func (s *Scheduler) dropped(a *app) {
-	s.gates.loosened = true
-	if len(s.gates.onPoolDrop) > 0 {
-		for _, pool := range a.pools {
-			s.gates.openAll(s.gates.onPoolDrop[pool])
-		}
+// wakeOwner wakes the ask for which a hold is, or was.
+func (s *Scheduler) wakeOwner(h *placement.Hold) {
+	if t := h.Task(); t != nil {
+		s.backlog.Regroup(t)
+	} else {
+		s.backlog.Touch(s.backlog.App(h.App())) // which wakes all of a gang
 	}
 }
 
-// reshaped notes a change to a node, which may be nil, or to its runs, that no fit has checked.
-func (s *Scheduler) reshaped(n *placement.Node) {
+// filled notes that an app has taken room, on a node that may be nil.
+func (s *Scheduler) filled(a *backlog.App, n *placement.Node) {
 	if n != nil {
-		s.changes.freed = noted(s.changes.freed, n)
-		s.changes.room, s.gates.changed, s.gates.loosened = true, true, true
-		s.changes.cluster++
-		s.gates.openAll(&s.gates.onCluster)
+		s.waits.NodeFilled(n)
+	}
+	s.waits.PoolsChanged(a.Pools, waits.PoolFills)
+	if s.reportWaits {
+		s.reports.noteLimits(a)
 	}
 }
 
-func noted(nodes []*placement.Node, n *placement.Node) []*placement.Node {
-	if len(nodes) > 0 && nodes[len(nodes)-1] == n {
-		return nodes
-	}
-	return append(nodes, n)
+// freed notes that an app has given up room, on a node that may be nil.
+func (s *Scheduler) freed(a *backlog.App, n *placement.Node) {
+	s.nodeFreed(n)
+	s.countsForLess(a)
 }
 
-// settle brings the indexes up to date with the changes, and wakes whom they concern.
+func (s *Scheduler) nodeFreed(n *placement.Node) {
+	s.holds.Freed(n)
+	if n != nil {
+		s.waits.NodeFreed(n)
+	}
+}
+
+// countsForLess notes that an app may count for less in its pools.
+func (s *Scheduler) countsForLess(a *backlog.App) {
+	s.waits.Happened(waits.Loosening)
+	s.waits.PoolsChanged(a.Pools, waits.PoolDrops)
+	if s.reportWaits {
+		s.reports.noteLimits(a)
+	}
+}
+
+// overdrawn notes a change to a run that no fit has checked. It may take more, or less.
+func (s *Scheduler) overdrawn(a *backlog.App, n *placement.Node) {
+	s.waits.Happened(waits.Overdraft)
+	s.filled(a, n)
+	s.freed(a, n)
+}
+
+// nodeChanged notes a fact about a node, which may be nil, or about a foreign run on it.
+func (s *Scheduler) nodeChanged(n *placement.Node) {
+	if n != nil {
+		s.changed = true
+		s.waits.Happened(waits.AnyChange | waits.Loosening | waits.ClusterChange)
+		s.nodeFreed(n)
+	}
+}
+
+// followLosses applies the rules for what gangs have lost at once, so that the consequences are in the ledger before any restart.
+func (s *Scheduler) followLosses() {
+	for s.gangs.HasLosses() {
+		s.apply(s.gangs.FollowLoss)
+	}
+}
+
+// settle brings the caches up to date with the changes, and wakes whom they concern.
 func (s *Scheduler) settle() {
-	c := &s.changes
-	s.applyGangRules()
-	if c.resized { // shares are measured against the cluster
-		c.resized = false
-		for _, a := range s.backlog.apps {
-			if a != nil {
-				s.touch(a)
-			}
-			if a != nil && a.gang != nil { // and so is which of its members are the largest
-				a.gang.missing = nil
-			}
+	s.followLosses()
+	s.backlog.Settle(s.settleApp)
+	if s.resized {
+		s.resized = false
+		s.backlog.Resized()
+		for q := range s.backlog.Queues() {
+			s.line.Changed(q)
 		}
 	}
-	for _, a := range c.apps {
-		s.settleApp(a)
+	ready, disturbed := s.holds.Settle()
+	for _, h := range ready {
+		s.decide(Decision{Kind: Ready, App: h.App(), Hold: h})
+		s.wakeOwner(h)
 	}
-	c.apps = emptied(c.apps)
-	if c.room || len(c.filled)+len(c.holds) > 0 {
-		s.settleNodes()
+	for _, h := range disturbed {
+		s.wakeOwner(h)
 	}
-	if len(s.gates.hoping) > 0 {
-		s.gates.closeHopeless(s.view)
+	s.backlog.Settle(s.settleApp)
+	s.line.Settle()
+	if s.changed && s.waits.Awaited(waits.Prospects) {
+		s.lookAtProspects()
 	}
-	for _, q := range c.queues {
-		s.elect(q)
-	}
-	c.queues = emptied(c.queues)
+	s.changed = false
 }
 
-func (s *Scheduler) settleApp(a *app) {
-	if !a.removed {
-		s.setReserving(a, s.view.HoldCount(a.handle, placement.Reservation) > 0)
-		if a.gang != nil {
-			s.settleGang(a.gang)
-		}
+func (s *Scheduler) settleApp(a *backlog.App) {
+	s.line.Follow(a)
+	if a.Removed || a.Handle.Gang() == nil {
+		return
 	}
-	a.touched = false
-	s.rerank(a)
-	s.callElection(a.queue)
+	if record := s.gangs.Settle(a.Handle); record != nil {
+		s.decide(Decision{Kind: Updated, App: a.Handle, Gang: record})
+	}
+	state, _ := s.view.Gang(a.Handle)
+	seeks := !state.Secured() && !state.Clock().Phase.Final()
+	if !seeks {
+		s.backoffs.Delete(backoff.Owner{App: a.Handle}, backoff.Claim)
+	}
+	s.backlog.SetGangSeeks(a, seeks)
+	s.backlog.Wake(a) // the turn of each of its asks depends on the whole gang
 }
 
-func (s *Scheduler) settleNodes() {
-	c := &s.changes
-	for _, h := range c.holds {
-		s.checkHold(h)
+// lookAtProspects wakes the claims that found no victims, if there may be more to take by now.
+func (s *Scheduler) lookAtProspects() {
+	if prospects := s.preemption.Prospects(s.view); prospects != s.prospects {
+		s.prospects = prospects
+		s.waits.Happened(waits.Prospects)
 	}
-	for _, n := range c.freed {
-		for _, g := range s.gates.onFit {
-			s.gates.offer(g, s.view, n)
-		}
-		s.checkHoldsOn(n)
-	}
-	for _, g := range s.gates.onRule {
-		for _, n := range slices.Concat(c.freed, c.filled) {
-			s.gates.offerScope(g, s.view, n)
-		}
-	}
-	if c.overdrawn {
-		c.overdrawn = false
-		s.wakeOverdrawn()
-	}
-	if c.room {
-		s.gates.openAll(&s.gates.onRoom)
-		s.checkHoldsOverLimit()
-	}
-	c.holds, c.freed, c.filled, c.room = emptied(c.holds), emptied(c.freed), emptied(c.filled), false
-}
-
-// emptied keeps the memory of a short list for its next use.
-func emptied[T any](list []*T) []*T {
-	if cap(list) > 256 {
-		return nil
-	}
-	clear(list)
-	return list[:0]
 }

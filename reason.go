@@ -52,6 +52,8 @@ const (
 	AwaitingLocality
 	// NotOffered: a node fits, but no pass has offered it yet, or the Scheduler's set does not.
 	NotOffered
+	// NeverFits: the work would not fit even an empty cluster, or is larger than one of its limits. Waiting will not help.
+	NeverFits
 )
 
 // What is being done about it.
@@ -76,8 +78,9 @@ var reasonKindNames = [...]string{
 	OverLimit: "over limit", TooManyApps: "too many apps", NoNodes: "no nodes", NodesUnfit: "nodes unfit",
 	Fragmented: "fragmented", HeldForOthers: "held for others", GroupShort: "group short", NoDomain: "no domain",
 	NotTogether: "not together", NotReady: "not ready", GangLeaving: "gang leaving", GangFailed: "gang failed",
-	BackingOff: "backing off", AwaitingLocality: "awaiting locality", NotOffered: "not offered", AwaitingVictims: "awaiting victims",
-	Reserved: "reserved", PreemptionDelayed: "preemption delayed", NoGround: "no ground", AboveGuarantee: "above guarantee",
+	BackingOff: "backing off", AwaitingLocality: "awaiting locality", NotOffered: "not offered", NeverFits: "never fits",
+	AwaitingVictims: "awaiting victims",
+	Reserved:        "reserved", PreemptionDelayed: "preemption delayed", NoGround: "no ground", AboveGuarantee: "above guarantee",
 	VictimsProtected: "victims protected", NoVictims: "no victims",
 }
 
@@ -128,6 +131,7 @@ func (e Explanation) String() string {
 	var b strings.Builder
 	for i, r := range e.Reasons {
 		switch {
+		case i > 0 && r.Kind == NeverFits: // the reasons before it say what is lacking
 		case i > 0 && r.Kind == NodesUnfit && e.Reasons[i-1].Kind == NodesUnfit && r.Shape == e.Reasons[i-1].Shape:
 			b.WriteString(", " + r.unfit())
 		case i > 0:
@@ -172,6 +176,8 @@ func (r Reason) String() string {
 		return fmt.Sprintf("it holds out for nearer nodes for another %v", rounded(r.Wait))
 	case NotOffered:
 		return "a node has room but has not been offered yet"
+	case NeverFits:
+		return "it could not start even if nothing else ran"
 	default:
 		return r.remedy()
 	}

@@ -2,22 +2,33 @@ package berth
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/berth-scheduler/berth/internal/backlog"
+	"github.com/berth-scheduler/berth/internal/backoff"
+	"github.com/berth-scheduler/berth/internal/gangwatch"
+	"github.com/berth-scheduler/berth/internal/holds"
+	"github.com/berth-scheduler/berth/internal/rank"
 	"github.com/berth-scheduler/berth/internal/reserve"
-	"github.com/berth-scheduler/berth/internal/timers"
+	"github.com/berth-scheduler/berth/internal/victims"
+	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
 )
 
 // Restore returns a Scheduler that goes on from a host's facts, which may be in
 // any order. Facts beat policy, as [placement.Restore] describes. Deadlines that
 // passed in the meantime take effect in the first pass, which also releases the
-// holds that could not be kept. Back-offs, and the pause after an expired
-// reservation, are forgotten. Nodes count as having joined in the order of their names.
+// holds that could not be kept.
+//
+// From all of [Scheduler.Facts], it makes the decisions that the old Scheduler would
+// have made. Besides those it says again what still holds: Ready, Overdue, Failed, WouldEvict and Waiting.
 func Restore(now time.Time, config Config, facts Facts) (*Scheduler, error) {
-	s, err := new(Scheduler), error(nil)
-	if s.opened.Do(func() { err = s.restore(now, config, facts) }); err != nil {
+	s := new(Scheduler)
+	var err error
+	s.opened.Do(func() { err = s.restore(now, config, facts) })
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -27,61 +38,119 @@ func (s *Scheduler) restore(now time.Time, config Config, facts Facts) (err erro
 	if s.settings, err = config.settings(); err != nil {
 		return err
 	}
-	s.now, s.reserver, s.timers = now, reserve.New(s.set, s.reserveFor), timers.New[alarm]()
-	s.unready, s.backoffs = map[HoldID]*placement.Hold{}, map[*placement.Task]backoff{}
-	s.victims, s.spared = map[RunID]*victim{}, map[RunID]backoff{}
-	s.latest = now
-	s.nodes, s.changes.charged = len(facts.Nodes), map[*placement.Pool]bool{}
-	s.preemption.Pending = s.pendingIn
-	s.backlog.init(s.dropGate)
-	s.gates.init(s.backlog.order)
 	if s.ledger, err = placement.Restore(now, placement.Config{Queues: config.Queues, Observe: s.observe}, facts); err != nil {
 		return err
 	}
-	s.view = s.ledger.View()
-	for _, spec := range slices.SortedFunc(slices.Values(facts.Apps), func(a, b AppSpec) int { return cmp.Compare(a.ID, b.ID) }) {
-		s.restoreApp(s.view.App(spec.ID), spec.Tasks)
+	if err := s.backoffs.Restore(s.ledger, facts.Backoffs); err != nil {
+		return err
+	}
+	s.now, s.view = now, s.ledger.View()
+	s.makeOwners()
+	// The order of the records must not show in that of the decisions.
+	specs := make([]*AppSpec, len(facts.Apps))
+	for i := range specs {
+		specs[i] = &facts.Apps[i]
+	}
+	slices.SortFunc(specs, func(a, b *AppSpec) int { return cmp.Compare(a.ID, b.ID) })
+	next := 0
+	for handle := range s.view.Apps() {
+		s.addApp(handle, specs[next].Tasks)
+		s.resume(handle)
+		next++
 	}
 	return nil
 }
 
-func (s *Scheduler) restoreApp(handle *placement.App, specs []TaskSpec) {
-	a := s.addApp(handle)
-	var pending []waiter
-	for i, t := range slices.Collect(s.view.Tasks(handle)) {
-		if run := s.view.RunOf(t); run == nil {
-			pending = append(pending, waiter{task: t, since: s.orNow(specs[i].Since)})
-		} else {
-			s.watchVictim(run)
+func (s *Scheduler) makeOwners() {
+	order := new(rank.Tree)
+	s.waits = waits.New(order, s.view)
+	s.backlog = backlog.New(order, s.waits, &s.backoffs, s.view)
+	s.holds = holds.New(s.view)
+	s.victims = victims.New(&s.backoffs, s.grace)
+	s.gangs = gangwatch.New(s.view, s.reserveFor)
+	s.line = reserve.NewLine(order, s.waits, s.view)
+	s.reserver = reserve.New(s.set, s.reserveFor)
+	s.preemption.Pending = s.backlog.Pending
+	s.reports = waitReports{view: s.view, backlog: s.backlog, apps: map[*backlog.App]bool{}, queues: map[string]bool{}}
+}
+
+// resume follows the victims and the holds of a restored app, and says again what the host may not have acted on.
+func (s *Scheduler) resume(app *placement.App) {
+	for run := range s.view.Runs(app) {
+		s.victims.Update(run, s.now)
+		_, leaving := run.Eviction()
+		if leaving && s.backoffs.Get(backoff.Overdue, backoff.Of(run.Task())).InForce(s.now) {
+			s.decide(Decision{Kind: Overdue, App: app, Run: run})
 		}
 	}
-	slices.SortStableFunc(pending, func(a, b waiter) int { return a.since.Compare(b.since) })
-	for _, w := range pending {
-		s.enqueue(a, w.task, w.since)
+	for _, h := range s.view.Holds(app) {
+		s.watch(h)
 	}
-	for _, h := range s.view.Holds(handle) {
-		s.watchHold(h)
-	}
-	if state, ok := s.view.Gang(handle); ok {
-		a.gang.recorded = summarise(state, handle)
-		if state.Clock().Phase == placement.Broken { // the host may not have acted on it
-			s.decide(Decision{Kind: Failed, App: handle, Why: new(s.explain(a, nil))})
-		}
+	if state, isGang := s.view.Gang(app); isGang && state.Clock().Phase == placement.Broken {
+		s.decide(Decision{Kind: Failed, App: app, Why: new(s.explain(s.backlog.App(app), nil))})
 	}
 }
 
-// Facts returns all that [Restore] needs, for a host that would rather save
-// everything at once than keep the records of each decision.
+// Facts returns all of the Scheduler's state, which is all that [Restore] needs.
 func (s *Scheduler) Facts() Facts {
 	s.lock()
 	defer s.mu.Unlock()
+	return s.facts()
+}
+
+func (s *Scheduler) facts() Facts {
 	facts := s.view.Facts()
-	for _, spec := range facts.Apps {
-		for i, t := range slices.Collect(s.view.Tasks(s.view.App(spec.ID))) {
-			if w := s.backlog.waiter(t); w != nil {
-				spec.Tasks[i].Since = w.since
-			}
+	facts.Backoffs = s.backoffs.Records()
+	next := 0
+	for app := range s.view.Apps() { // in the order of facts.Apps
+		specs := facts.Apps[next].Tasks
+		for t := range s.view.Tasks(app) {
+			specs[0].Since, specs = s.backlog.Since(t), specs[1:]
 		}
+		next++
 	}
 	return facts
+}
+
+// Fork returns an independent copy: given the same calls, both make the same decisions, with the
+// same ids, and neither affects the other. The copy has handles of its own, and the same plug-ins and Values.
+// It has yet to find out what waits, so [Scheduler.NextWake] asks for a pass at once.
+func (s *Scheduler) Fork() *Scheduler {
+	s.lock()
+	defer s.mu.Unlock()
+	s.settle()
+	config := s.config
+	config.Queues = s.view.Queues()
+	// Restored at the zero time, a time that is zero stays so.
+	fork, err := Restore(time.Time{}, config, s.facts())
+	if err != nil {
+		panic(fmt.Sprintf("berth: a Scheduler's own facts are refused: %v", err))
+	}
+	fork.now = s.now
+	fork.settle()
+
+	// Unlike a restart, a fork says nothing again.
+	fork.decisions, fork.stats, fork.unfinished = slices.Clone(s.decisions), s.stats, true
+	for a := range s.backlog.Apps {
+		s.copyWhatWasTold(a, fork)
+	}
+	return fork
+}
+
+func (s *Scheduler) copyWhatWasTold(a *backlog.App, fork *Scheduler) {
+	for _, h := range s.view.Holds(a.Handle) {
+		if !s.holds.Watches(h.ID()) {
+			fork.holds.Forget(h.ID())
+		}
+	}
+	for _, ask := range a.Asks {
+		if ask.Notes == nil {
+			continue
+		}
+		twin := fork.backlog.App(fork.view.App(a.Handle.ID())).Gang
+		if !ask.IsGang() {
+			twin = fork.backlog.AskFor(fork.ledger.Task(a.Handle.ID(), ask.Task.ID()))
+		}
+		twin.Notes = new(*toldOf(ask))
+	}
 }

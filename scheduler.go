@@ -7,15 +7,19 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/gang"
-	"github.com/berth-scheduler/berth/internal/input"
+	"github.com/berth-scheduler/berth/internal/backlog"
+	"github.com/berth-scheduler/berth/internal/backoff"
+	"github.com/berth-scheduler/berth/internal/gangwatch"
+	"github.com/berth-scheduler/berth/internal/holds"
 	"github.com/berth-scheduler/berth/internal/reserve"
 	"github.com/berth-scheduler/berth/internal/timers"
+	"github.com/berth-scheduler/berth/internal/victims"
+	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/preempt"
 )
 
-// A Scheduler takes facts, picks who is next and emits decisions. All that
-// matters is in its ledger; its own fields are indexes that it can rebuild.
+// A Scheduler takes facts, picks who is next and emits decisions.
 //
 // It is safe for concurrent use. Calls take turns, and the same calls in the
 // same order give the same decisions. Time may step backwards between calls:
@@ -27,36 +31,36 @@ type Scheduler struct {
 	opened sync.Once
 	mu     sync.Mutex
 	settings
-	ledger *placement.Ledger
-	view   placement.View // of the ledger itself, which only changes under mu
-	now    time.Time
-	latest time.Time // at which a wait has begun
 
-	gangs      gang.Planner
+	// State is what decisions depend on. A restart stores it, and a fork copies it.
+	ledger   *placement.Ledger
+	view     placement.View // of the ledger itself, which only changes under mu
+	backoffs backoff.Table
+	backlog  *backlog.Backlog // since when each task has waited; the rest of it is a cache
+	now      time.Time
+
+	// Caches follow from the state. Any of them could be dropped, and no decision would change.
+	waits      *waits.Waits
+	holds      *holds.Holds
+	victims    *victims.Victims
+	gangs      *gangwatch.Gangs
+	line       *reserve.Line
+	gathering  gang.Planner
 	preemption preempt.Planner
 	reserver   *reserve.Reserver
+	prospects  uint64 // what preemption.Prospects said when claims last looked
+	changed    bool   // since the last call of settle
+	resized    bool   // likewise, the cluster's capacity
+	lastPass   time.Time
+	current    turn // kept for its memory
 
-	backlog backlog
-	gates   gates
-	changes changes
-	timers  *timers.Queue[alarm]
-	// unready has the holds of which the host is yet to hear Ready.
-	unready map[HoldID]*placement.Hold
-	victims map[placement.RunID]*victim
-	// spared has the runs that the host refused to evict, and until when they are left alone.
-	spared   map[placement.RunID]backoff
-	backoffs map[*placement.Task]backoff
-
-	nodes      int
-	pass       Options
-	unfinished bool
-	reported   placement.RunID // the run whose end the host is reporting
+	// What the host is yet to hear.
 	decisions  []Decision
+	reports    waitReports
+	reported   RunID // the run whose end the host is reporting
+	unfinished bool  // the last pass left work
 	stats      Stats
 }
-
-// An alarm is what a timer sets off.
-type alarm interface{ ring(*Scheduler) }
 
 // New returns a Scheduler with no nodes and no apps.
 func New(config Config) (*Scheduler, error) { return Restore(time.Time{}, config, Facts{}) }
@@ -73,36 +77,58 @@ func (s *Scheduler) lock() {
 // Schedule runs a pass: it applies the deadlines that have passed, and then
 // gives turns until nothing more can be done. It returns the decisions in the
 // order in which they were made, first those that facts have caused since the last pass.
+//
+// After each turn that changes anything, the next goes to the first ask in turn order that can then act.
+// So a pass decides as if it tried all that waits, from the top, every time.
 func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
 	s.lock()
 	defer s.mu.Unlock()
-	if input.Now(now) == nil { // a pass cannot be refused, and such a time could not be stored
-		s.setNow(now)
-	}
-	s.pass = options
-	s.stats.Passes++
-	defer s.gates.openAll(&s.gates.onPassEnd)
-	s.preemption.NewRound()
-	s.rewind()
-	s.settle()
-	for due, ok := s.timers.PopDue(s.now); ok; due, ok = s.timers.PopDue(s.now) {
-		due.ring(s)
-		s.settle()
-	}
-	s.openIfChanged()
-	for attempts := 0; ; attempts++ {
-		next := s.backlog.order.Next()
-		if next == nil && s.openIfChanged() {
-			next = s.backlog.order.Next()
-		}
-		if s.unfinished = next != nil; next == nil || options.Budget > 0 && attempts >= options.Budget {
+	defer s.waits.Happened(waits.PassEnd) // even if a plug-in panics
+	s.beginPass(now, options)
+	for turns := 0; ; turns++ {
+		ask := backlog.AskOf(s.waits.Next())
+		s.unfinished = ask != nil
+		outOfBudget := options.Budget > 0 && turns >= options.Budget
+		if ask == nil || outOfBudget {
 			break
 		}
-		s.stats.Attempts++
-		s.visit(next.Value)
-		s.settle()
+		s.giveTurn(ask, options.Set)
 	}
-	s.reportChangedWaits()
+	return s.endPass()
+}
+
+// beginPass moves the clock, and applies what has come due.
+func (s *Scheduler) beginPass(now time.Time, options Options) {
+	s.stats.Passes++
+	if checkTime(now) == nil { // a pass cannot be refused, and such a time could not be stored
+		s.now = s.orNow(now)
+	}
+	s.followClock()
+	s.settle()
+	s.applyDeadlines()
+	s.waits.WakeDue(s.now)
+	if options.Set != nil && s.customSet { // it may offer what the Scheduler's own set has turned away
+		s.waits.Happened(waits.AnyChange)
+	}
+}
+
+// giveTurn gives an ask its turn. That either changes the ledger, or puts the ask to sleep.
+func (s *Scheduler) giveTurn(ask *backlog.Ask, only placement.Set) (acted bool) {
+	s.stats.Attempts++
+	v := s.newTurn(ask, only, false).take()
+	if !v.acted {
+		s.sleep(ask, v)
+	}
+	s.settle()
+	return v.acted
+}
+
+func (s *Scheduler) endPass() []Decision {
+	if s.reportWaits {
+		for _, app := range s.reports.changed(s.now) {
+			s.decide(Decision{Kind: Waiting, App: app})
+		}
+	}
 	return s.takeDecisions()
 }
 
@@ -124,7 +150,7 @@ func (s *Scheduler) takeDecisions() []Decision {
 func (s *Scheduler) decide(d Decision) {
 	if n := len(s.decisions); n == cap(s.decisions) {
 		// A long pass tends to go on while tasks wait, and append would copy its list many times.
-		s.decisions = slices.Grow(s.decisions, max(n, min(7*n, s.backlog.waiting), 2))
+		s.decisions = slices.Grow(s.decisions, max(n, min(7*n, s.backlog.Waiting()), 2))
 	}
 	s.decisions = append(s.decisions, d)
 }
@@ -136,7 +162,8 @@ func (s *Scheduler) NextWake() (_ time.Time, ok bool) {
 	if s.unfinished {
 		return s.now, true
 	}
-	return s.timers.Next()
+	next := timers.Earlier(s.waits.NextDue(), timers.Earlier(s.gangs.NextDue(), s.victims.NextDue()))
+	return next, !next.IsZero()
 }
 
 // Snapshot returns a frozen view of queues, nodes, apps, runs and holds, on
@@ -156,14 +183,14 @@ func (s *Scheduler) Commit(p placement.Proposal) error {
 	if err != nil {
 		s.stats.Conflicts++
 	}
-	s.applyGangRules()
+	s.followLosses()
 	return err
 }
 
 var errDiscard = errors.New("discard the draft")
 
-// try drafts on the ledger, and keeps the changes if change returns true.
-func (s *Scheduler) try(change func(*placement.Draft) bool) bool {
+// try drafts on the ledger, and keeps the changes if change returns true and they pass the ledger's checks.
+func (s *Scheduler) try(change func(*placement.Draft) bool) (kept bool) {
 	return s.ledger.Update(s.now, func(d *placement.Draft) error {
 		if change(d) {
 			return nil
@@ -172,8 +199,17 @@ func (s *Scheduler) try(change func(*placement.Draft) bool) bool {
 	}) == nil
 }
 
+// trial reports whether try would keep the changes, and keeps none.
+func (s *Scheduler) trial(change func(*placement.Draft) bool) (possible bool) {
+	s.try(func(d *placement.Draft) bool {
+		possible = change(d) && d.Check() == nil
+		return false
+	})
+	return possible
+}
+
 // apply drafts on the ledger, and reports whether that changed anything.
-func (s *Scheduler) apply(change func(*placement.Draft)) bool {
+func (s *Scheduler) apply(change func(*placement.Draft)) (changed bool) {
 	return s.try(func(d *placement.Draft) bool {
 		change(d)
 		return d.Mark() > 0

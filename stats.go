@@ -1,5 +1,7 @@
 package berth
 
+import "github.com/berth-scheduler/berth/placement"
+
 // Stats counts what a Scheduler has done since it was made.
 type Stats struct {
 	// Passes, and the Attempts in them to place a task or a gang.
@@ -36,11 +38,23 @@ type LocalityStats struct {
 	Anywhere uint64 `json:"anywhere"`
 }
 
+func (l *LocalityStats) count(nearness placement.Nearness) {
+	l.Asked++
+	switch nearness {
+	case placement.OnNode:
+		l.OnNode++
+	case placement.InRack:
+		l.InRack++
+	default:
+		l.Anywhere++
+	}
+}
+
 // Stats returns the counters.
 func (s *Scheduler) Stats() Stats {
 	s.lock()
 	defer s.mu.Unlock()
 	stats := s.stats
-	stats.Pending = s.backlog.waiting
+	stats.Pending = s.backlog.Waiting()
 	return stats
 }

@@ -3,7 +3,10 @@ package berth
 import (
 	"slices"
 
+	"github.com/berth-scheduler/berth/gang"
 	"github.com/berth-scheduler/berth/internal/admit"
+	"github.com/berth-scheduler/berth/internal/backlog"
+	"github.com/berth-scheduler/berth/internal/backoff"
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/placement"
 )
@@ -24,25 +27,28 @@ func (s *Scheduler) Unmet() []UnmetDemand {
 	s.lock()
 	defer s.mu.Unlock()
 	s.settle()
-	apps := slices.DeleteFunc(slices.Clone(s.backlog.apps), func(a *app) bool { return a == nil || len(a.asks) == 0 })
-	slices.SortFunc(apps, func(a, b *app) int { return a.node.Arrival.Compare(b.node.Arrival) })
+	apps := slices.SortedFunc(s.backlog.Apps, func(a, b *backlog.App) int { return placement.CompareArrival(a.Handle, b.Handle) })
 	u := unmet{view: s.view, spent: map[poolResource]int64{}, begun: map[*placement.Pool]int{}, index: map[UnmetDemand]int{}}
 	for _, a := range apps {
-		u.running = s.view.Active(a.handle)
-		for _, ask := range inTurnOrder(a.asks) {
-			needs, own := s.batchesOf(ask), s.ownHold(ask)
-			if len(needs) > 0 && (own == nil || own.Kind() != placement.Earmark) && s.wantsNodes(ask, needs[0].Task) {
-				u.add(ask, needs, own)
+		u.running = s.view.Active(a.Handle)
+		for _, ask := range s.backlog.InTurnOrder(a.Asks) {
+			if t := s.newTurn(ask, nil, true); t.seeksRoom() && t.couldUseNodes() {
+				u.add(ask, t.missing, t.own)
 			}
 		}
 	}
 	return u.list
 }
 
-// wantsNodes reports whether an ask, whose first task is given, is in a state to use more nodes.
-func (s *Scheduler) wantsNodes(a *ask, first *placement.Task) bool {
-	state, _ := s.view.Gang(a.app.handle)
-	return a.isGang() || s.present(first) && state.Clock().Phase != placement.Broken && (a.group == nil || !s.notReady(a.app))
+// couldUseNodes reports whether an ask that seeks room is in a state to start on more nodes.
+func (t *turn) couldUseNodes() bool {
+	if t.ask.IsGang() {
+		return true
+	}
+	state, _ := t.view.Gang(t.app)
+	awaitsPlaceholders := t.ask.Group != nil && state.Secured() && !state.Started() && !gang.Complete(t.view, t.app)
+	backsOff := t.backoffs.Get(backoff.Start, t.ask.Owner()).InForce(t.now)
+	return !awaitsPlaceholders && !backsOff && state.Clock().Phase != placement.Broken
 }
 
 // unmet adds up demand, and what that would use of each limit.
@@ -60,15 +66,15 @@ type poolResource struct {
 	name string
 }
 
-func (u *unmet) add(a *ask, needs []placement.Batch, own *placement.Hold) {
-	if !a.isGang() && own == nil {
-		admitted := u.spend(a.app, needs, a.count)
-		u.count(needs[0].Need, admitted, a.count-admitted)
+func (u *unmet) add(a *backlog.Ask, needs []placement.Batch, own *placement.Hold) {
+	if !a.IsGang() && own == nil {
+		admitted := u.spend(a.App, needs, a.Count)
+		u.count(needs[0].Need, admitted, a.Count-admitted)
 		return
 	}
 	admitted := 1
 	if own == nil {
-		admitted = u.spend(a.app, needs, 1)
+		admitted = u.spend(a.App, needs, 1)
 	} else if own.Node() == nil && !u.view.Ready(own).OK() {
 		admitted = 0
 	}
@@ -78,9 +84,9 @@ func (u *unmet) add(a *ask, needs []placement.Batch, own *placement.Hold) {
 }
 
 // spend returns how many copies of the needs, at most wanted, the limits have room for, and spends that.
-func (u *unmet) spend(a *app, needs []placement.Batch, wanted int) int {
+func (u *unmet) spend(a *backlog.App, needs []placement.Batch, wanted int) int {
 	admitted, each := int64(wanted), map[poolResource]int64{}
-	for _, p := range a.pools {
+	for _, p := range a.Pools {
 		quota := p.Quota()
 		if !admit.App(quota.MaxApps, u.view.RunningApps(p)+u.begun[p], u.running) {
 			return 0
@@ -104,7 +110,7 @@ func (u *unmet) spend(a *app, needs []placement.Batch, wanted int) int {
 		u.spent[key] += admitted * amount
 	}
 	if !u.running {
-		for _, p := range a.pools {
+		for _, p := range a.Pools {
 			u.begun[p]++
 		}
 	}

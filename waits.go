@@ -1,88 +1,153 @@
 package berth
 
 import (
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/backlog"
+	"github.com/berth-scheduler/berth/internal/units"
+	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
-	"github.com/berth-scheduler/berth/preempt"
+	"github.com/berth-scheduler/berth/resources"
 )
 
-// A waitSummary is what an ask's last turn found, without the numbers.
-type waitSummary struct {
-	kind    ReasonKind
-	gate    gateKind
-	hold    placement.HoldKind
-	miss    preempt.MissKind
-	noNodes bool
-	pool    *placement.Pool
+// A why is one reason for which a turn can leave an ask waiting.
+type why uint8
+
+// In the order of the turn.
+const (
+	// The ask does not try to start.
+	backsOff why = iota + 1
+	gangHasFailed
+	gangIsLeaving
+	awaitsItsGang // as a member; or, as a dormant gang, a member
+	placeholdersNotReady
+	placeholderTooSmall
+	holdsOutForLocality
+
+	// It cannot start.
+	overLimit
+	overCap
+	noNode
+	noNodeAllows
+	noLoan
+	noTotal
+	noRoom      // counting shows it, but in a way that holds for no other ask
+	noRoomFound // nothing shows it but that a search or a plug-in has found none
+	notThisPass
+
+	// It has a hold.
+	awaitsVictims
+	reserved
+	reservedWhileRunsEnd // how long the reservation lasts, or whether it can go on to nodes, depends on others
+
+	// It does not evict.
+	claimDelayed
+	noGround
+	aboveGuarantee
+	nothingToTake
+	noVictims
+	noVictimsFound
+	planOnlyObserved
+
+	// It is at the head of its leaf's line, and does not reserve.
+	reservationPaused
+	underOwnLimit
+	underCap
+	aboveItsLimit
+	fitsNoEmptyNode
+	fitsNoEmptyCluster
+	fitsNowhereForNow
+	tooYoungToReserve
+	ownLimitMayFill
+	nothingToReserve
+)
+
+// obstacles stands for whichever reasons a look at the limits and the nodes gives.
+const obstacles = NodesUnfit
+
+// whys is the one table of waits. Besides what its row says, each wait ends at its time if it has one,
+// with a change to the ask's own tasks, holds, back-offs or gang, with a reload, and with [Scheduler.Retry].
+var whys = [...]struct {
+	// reason is what Explain says of it, if anything.
+	reason  ReasonKind
+	endedBy waits.Change
+	// shared says that it is as true of all asks that wait for it with the same subject, if it has one.
+	shared bool
+}{
+	backsOff:             {reason: BackingOff},
+	gangHasFailed:        {reason: GangFailed},
+	gangIsLeaving:        {reason: GangLeaving},
+	awaitsItsGang:        {},
+	placeholdersNotReady: {reason: NotReady},
+	placeholderTooSmall:  {reason: obstacles, endedBy: waits.AnyChange},
+	holdsOutForLocality:  {reason: AwaitingLocality},
+
+	overLimit:    {reason: obstacles, endedBy: waits.PoolRoom},
+	overCap:      {reason: obstacles, endedBy: waits.PoolDrops, shared: true},
+	noNode:       {reason: obstacles, endedBy: waits.NodeFits},
+	noNodeAllows: {reason: obstacles, endedBy: waits.AnyChange, shared: true},
+	noLoan:       {reason: obstacles, endedBy: waits.Loosening, shared: true},
+	noTotal:      {reason: obstacles, endedBy: waits.Loosening, shared: true},
+	noRoom:       {reason: obstacles, endedBy: waits.Loosening},
+	noRoomFound:  {reason: obstacles, endedBy: waits.AnyChange, shared: true},
+	notThisPass:  {reason: NotOffered, endedBy: waits.AnyChange | waits.PassEnd, shared: true},
+
+	awaitsVictims:        {reason: AwaitingVictims, endedBy: waits.Overdraft},
+	reserved:             {reason: Reserved},
+	reservedWhileRunsEnd: {reason: Reserved, endedBy: waits.Loosening},
+
+	claimDelayed:     {reason: PreemptionDelayed},
+	noGround:         {reason: NoGround},
+	aboveGuarantee:   {reason: AboveGuarantee, endedBy: waits.PoolRoom},
+	nothingToTake:    {reason: NoVictims, endedBy: waits.Prospects, shared: true},
+	noVictims:        {reason: NoVictims, endedBy: waits.Prospects | waits.Loosening, shared: true},
+	noVictimsFound:   {reason: NoVictims, endedBy: waits.AnyChange, shared: true},
+	planOnlyObserved: {endedBy: waits.AnyChange | waits.ClockForward},
+
+	reservationPaused:  {},
+	underOwnLimit:      {endedBy: waits.PoolRoom},
+	underCap:           {endedBy: waits.PoolDrops, shared: true},
+	aboveItsLimit:      {reason: NeverFits},
+	fitsNoEmptyNode:    {reason: NeverFits, endedBy: waits.NodeFits},
+	fitsNoEmptyCluster: {reason: NeverFits, endedBy: waits.ClusterChange},
+	fitsNowhereForNow:  {endedBy: waits.AnyChange},
+	tooYoungToReserve:  {endedBy: waits.ClusterChange | waits.ClockBack},
+	ownLimitMayFill:    {endedBy: waits.PoolFills},
+	nothingToReserve:   {endedBy: waits.AnyChange},
 }
 
-func (s *Scheduler) noteWait(a *ask, wait waitSummary) {
-	if wait.noNodes = wait.gate != 0 && s.nodes == 0; wait.gate == notThisPass || wait == a.wait {
-		return
-	}
-	if a.wait = wait; s.reportWaits && !a.app.reported && wait != (waitSummary{}) {
-		a.app.reported = true
-		s.changes.waits = append(s.changes.waits, a.app)
-	}
+// on returns the wait for this reason about a subject, which may be empty.
+func (y why) on(subject waits.Subject) waits.Wait {
+	row := &whys[y]
+	return waits.Wait{Why: uint8(y), EndedBy: row.endedBy, Shared: row.shared && subject != waits.Subject{}, Subject: subject}
 }
 
-// countNode notes that a node has joined or gone. Having none is a reason of its own.
-func (s *Scheduler) countNode(delta int) {
-	if s.nodes += delta; s.reportWaits && s.nodes == max(delta, 0) {
-		s.retry()
-	}
+// wait returns the wait for this reason that concerns one ask alone.
+func (y why) wait() waits.Wait { return y.on(waits.Subject{}) }
+
+// until is wait for one that ends by itself at a time.
+func (y why) until(end time.Time) waits.Wait {
+	w := y.wait()
+	w.Until = end
+	return w
 }
 
-// noteLimits remembers the limits that an app has come nearer to.
-func (s *Scheduler) noteLimits(a *app) {
-	for _, p := range a.pools {
-		if quota := p.Quota(); !quota.Max.IsZero() || quota.MaxApps > 0 {
-			s.changes.charged[p] = true
-		}
+// untilRoomIn returns the wait until a bound on a pool, its limit or its guarantee, has room for the needs in one resource.
+func (y why) untilRoomIn(pool *placement.Pool, bound resources.Limit, resource string, needs []placement.Need, assume placement.Assumption) waits.Wait {
+	most, _ := bound.Get(resource)
+	w := y.on(waits.Subject{Pool: pool, Resource: resource, Assume: assume})
+	w.AtMost = units.Raw(most)
+	for i := 0; i < len(needs) && w.AtMost >= 0; i++ { // no use is negative, so how far below zero does not matter
+		w.AtMost -= units.Raw(needs[i].Shape().Demand().Get(resource))
 	}
+	return w
 }
 
-// wakeNewlyLimited gives a turn to the asks that went to sleep for lack of
-// room, and whose limits have filled since. They could not start either way,
-// but an autoscaler must hear that nodes would no longer help.
-func (s *Scheduler) wakeNewlyLimited() {
-	if len(s.changes.charged) == 0 {
-		return
+// sleep puts an ask to sleep on the verdict of its turn.
+func (s *Scheduler) sleep(ask *backlog.Ask, v *verdict) {
+	s.waits.Sleep(&ask.Sleeper, v.waitsFor, v.candidate)
+	s.line.Slept(ask, v.candidate, v.head)
+	if s.reportWaits {
+		s.reports.noteTurn(ask, v)
 	}
-	queues := map[string]bool{}
-	for p := range s.changes.charged {
-		queues[p.Queue().Path()] = true
-	}
-	clear(s.changes.charged)
-	for _, q := range s.backlog.queues {
-		above := q
-		for above != nil && !queues[above.pool.Queue().Path()] {
-			above = above.parent
-		}
-		if above == nil {
-			continue
-		}
-		for a := range q.apps {
-			for _, ask := range a.asks {
-				if ask.wait.gate != 0 && ask.wait.pool == nil && ask.wait.hold == 0 && s.overLimit(ask) {
-					s.backlog.order.Wake(&ask.node)
-				}
-			}
-		}
-	}
-}
-
-func (s *Scheduler) overLimit(a *ask) bool {
-	if a.isGang() {
-		return !s.view.AdmitsAll(a.app.handle, s.needsOf(a)).OK()
-	}
-	return !s.view.Admits(a.app.handle, a.shape).OK()
-}
-
-func (s *Scheduler) reportChangedWaits() {
-	for _, a := range s.changes.waits {
-		if a.reported = false; len(a.asks) > 0 {
-			s.decide(Decision{Kind: Waiting, App: a.handle})
-		}
-	}
-	s.changes.waits = emptied(s.changes.waits)
 }

@@ -31,13 +31,43 @@ func (p *Planner) Gather(d *placement.Draft, needs []placement.Need, set placeme
 	if !mayDoWithout(d.View(), needs) {
 		return false
 	}
+	return p.gather(d, withoutUnlike(d.View(), needs), set)
+}
+
+// withoutUnlike returns the needs with their group's shape for each member that has another.
+func withoutUnlike(v placement.View, needs []placement.Need) []placement.Need {
 	plain := slices.Clone(needs)
 	for i := range plain {
 		if unlikeItsGroup(plain[i]) {
 			plain[i].Task = nil
 		}
 	}
-	return p.gather(d, largestFirst(d.View(), plain), set)
+	return largestFirst(v, plain)
+}
+
+// NeedsMoreRoom reports whether counting shows that [Planner.Gather] fails until room or quota is freed.
+// If it does not, the search may only have missed a way, and any change can bring one to light.
+func (p *Planner) NeedsMoreRoom(v placement.View, needs []placement.Need) bool {
+	if len(needs) == 0 || !p.ruledOut(v, needs) {
+		return false
+	}
+	return !mayDoWithout(v, needs) || p.ruledOut(v, withoutUnlike(v, needs))
+}
+
+func (p *Planner) ruledOut(v placement.View, needs []placement.Need) bool {
+	app := needs[0].App()
+	var assume placement.Assumption
+	if longestLimit(needs) > 0 {
+		assume = placement.NoReservations
+	}
+	holdsAlready := v.HoldCount(app, placement.Earmark)+v.HoldCount(app, placement.Reservation) > 0
+	if holdsAlready { // its own holds are not in its way, nor do they tie it to a domain
+		assume = placement.NoHolds
+	}
+	if !v.MightFit(needs) || v.Assume(assume).AdmitsAll(app, needs).Cause == placement.OverLimit {
+		return true
+	}
+	return !holdsAlready && !p.counter.MightHold(v, assume, needs)
 }
 
 // mayDoWithout reports whether some of the members are unlike their group, and the gang may gather without those.

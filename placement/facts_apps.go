@@ -319,7 +319,7 @@ func (l *Ledger) RemoveApp(id string) error {
 	for _, g := range app.groups {
 		l.dropShape(g.shape)
 	}
-	l.byLatest.Stop(&app.latest)
+	l.byLatest.Stop(&app.latest, app)
 	l.closeAccount(l.appRow(app).account)
 	l.appsByName.Delete(named{name: id})
 	l.apps.Remove(&l.writer, app.slot)

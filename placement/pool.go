@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/berth-scheduler/berth/queue"
+	"github.com/berth-scheduler/berth/resources"
 )
 
 // A Pool is what one quota is charged to: a queue, or a user or group within a
@@ -14,7 +15,7 @@ type Pool struct {
 	parent *Pool // of a queue's pool
 	slot   int
 	limit  []term
-	// base is what a queue's share is measured against. Where it is zero, the cluster is.
+	// base is what a queue's share is measured against. Where it is zero, the cluster is; where it is negative, nothing.
 	base      sparse
 	baseTerms []term
 
@@ -98,9 +99,13 @@ func (l *Ledger) pool(q *queue.Queue, quota queue.Quota) *Pool {
 		if parent := q.Parent(); parent != nil {
 			p.parent = l.queuePool(parent)
 		}
-		stated := q.Guarantee().Vector().Max(q.Max().Vector()) // only its names matter
-		p.baseTerms = l.intern(q.ShareBase(stated).All())
+		p.baseTerms = l.intern(q.ShareBase(resources.Vector{}).All())
 		p.base = p.base.plus(p.baseTerms, 1)
+		for _, limit := range p.limit {
+			if p.base.at(limit.column) == 0 { // the resource is forbidden, so any use of it is an infinite share
+				p.base = p.base.plus([]term{{limit.column, 1}}, -1)
+			}
+		}
 	}
 	p.slot = addRow(&l.state, &l.pools, &poolRow{pool: p, owner: l.writer.ID()})
 	l.poolsByKey[key] = p

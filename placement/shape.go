@@ -19,9 +19,10 @@ type Shape struct {
 	filter      filter
 	demand      resources.Vector
 	room        index.Room
+	key         string // equal for equal shapes
+	placeKey    int    // how much of the key says where the shape may go
 
 	// Guarded by the ledger's lock.
-	key  string
 	uses int
 }
 
@@ -39,6 +40,9 @@ func (s *Shape) Partition() string { return s.filter.partition }
 
 // Selects reports whether the node has the shape's partition and matches its selector.
 func (s *Shape) Selects(n *Node) bool { return n != nil && s.filter.admits(n) }
+
+// AppendPlace appends a key that is equal for shapes which may go on the same nodes, whatever their demand.
+func (s *Shape) AppendPlace(key []byte) []byte { return append(key, s.key[:s.placeKey]...) }
 
 func (s *Shape) String() string { return s.demand.String() }
 
@@ -109,18 +113,19 @@ func (l *Ledger) internShape(spec shapeSpec) *Shape {
 	}
 	f := newFilter(spec.partition, spec.selector)
 	key := appendText(make([]byte, 0, 128), f.key)
-	key = binary.AppendUvarint(key, uint64(spec.demand.Len()))
+	key = binary.AppendUvarint(key, uint64(len(spec.constraints)))
+	for _, c := range spec.constraints {
+		key = append(appendText(appendText(appendText(key, c.Key), c.Name), c.Domain), byte(c.Scope))
+	}
+	placeKey := len(key)
 	for i := range spec.demand.Len() {
 		a := spec.demand.At(i)
 		key = binary.AppendVarint(appendText(key, a.Name()), units.Raw(a))
 	}
-	for _, c := range spec.constraints {
-		key = append(appendText(appendText(appendText(key, c.Key), c.Name), c.Domain), byte(c.Scope))
-	}
 	shape := l.shapes[string(key)]
 	if shape == nil {
 		shape = &Shape{demand: spec.demand, terms: l.intern(spec.demand.All()), filter: f,
-			constraints: slices.Clone(spec.constraints), key: string(key)}
+			constraints: slices.Clone(spec.constraints), key: string(key), placeKey: placeKey}
 		for _, t := range shape.terms {
 			shape.room[t.column%index.Lanes] = max(shape.room[t.column%index.Lanes], t.amount)
 		}

@@ -149,6 +149,9 @@ func (v View) HoldCount(app *App, kind HoldKind) int {
 	return 0
 }
 
+// AnyReservation reports whether any app has a reservation.
+func (v View) AnyReservation() bool { return v.s != nil && len(v.s.reserving) > 0 }
+
 // Reserving yields the apps that have a reservation, by arrival.
 func (v View) Reserving() iter.Seq[*App] {
 	var apps []*App

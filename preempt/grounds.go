@@ -50,17 +50,21 @@ func newGrounds(v placement.View, needs []placement.Need) (grounds, *Miss) {
 		if need.App() != app || app.NeverPreempts() {
 			return g, &Miss{Kind: NoGround}
 		}
-		if need.Task == nil {
+		switch {
+		case need.Task == nil:
 			g.priority = min(g.priority, app.Priority())
-		} else if g.priority = min(g.priority, need.Task.Priority()); need.Task.NeverPreempts() {
+		case need.Task.NeverPreempts():
 			return g, &Miss{Kind: NoGround}
+		default:
+			g.priority = min(g.priority, need.Task.Priority())
 		}
 	}
 	for g.root = g.leaf; g.root.Parent() != nil; {
 		g.root = g.root.Parent()
 	}
 	miss := g.climb(v.Assume(settled), needs)
-	if g.bounded = miss != nil; g.has(placement.Reclaim) || g.has(placement.HigherPriority) {
+	g.bounded = miss != nil
+	if g.has(placement.Reclaim) || g.has(placement.HigherPriority) {
 		return g, nil
 	}
 	if miss == nil {
@@ -83,7 +87,8 @@ func (g *grounds) climb(v placement.View, needs []placement.Need) *Miss {
 			}
 			entitled = entitled || asked > 0
 		}
-		if g.highest = side.Queue().Depth() - 1; entitled && g.lowest < 0 {
+		g.highest = side.Queue().Depth() - 1
+		if entitled && g.lowest < 0 {
 			g.lowest = g.highest
 		}
 	}

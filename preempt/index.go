@@ -2,6 +2,7 @@ package preempt
 
 import (
 	"hash/maphash"
+	"maps"
 	"slices"
 
 	"github.com/google/btree"
@@ -17,12 +18,18 @@ type victimIndex struct {
 	cursor placement.Cursor
 	seed   maphash.Seed
 	nodes  []indexedNode // by node index
-	queues map[*placement.Pool]*donor
-	added  []*donor // since donors last took them
+	queues map[*placement.Pool]*payer
+	groups map[*placement.Group]*indexedGroup
 
 	// log lists the nodes whose contents have changed. Its first entry is number forgotten.
 	log       []int
 	forgotten int
+
+	// What the last call of advance found.
+	touchedQueues []*payer
+	touchedGroups []*indexedGroup
+	// blind says that something has changed on a node that is not known, so any queue or gang may be concerned.
+	blind bool
 }
 
 type indexedNode struct {
@@ -30,13 +37,23 @@ type indexedNode struct {
 	// contents tells a real change from a trial that was undone.
 	contents uint64
 	offers   []offer
+	// Those that have anything on the node, even what cannot be evicted.
+	queues []*payer
+	groups []*indexedGroup
+}
+
+// An indexedGroup is a group of a gang that has members on nodes.
+type indexedGroup struct {
+	group *placement.Group
+	nodes int
+	rigid bool // as its members' offers have it
 }
 
 // An offer is the best victim of one queue on one node.
 type offer struct {
 	rank  rank
 	node  *placement.Node
-	donor *donor
+	payer *payer
 }
 
 func offerBefore(a, b offer) bool {
@@ -46,48 +63,114 @@ func offerBefore(a, b offer) bool {
 	return a.node.Index() < b.node.Index()
 }
 
-// advance brings the index up to date, and reports whether it had to begin again.
-func (x *victimIndex) advance(v placement.View, root *placement.Pool) (anew bool) {
-	if anew = x.root != root; anew {
-		*x = victimIndex{root: root, seed: maphash.MakeSeed(), queues: map[*placement.Pool]*donor{}}
-	}
-	x.cursor.Advance(v.Assume(0), func(n placement.NodeState) {
+func newVictimIndex(root *placement.Pool) victimIndex {
+	return victimIndex{root: root, seed: maphash.MakeSeed(), queues: map[*placement.Pool]*payer{}, groups: map[*placement.Group]*indexedGroup{}}
+}
+
+// advance brings the index up to date.
+func (x *victimIndex) advance(v placement.View) {
+	x.touchedQueues, x.touchedGroups, x.blind = slots.Emptied(x.touchedQueues), slots.Emptied(x.touchedGroups), false
+	x.cursor.Advance(v, func(n placement.NodeState) {
 		index := n.Node().Index()
 		x.nodes = slots.Extend(x.nodes, index)
 		if contents := x.contents(n); contents != x.nodes[index].contents {
 			x.nodes[index].node, x.nodes[index].contents = n.Node(), contents
 			x.log = append(x.log, index)
+			x.enrol(index, n)
 			x.refresh(n)
 		}
 	}, func(index int) {
-		// It is logged even if it was never known, since runs on an unknown node count in their queues.
+		// It may never have been known. Runs on such a node still count in their queues.
 		x.nodes = slots.Extend(x.nodes, index)
+		x.enrol(index, placement.NodeState{})
 		x.replace(index, nil)
-		x.nodes[index], x.log = indexedNode{}, append(x.log, index)
+		x.nodes[index], x.log, x.blind = indexedNode{}, append(x.log, index), true
 	})
+	x.followGroups(v)
 	if keep := len(x.nodes) + 64; len(x.log) > 2*keep {
 		x.forgotten += len(x.log) - keep
 		x.log = slices.Clone(x.log[len(x.log)-keep:])
 	}
-	return anew
 }
 
 func (x *victimIndex) contents(n placement.NodeState) uint64 {
+	// An address may be used again once its run or hold has ended, and an id after an undo, but hardly both at once.
 	sum := maphash.Comparable(x.seed, n.Node())
 	for r := range n.Runs() {
-		sum += maphash.Comparable(x.seed, r)
+		sum += maphash.Comparable(x.seed, r) ^ uint64(r.ID())
 	}
 	for h := range n.Holds() {
 		if h.Kind() != placement.Reservation { // claimants set their own aside for each try
-			sum += maphash.Comparable(x.seed, h)
+			sum += maphash.Comparable(x.seed, h) ^ uint64(h.ID())
 		}
 	}
 	return sum
 }
 
-// refresh works out a node's offers again, and reports whether they changed.
-// They can without the node: a member is elastic or not by its gang's count.
-func (x *victimIndex) refresh(n placement.NodeState) bool {
+// enrol notes which queues and groups have something on a node now. Those that had, or have, are touched.
+func (x *victimIndex) enrol(index int, n placement.NodeState) {
+	entry := &x.nodes[index]
+	for _, p := range entry.queues {
+		p.nodes--
+	}
+	for _, g := range entry.groups {
+		g.nodes--
+	}
+	x.touchedQueues, x.touchedGroups = append(x.touchedQueues, entry.queues...), append(x.touchedGroups, entry.groups...)
+	entry.queues, entry.groups = slots.Emptied(entry.queues), slots.Emptied(entry.groups)
+
+	var last *placement.App
+	enrolQueue := func(app *placement.App) {
+		if app == last {
+			return
+		}
+		last = app
+		if p := x.payer(n.View().PoolsOf(app)[0]); !slices.Contains(entry.queues, p) {
+			p.nodes++
+			entry.queues, x.touchedQueues = append(entry.queues, p), append(x.touchedQueues, p)
+		}
+	}
+	for h := range n.Holds() {
+		if h.Kind() != placement.Reservation {
+			enrolQueue(h.App())
+		}
+	}
+	for r := range n.Runs() {
+		if r.Task() == nil {
+			continue
+		}
+		enrolQueue(r.Task().App())
+		if g := x.group(n.View(), r.Task().Group()); g != nil && !slices.Contains(entry.groups, g) {
+			g.nodes++
+			entry.groups, x.touchedGroups = append(entry.groups, g), append(x.touchedGroups, g)
+		}
+	}
+}
+
+// followGroups ranks a group's members again, on all their nodes, when they have ceased or begun to be above its minimum.
+func (x *victimIndex) followGroups(v placement.View) {
+	if x.blind {
+		x.touchedGroups = slices.AppendSeq(x.touchedGroups, maps.Values(x.groups))
+	}
+	for _, g := range x.touchedGroups {
+		if g.nodes == 0 {
+			delete(x.groups, g.group)
+			continue
+		}
+		if g.rigid == isRigid(v, g.group) {
+			continue
+		}
+		g.rigid = !g.rigid
+		for r := range v.Runs(g.group.App()) {
+			if n, known := v.State(r.Node()); known && r.Task().Group() == g.group {
+				x.refresh(n)
+			}
+		}
+	}
+}
+
+// refresh works out a node's offers again.
+func (x *victimIndex) refresh(n placement.NodeState) {
 	var buffer [8]offer
 	offers := buffer[:0]
 	var last *placement.App
@@ -97,43 +180,53 @@ func (x *victimIndex) refresh(n placement.NodeState) bool {
 			continue
 		}
 		if u.app != last {
-			d := x.donor(n.View().PoolsOf(u.app)[0])
-			if last, at = u.app, slices.IndexFunc(offers, func(o offer) bool { return o.donor == d }); at < 0 {
-				at, offers = len(offers), append(offers, offer{u.rank, n.Node(), d})
+			p := x.queues[n.View().PoolsOf(u.app)[0]]
+			last, at = u.app, slices.IndexFunc(offers, func(o offer) bool { return o.payer == p })
+			if at < 0 {
+				at, offers = len(offers), append(offers, offer{u.rank, n.Node(), p})
 			}
 		}
 		if u.rank.compare(offers[at].rank) < 0 {
 			offers[at].rank = u.rank
 		}
 	}
-	return x.replace(n.Node().Index(), offers)
+	x.replace(n.Node().Index(), offers)
 }
 
-func (x *victimIndex) replace(index int, offers []offer) (changed bool) {
+func (x *victimIndex) replace(index int, offers []offer) {
 	old := x.nodes[index].offers
 	for _, o := range old {
 		if !slices.Contains(offers, o) {
-			o.donor.offers.Delete(o)
-			changed = true
+			o.payer.offers.Delete(o)
 		}
 	}
 	for _, o := range offers {
 		if !slices.Contains(old, o) {
-			o.donor.offers.ReplaceOrInsert(o)
-			changed = true
+			o.payer.offers.ReplaceOrInsert(o)
 		}
 	}
 	x.nodes[index].offers = append(x.nodes[index].offers[:0], offers...)
-	return changed
 }
 
-func (x *victimIndex) donor(queue *placement.Pool) *donor {
-	d := x.queues[queue]
-	if d == nil {
-		d = &donor{queue: queue, offers: btree.NewG(8, offerBefore), reach: queue.Queue().Depth()}
-		x.queues[queue], x.added = d, append(x.added, d)
+// payer finds or makes the entry of a queue.
+func (x *victimIndex) payer(queue *placement.Pool) *payer {
+	p := x.queues[queue]
+	if p == nil {
+		p = &payer{queue: queue, offers: btree.NewG(8, offerBefore), reach: unreachable}
+		x.queues[queue] = p
 	}
-	return d
+	return p
+}
+
+// group finds or makes the entry of a group, unless that is nil.
+func (x *victimIndex) group(v placement.View, group *placement.Group) *indexedGroup {
+	if group == nil {
+		return nil
+	}
+	if x.groups[group] == nil {
+		x.groups[group] = &indexedGroup{group: group, rigid: isRigid(v, group)}
+	}
+	return x.groups[group]
 }
 
 // unitsOn yields all that is on a node and is of a kind that can give way.

@@ -56,7 +56,8 @@ func (s *search) memoFor(shape *placement.Shape) *memo {
 		}
 	}
 	for _, index := range x.log[m.logged-x.forgotten:] {
-		if delete(m.hopeless, index); m.exhausted {
+		delete(m.hopeless, index)
+		if m.exhausted {
 			m.changed = append(m.changed, index)
 		}
 	}

@@ -1,10 +1,12 @@
 package preempt
 
 import (
+	"slices"
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/enum"
 	"github.com/berth-scheduler/berth/internal/seat"
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/resources"
 )
@@ -85,7 +87,6 @@ type Planner struct {
 	Pending func(queue *placement.Pool) resources.Vector
 
 	index     victimIndex
-	donors    donors
 	prospects prospects
 	memos     map[memoKey]*memo
 	counter   seat.Counter
@@ -93,10 +94,6 @@ type Planner struct {
 	scratch   []unit
 	current   search // kept for its memory
 }
-
-// NewRound has ideal shares worked out afresh for the next claim that needs
-// them. They take time in proportion to the queues, so they are kept until then.
-func (p *Planner) NewRound() { p.donors.fresh = false }
 
 // Plan evicts for a claim and gives it an earmark for each need, or changes
 // nothing and says why. It does not ask how long the claimant has waited, nor
@@ -120,7 +117,7 @@ func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
 	s := &p.current
 	*s = search{Planner: p, claim: claim, anywhere: anywhere, grounds: g, d: d, soon: d.View().Assume(placement.VictimsGone),
 		taken: s.taken, seats: s.seats}
-	defer func() { *s = search{taken: emptied(s.taken), seats: emptied(s.seats)} }()
+	defer func() { *s = search{taken: slots.Emptied(s.taken), seats: slots.Emptied(s.seats)} }()
 	for _, s.ground = range groundsInOrder {
 		if !g.has(s.ground) {
 			continue
@@ -137,21 +134,19 @@ func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
 	// A gang, a constraint, and a claimant's own guarantees and limits also depend on room that is freed elsewhere.
 	need := claim.Needs[0]
 	alone := len(claim.Needs) == 1 && need.App().Gang() == nil && len(need.Shape().Constraints()) == 0
-	return Plan{}, &Miss{Kind: NoVictims, Queue: s.protectedDebtor(), RetryAt: s.retryAt,
-		Settled: alone && !g.bounded && d.View().Admits(g.app, need.Shape()).OK() || s.nothingToTake()}
-}
-
-// emptied keeps a list's memory, but nothing that it points to.
-func emptied[T any](list []T) []T {
-	clear(list)
-	return list[:0]
+	onlyNodesMatter := alone && !g.bounded && d.View().Admits(g.app, need.Shape()).OK()
+	return Plan{}, &Miss{Kind: NoVictims, Queue: s.protectedDebtor(), RetryAt: s.retryAt, Settled: onlyNodesMatter || s.nothingToTake()}
 }
 
 // protectedDebtor returns the first queue, by path, that only its protection keeps from having to give.
 func (s *search) protectedDebtor() (first *placement.Pool) {
 	s.follow(s.d.View(), s.grounds.root)
-	for queue, d := range s.index.queues {
-		if !queue.Queue().Protected() || d.offers.Len() == 0 || first != nil && first.Queue().Path() < queue.Queue().Path() {
+	for _, p := range append(slices.Clip(s.prospects.borrowers), s.index.queues[s.grounds.leaf]) {
+		if p == nil || p.offers.Len() == 0 || !p.queue.Queue().Protected() {
+			continue
+		}
+		queue := p.queue
+		if first != nil && first.Queue().Path() < queue.Queue().Path() {
 			continue
 		}
 		for _, ground := range groundsInOrder {

@@ -4,12 +4,16 @@ import (
 	"math"
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/placement"
 )
 
 // prospects follows which queues borrow, for all claims at once.
 type prospects struct {
 	logged int // how much of the index's log it has seen
+	// above says of each queue that has anything on a node, and of its ancestors, whether it borrows.
+	above     map[*placement.Pool]bool
+	borrowers []*payer
 	// widened counts the times that a queue has come within reach of more claimants.
 	widened int
 	// version also counts the changes to nodes on which an eviction could gain anything.
@@ -21,8 +25,8 @@ type prospects struct {
 }
 
 // Prospects returns a number that stays the same for as long as a claim which
-// missed with [Miss.Settled] would miss again. It looks at each queue that has
-// runs, and at the nodes that have changed.
+// missed with [Miss.Settled] would miss again, as long as no gang changes.
+// It looks at the nodes that have changed, and at each reservation.
 func (p *Planner) Prospects(v placement.View) uint64 {
 	for pool := range v.Pools() {
 		for pool.Parent() != nil {
@@ -46,32 +50,79 @@ func (p *Planner) Prospects(v placement.View) uint64 {
 // follow brings the index, and who borrows, up to date.
 func (p *Planner) follow(v placement.View, root *placement.Pool) {
 	x, ps := &p.index, &p.prospects
-	if x.advance(v, root) {
-		p.donors, p.memos, *ps = donors{}, nil, prospects{version: ps.version + 1, reservations: map[*placement.App]*reservation{}}
+	if x.root != root {
+		p.memos, *x = nil, newVictimIndex(root)
+		*ps = prospects{version: ps.version + 1, reservations: map[*placement.App]*reservation{}, above: map[*placement.Pool]bool{}}
 	}
+	x.advance(v.Assume(0))
 	end := x.forgotten + len(x.log)
 	if ps.logged == end {
 		return
 	}
 	v = v.Assume(settled)
-	for _, d := range x.queues {
-		reach := reachOf(v, d.queue)
-		if reach < d.reach {
-			p.donors.fresh = false
-			ps.widened++
-			ps.version++
-		}
-		d.reach = reach
+	if p.borrowersMayDiffer(v) {
+		p.findBorrowers(v)
 	}
-	if ps.logged < x.forgotten {
+	if x.blind || ps.logged < x.forgotten {
 		ps.version++
 	}
 	for _, index := range x.log[max(ps.logged-x.forgotten, 0):] {
-		if ps.nodes == nil || p.review(v, index) {
+		if ps.nodes == nil {
+			ps.version++
+			break
+		}
+		if p.review(v, index) {
 			ps.version++
 		}
 	}
 	ps.logged = end
+}
+
+// borrowersMayDiffer looks only at the queues that have something on a node that has changed, and at their ancestors.
+func (p *Planner) borrowersMayDiffer(v placement.View) bool {
+	var last *payer
+	for _, touched := range p.index.touchedQueues {
+		if touched == last {
+			continue
+		}
+		last = touched
+		if touched.nodes == 0 || touched.reach == unreachable { // it has gone, or is new
+			return true
+		}
+		for q := touched.queue; q.Parent() != nil; q = q.Parent() {
+			if borrows(v, q) != p.prospects.above[q] {
+				return true
+			}
+		}
+	}
+	return p.index.blind
+}
+
+func (p *Planner) findBorrowers(v placement.View) {
+	ps := &p.prospects
+	ps.borrowers = slots.Emptied(ps.borrowers)
+	clear(ps.above)
+	for queue, payer := range p.index.queues {
+		if payer.nodes == 0 {
+			delete(p.index.queues, queue)
+			continue
+		}
+		for q := queue; q.Parent() != nil; q = q.Parent() {
+			if _, known := ps.above[q]; known {
+				break
+			}
+			ps.above[q] = borrows(v, q)
+		}
+		before := min(payer.reach, queue.Queue().Depth())
+		payer.reach = reachOf(queue, func(q *placement.Pool) bool { return ps.above[q] })
+		if payer.reach < before {
+			ps.widened++
+			ps.version++
+		}
+		if payer.borrows() {
+			ps.borrowers = append(ps.borrowers, payer)
+		}
+	}
 }
 
 // review reports whether a node is promising, or was.
@@ -87,30 +138,30 @@ func (p *Planner) review(v placement.View, index int) bool {
 
 // reachOf returns the depth of the highest ancestor beneath which the queue's
 // side borrows all the way. If the queue does not, that is its own depth.
-func reachOf(v placement.View, queue *placement.Pool) int {
-	for queue.Parent() != nil && borrows(v, queue) {
+func reachOf(queue *placement.Pool, borrows func(*placement.Pool) bool) int {
+	for queue.Parent() != nil && borrows(queue) {
 		queue = queue.Parent()
 	}
 	return queue.Queue().Depth()
 }
 
-func (d *donor) lends() bool { return d.reach < d.queue.Queue().Depth() }
-
 // promising reports whether a node has anything that a claim could take or wait for, or that adds to what one could take elsewhere.
 func (p *Planner) promising(n placement.NodeState) bool {
-	v := n.View().Assume(settled)
-	for _, o := range p.index.nodes[n.Node().Index()].offers {
-		if q := o.donor.queue.Queue(); !q.Protected() && (o.donor.lends() || q.InQueuePreemption()) {
+	for _, payer := range p.index.nodes[n.Node().Index()].queues {
+		if q := payer.queue.Queue(); !q.Protected() && (payer.borrows() || q.InQueuePreemption()) {
 			return true
 		}
-		for q := o.donor.queue.Parent(); q != nil; q = q.Parent() {
-			if !q.Queue().Guarantee().IsZero() && borrows(v, q) && slices.ContainsFunc(p.donors.list, (*donor).lends) {
+		// The more a parent is above its guarantee, the more its other leaves can be made to give.
+		for q := payer.queue.Parent(); q != nil && len(p.prospects.borrowers) > 0; q = q.Parent() {
+			if p.prospects.above[q] && !q.Queue().Guarantee().IsZero() {
 				return true
 			}
 		}
 	}
+	v := n.View().Assume(settled)
 	for h := range n.Holds() {
-		if h.Kind() == placement.Earmark || h.Kind() == placement.Reservation && yields(v, h.App()) {
+		mustYield := h.Kind() == placement.Reservation && yields(v, h.App())
+		if mustYield || h.Kind() == placement.Earmark {
 			return true
 		}
 	}
@@ -120,11 +171,12 @@ func (p *Planner) promising(n placement.NodeState) bool {
 // nothingToTake reports whether the whole cluster has nothing that the claimant could evict or wait for.
 func (s *search) nothingToTake() bool {
 	s.follow(s.d.View(), s.grounds.root)
-	for _, d := range s.index.queues {
-		own := d.queue == s.grounds.leaf
-		if d.offers.Len() > 0 && !d.queue.Queue().Protected() && (own && s.grounds.has(placement.HigherPriority) || !own && d.lends()) {
-			return false
-		}
+	canGive := func(p *payer) bool { return p != nil && p.offers.Len() > 0 && !p.queue.Queue().Protected() }
+	if s.grounds.has(placement.HigherPriority) && canGive(s.index.queues[s.grounds.leaf]) {
+		return false
+	}
+	if slices.ContainsFunc(s.prospects.borrowers, func(p *payer) bool { return p.queue != s.grounds.leaf && canGive(p) }) {
+		return false
 	}
 	for app := range s.soon.Reserving() {
 		if yields(s.soon, app) {
@@ -155,10 +207,11 @@ func (p *Planner) followReservations(v placement.View) {
 	for app := range v.Reserving() {
 		old, reach := ps.reservations[app], unreachable
 		if yields(v, app) {
-			reach = reachOf(v.Assume(placement.VictimsGone), v.PoolsOf(app)[0])
+			reach = reachOf(v.PoolsOf(app)[0], func(q *placement.Pool) bool { return borrows(v.Assume(placement.VictimsGone), q) })
 		}
 		if old == nil || v.Current(old.holds[0]) == nil {
-			if p.ended(v, old); reach != unreachable { // it may have been in the way of a claim since
+			p.ended(v, old)
+			if reach != unreachable { // it may have been in the way of a claim since
 				ps.version++
 			}
 			old = &reservation{reach: unreachable, holds: slices.DeleteFunc(v.Holds(app), func(h *placement.Hold) bool {

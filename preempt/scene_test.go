@@ -250,7 +250,6 @@ func (st *stage) try(app *placement.App, check func(trial)) {
 		return
 	}
 	tr.draft = tr.before.Draft(st.now)
-	st.planner.NewRound()
 	tr.plan, tr.miss = st.planner.Plan(tr.draft, tr.claim)
 	require.NoError(st.t, st.Commit(tr.draft.Proposal()))
 	check(tr)

@@ -153,6 +153,17 @@ func (s Shares) Of(name string) QueueShare {
 	}
 }
 
+// ideal returns the raw amount of one resource in a queue's ideal share.
+func (s *Shares) ideal(name, resource string) int64 {
+	i, known := s.index[name]
+	for c := 0; known && c < len(s.columns); c++ {
+		if s.columns[c].resource == resource {
+			return s.columns[c].cells[i].ideal
+		}
+	}
+	return 0
+}
+
 func (s Shares) vector(queue int, field func(shareCell) int64) resources.Vector {
 	amounts := make([]resources.Amount, 0, 8)
 	for _, column := range s.columns {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/berth-scheduler/berth/internal/seat"
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/placement"
 )
 
@@ -37,7 +38,8 @@ func (s *search) evictAll(units []unit) {
 // spareWhatItCan rewrites the plan that began at start without the victims
 // that a later one, or another choice of nodes, has made needless.
 func (s *search) spareWhatItCan(start placement.Mark) bool {
-	if len(s.taken) == 0 || len(s.taken) == 1 && len(s.seats) == 1 {
+	oneForOne := len(s.taken) == 1 && len(s.seats) == 1
+	if len(s.taken) == 0 || oneForOne {
 		return true
 	}
 	taken, seats := s.taken, slices.Clone(s.seats)
@@ -70,13 +72,14 @@ func (s *search) seatAgain(seats []place) (found []place, same bool) {
 		return seats, true
 	}
 	s.d.Undo(mark)
-	if s.seats = emptied(s.seats); !seat.All(s.d, placement.VictimsGone, needs, s.set, s.earmark) {
+	s.seats = slots.Emptied(s.seats)
+	if seated := seat.All(s.d, placement.VictimsGone, needs, s.set, s.earmark); !seated {
 		return nil, false
 	}
 	return slices.DeleteFunc(slices.Clone(s.seats), func(p place) bool { return s.soon.Current(p.hold) != p.hold }), false
 }
 
 func (s *search) earmarkAll(seats []place) bool {
-	s.seats = emptied(s.seats)
+	s.seats = slots.Emptied(s.seats)
 	return !slices.ContainsFunc(seats, func(p place) bool { return s.earmark(p.need, p.hold.Node()) != nil })
 }

@@ -18,7 +18,7 @@ type unit struct {
 	rank  rank
 
 	// While a node is tried.
-	position   int // of its queue among those that pay
+	payer      *payer // nil for a reservation
 	considered bool
 
 	evictedAt placement.Mark // where its eviction begins in the draft
@@ -64,11 +64,17 @@ func runUnit(v placement.View, r *placement.Run) unit {
 	u := unit{app: t.App(), run: r, rank: rank{t.Leader(), t.Priority(), true, r.Started().UnixMicro(), uint64(r.ID())}}
 	if group := t.Group(); group != nil {
 		gang, _ := v.Gang(u.app)
-		p := gang.Progress(group)
-		u.rank.rigid = p.Running+p.Finished <= group.Min()
+		u.rank.rigid = isRigid(v, group)
 		u.whole = u.rank.rigid && !u.app.Gang().StartOnly && !gang.Clock().Phase.Final()
 	}
 	return u
+}
+
+// isRigid reports whether a group has no member above its minimum.
+func isRigid(v placement.View, group *placement.Group) bool {
+	gang, _ := v.Gang(group.App())
+	p := gang.Progress(group)
+	return p.Running+p.Finished <= group.Min()
 }
 
 func holdUnit(v placement.View, h *placement.Hold) unit {
@@ -147,7 +153,7 @@ func (u *unit) write(d *placement.Draft, why placement.Eviction) error {
 		}
 	}
 	for _, h := range d.View().Holds(u.app) {
-		if u.whole && h.Group() != nil || !u.whole && h.Kind() == placement.Reservation {
+		if u.includes(h) {
 			if err := d.Release(h, placement.Evicted); err != nil {
 				return err
 			}
@@ -157,6 +163,22 @@ func (u *unit) write(d *placement.Draft, why placement.Eviction) error {
 		return d.SetClock(u.app, placement.Clock{Since: d.Now()})
 	}
 	return nil
+}
+
+// includes reports whether one of its app's holds goes with a unit that is a whole gang or a reservation.
+func (u *unit) includes(h *placement.Hold) bool {
+	if u.whole {
+		return h.Group() != nil
+	}
+	return h.Kind() == placement.Reservation
+}
+
+// position returns when the unit's queue pays, once the payers are ranked. Reservations go before all.
+func (u unit) position() int {
+	if u.payer == nil {
+		return -1
+	}
+	return u.payer.position
 }
 
 // A cost is the harm of a choice of victims, in the order of what matters most.

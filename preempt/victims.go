@@ -2,22 +2,50 @@ package preempt
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/timers"
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/placement"
 )
 
-// clear returns the fewest units, as far as it can tell, whose eviction lets the shape fit a node. It leaves the draft as it was.
-func (s *search) clear(n *placement.Node, shape *placement.Shape) ([]unit, bool) {
+// clear returns the fewest units, as far as it can tell, whose eviction lets the shape fit a node, or nil.
+// If it is only probing, they need not be the fewest. It leaves the draft as it was.
+func (s *search) clear(n *placement.Node, shape *placement.Shape, probing bool) []unit {
 	state, ok := s.soon.State(n)
-	if !ok || !s.worthATry(state) || !shape.Selects(n) || n.Cordoned() || !shape.Demand().Fits(n.Capacity()) {
-		return nil, false
+	if !ok || !shape.Selects(n) || n.Cordoned() || !shape.Demand().Fits(n.Capacity()) {
+		return nil
 	}
-	candidates := s.inPayOrder(state)
+	candidates, severalPayers := s.candidatesOn(state)
+	if len(candidates) == 0 {
+		return nil
+	}
+	// Whether a node can be cleared is found out with the queues in a fixed order.
+	// Ideal shares, which change with every task that waits, only choose among the ways.
+	slices.SortFunc(candidates, byQueuePath)
+	taken := s.takeInSomeOrder(n, shape, candidates)
+	if taken == nil || probing {
+		return taken
+	}
+	if severalPayers {
+		slices.SortFunc(candidates, inPayOrder)
+		if fairer := s.takeInSomeOrder(n, shape, candidates); fairer != nil {
+			taken = fairer
+		}
+	}
+	if len(taken) > 1 {
+		taken = s.fewest(taken, func() bool { return s.fit(n, shape).OK() })
+	}
+	if len(taken) > 1 {
+		taken = s.byDevice(n, shape, candidates, taken)
+	}
+	return taken
+}
+
+// takeInSomeOrder is takeUntilFit with the candidates as they are, or else sorted by their size.
+// Guarantees let a queue give only so much, so which goes first decides how much it gives.
+func (s *search) takeInSomeOrder(n *placement.Node, shape *placement.Shape, candidates []unit) []unit {
 	taken, short := s.takeUntilFit(n, shape, candidates)
-	// Guarantees let a queue give only so much, so which goes first decides how much it gives.
 	for _, sign := range [...]int{-1, 1} {
 		if taken != nil || len(s.guarded) == 0 || short == "" {
 			break
@@ -27,13 +55,7 @@ func (s *search) clear(n *placement.Node, shape *placement.Shape) ([]unit, bool)
 		})
 		taken, _ = s.takeUntilFit(n, shape, candidates)
 	}
-	if len(taken) > 1 {
-		taken = s.fewest(taken, func() bool { return s.fit(n, shape).OK() })
-	}
-	if len(taken) > 1 {
-		taken = s.byDevice(n, shape, candidates, taken)
-	}
-	return taken, taken != nil
+	return taken
 }
 
 // byDevice looks for less harm than best by emptying one device first. Victims in their own order may be spread over several.
@@ -49,7 +71,7 @@ func (s *search) byDevice(n *placement.Node, shape *placement.Shape, candidates,
 		}
 	}
 	lastToPay := func(units []unit) int {
-		return slices.MaxFunc(units, func(a, b unit) int { return a.position - b.position }).position
+		return slices.MaxFunc(units, func(a, b unit) int { return a.position() - b.position() }).position()
 	}
 	for _, d := range devices {
 		rest := slices.DeleteFunc(slices.Clone(candidates), func(u unit) bool { return slices.Contains(u.devices(), d) })
@@ -64,57 +86,71 @@ func (s *search) byDevice(n *placement.Node, shape *placement.Shape, candidates,
 	return best
 }
 
-// worthATry reports whether anyone on a node might have to give way.
-func (s *search) worthATry(n placement.NodeState) bool {
-	for _, o := range s.index.nodes[n.Node().Index()].offers {
-		if s.mayPay(o.donor) {
-			return true
-		}
+// mayPay reports whether a queue is one of those that the present ground concerns.
+func (s *search) mayPay(p *payer) bool {
+	if s.ground == placement.HigherPriority {
+		return p.queue == s.grounds.leaf
 	}
+	return p.borrows() && p.queue != s.grounds.leaf
+}
+
+// mayTakeFrom reports whether the claimant has its ground against a queue's runs.
+func (s *search) mayTakeFrom(p *payer) bool {
+	if !s.mayPay(p) || p.queue.Queue().Protected() {
+		return false
+	}
+	ok, _ := s.grounds.against(s.soon.Assume(settled), s.ground, p.queue)
+	return ok
+}
+
+// candidatesOn lists those of a node's units that may have to go, and says whether they are of several queues.
+func (s *search) candidatesOn(n placement.NodeState) (list []unit, severalPayers bool) {
+	list = s.scratch[:0]
+	worthATry := slices.ContainsFunc(s.index.nodes[n.Node().Index()].offers, func(o offer) bool { return s.mayPay(o.payer) })
 	for h := range n.Holds() {
 		if h.Kind() == placement.Reservation {
-			if s.volatile = true; yields(s.soon, h.App()) {
-				return true
-			}
+			s.volatile, worthATry = true, worthATry || yields(s.soon, h.App())
 		}
 	}
-	return false
-}
-
-func (s *search) mayPay(d *donor) bool {
-	if s.ground == placement.HigherPriority {
-		return d.queue == s.grounds.leaf
+	if !worthATry {
+		return nil, false
 	}
-	return d.lends() && d.queue != s.grounds.leaf
-}
-
-// inPayOrder lists those of a node's units that may have to go: reservations, and then by queue and rank.
-func (s *search) inPayOrder(n placement.NodeState) []unit {
-	list := slices.AppendSeq(s.scratch[:0], unitsOn(n))
-	const exempt = math.MaxInt
-	var last *placement.App
-	position := 0
-	for i := range list {
-		u := &list[i]
-		if u.app != last {
-			last, position = u.app, exempt
-			if d := s.index.queues[s.soon.PoolsOf(u.app)[0]]; d != nil && s.mayPay(d) {
-				position = d.position
-			}
+	var app *placement.App
+	var first, current *payer
+	for u := range unitsOn(n) {
+		if u.isReservation() {
+			list = append(list, u)
+			continue
 		}
-		if u.position = position; u.isReservation() {
-			u.position = -1
+		if u.app != app {
+			app, current = u.app, s.index.queues[s.soon.PoolsOf(u.app)[0]]
+		}
+		if s.mayPay(current) {
+			u.payer, first = current, cmp.Or(first, current)
+			list, severalPayers = append(list, u), severalPayers || current != first
 		}
 	}
-	list = slices.DeleteFunc(list, func(u unit) bool { return u.position == exempt })
-	slices.SortFunc(list, func(a, b unit) int {
-		if a.position != b.position {
-			return a.position - b.position
-		}
-		return a.rank.compare(b.rank)
-	})
 	s.scratch = list
-	return list
+	return list, severalPayers
+}
+
+// inPayOrder puts reservations first, and then goes by who pays first, and by rank.
+func inPayOrder(a, b unit) int {
+	if a.payer != b.payer {
+		return a.position() - b.position()
+	}
+	return a.rank.compare(b.rank)
+}
+
+// byQueuePath is inPayOrder for payers that are not ranked.
+func byQueuePath(a, b unit) int {
+	switch {
+	case a.payer == b.payer:
+		return a.rank.compare(b.rank)
+	case a.payer == nil || b.payer == nil:
+		return compareBools(a.payer != nil, b.payer != nil)
+	}
+	return byPath(a.payer, b.payer)
 }
 
 func (s *search) fit(n *placement.Node, shape *placement.Shape) placement.Misfit {
@@ -145,9 +181,13 @@ func (s *search) takeUntilFit(n *placement.Node, shape *placement.Shape, candida
 			return nil, short
 		}
 		candidates[i].considered = true
-		if u, ok := s.justified(candidates[i]); ok && u.evict(s.d, s.eviction()) {
+		u, ok := s.justified(candidates[i])
+		if !ok {
+			continue
+		}
+		if evicted := u.evict(s.d, s.eviction()); evicted {
 			taken = with(taken, u)
-		} else if ok {
+		} else {
 			s.volatile = true
 		}
 	}
@@ -170,9 +210,9 @@ func (s *search) justified(u unit) (_ unit, ok bool) {
 		if _, leaving := v.RunOf(u.run.Task()).Eviction(); leaving { // it went with its gang
 			return u, false
 		}
-		position := u.position
+		payer := u.payer
 		u = runUnit(v, u.run)
-		u.position = position
+		u.payer = payer
 	} else if v.Current(u.hold) == nil {
 		return u, false
 	}
@@ -204,9 +244,7 @@ func (s *search) mayGo(u *unit) bool {
 			return false
 		}
 		if until := s.soon.SafeUntil(r, s.d.Now()); !until.IsZero() {
-			if s.volatile = true; s.retryAt.IsZero() || until.Before(s.retryAt) {
-				s.retryAt = until
-			}
+			s.volatile, s.retryAt = true, timers.Earlier(s.retryAt, until)
 			return false
 		}
 		if s.claim.Spare != nil && s.claim.Spare(r) {
@@ -228,8 +266,7 @@ func (s *search) makeQuota(shape *placement.Shape) bool {
 			return misfit.OK()
 		}
 		s.follow(s.d.View(), s.grounds.root)
-		s.rankDonors()
-		if !s.takeBeneath(misfit.Pool, misfit.Short.Name()) {
+		if took := s.takeBeneath(misfit.Pool, misfit.Short.Name()); !took {
 			return false
 		}
 	}
@@ -251,13 +288,19 @@ func (s *search) takeBeneath(pool *placement.Pool, resource string) (done bool) 
 			}
 		}
 	}
-	for _, d := range s.donors.list {
-		if ok, _ := s.grounds.against(s.soon.Assume(settled), s.ground, d.queue); !ok || d.queue.Queue().Protected() || !beneath(d.queue, pool) {
+	mayGive := func(p *payer) bool { return s.mayTakeFrom(p) && beneath(p.queue, pool) }
+	if !slices.ContainsFunc(s.payers(), mayGive) { // which spares ranking them
+		return false
+	}
+	for _, p := range s.rankPayers() {
+		if !mayGive(p) {
 			continue
 		}
-		d.offers.Ascend(func(o offer) bool {
+		p.offers.Ascend(func(o offer) bool {
 			state, _ := s.soon.State(o.node)
-			done = slices.ContainsFunc(s.inPayOrder(state), func(u unit) bool { return u.position == d.position && try(u) })
+			candidates, _ := s.candidatesOn(state)
+			slices.SortFunc(candidates, inPayOrder)
+			done = slices.ContainsFunc(candidates, func(u unit) bool { return u.payer == p && try(u) })
 			return !done
 		})
 		if done {

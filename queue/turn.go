@@ -1,10 +1,7 @@
 package queue
 
 import (
-	"cmp"
-	"math"
-	"slices"
-
+	"github.com/berth-scheduler/berth/internal/rank"
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -17,97 +14,57 @@ type Request struct {
 
 // Next returns the index of the request whose turn it is, or false if there is
 // none. It passes over those that [Usage.Charge] would refuse or that exceed
-// what is left of the cluster. Its cost is linear in the number of requests.
+// what is left of the cluster. Its cost is O(n log n) for n requests.
 //
-// Sibling queues go by priority, then lowest [Queue.Share], then submission.
-// The apps of a leaf go by priority, then by its [Order].
+// Turns go as in a Scheduler. Sibling queues go by priority, then lowest [Queue.Share], then submission.
+// The apps of a leaf go by priority, then by its [Order]. A request that is passed over still
+// lends its priority to its app and its queues.
 func (u *Usage) Next(cluster resources.Vector, requests []Request) (int, bool) {
-	free := cluster.Excess(u.Used(rootName))
-	contests := map[string]*contest{}
+	c := contest{usage: u, cluster: cluster, queues: map[string]*rank.Node{}, apps: map[*account]*rank.Node{}}
+	free, servable := cluster.Excess(u.Used(rootName)), rank.Mark(0)
 	for i, r := range requests {
 		a := u.accounts[r.App]
-		if a == nil || !r.Amount.Fits(free) || u.allows(a, r.Amount) != nil {
+		if a == nil {
 			continue
 		}
-		entry := contender{request: i, priority: r.Priority, submission: a.submission}
-		if a.queue.order == Fair {
-			entry.share = a.queue.Share(a.used, cluster)
+		request := &rank.Node{Value: i, Priority: r.Priority, Arrival: rank.Arrival{Sequence: uint64(i)}}
+		c.tree.AddRequest(c.app(a), request)
+		if r.Amount.Fits(free) && u.allows(a, r.Amount) == nil {
+			c.tree.SetMarks(request, servable)
 		}
-		c := contestIn(contests, a.queue)
-		c.apps = append(c.apps, entry)
 	}
-	if len(contests) == 0 {
-		return 0, false
+	if first := c.tree.First(&c.tree.Root, servable, nil); first != nil {
+		return first.Value.(int), true
 	}
-	return u.winner(contests[rootName], cluster).request, true
+	return 0, false
 }
 
-// A contest is a queue beneath which some request waits.
+// A contest is the apps that have requests, beneath their queues.
 type contest struct {
-	queue    *Queue
-	apps     []contender
-	children []*contest
+	usage   *Usage
+	cluster resources.Vector
+	tree    rank.Tree
+	queues  map[string]*rank.Node
+	apps    map[*account]*rank.Node
 }
 
-func contestIn(contests map[string]*contest, q *Queue) *contest {
-	c := contests[q.path]
-	if c == nil {
-		c = &contest{queue: q}
-		contests[q.path] = c
-		if q.parent != nil {
-			above := contestIn(contests, q.parent)
-			above.children = append(above.children, c)
-		}
+func (c *contest) app(a *account) *rank.Node {
+	if c.apps[a] == nil {
+		c.apps[a] = &rank.Node{Rule: rank.AppRule(), Arrival: rank.Arrival{At: int64(a.submission)}, Share: a.queue.Share(a.used, c.cluster)}
+		c.tree.AddGroup(c.queue(a.queue), c.apps[a])
 	}
-	return c
+	return c.apps[a]
 }
 
-// A contender is a request, or a queue with the request that it would serve.
-type contender struct {
-	request    int
-	priority   int32
-	share      resources.Share
-	submission int
-}
-
-// winner returns what a queue shows its parent.
-func (u *Usage) winner(c *contest, cluster resources.Vector) contender {
-	q := c.queue
-	share := q.Share(u.Used(q.path), cluster)
-	var rivals []contender
-	for _, child := range c.children {
-		rivals = append(rivals, u.winner(child, cluster))
+func (c *contest) queue(q *Queue) *rank.Node {
+	if node := c.queues[q.path]; node != nil {
+		return node
 	}
-	if len(c.apps) > 0 {
-		// After a reload a queue may have both apps and children. Its apps then contend as one child.
-		own := q.first(c.apps, q.order == FIFO)
-		own.share = share
-		rivals = append(rivals, own)
+	node := &c.tree.Root
+	if q.parent != nil {
+		node = &rank.Node{Share: q.Share(c.usage.Used(q.path), c.cluster)}
+		c.tree.AddGroup(c.queue(q.parent), node)
 	}
-	best := q.first(rivals, false)
-	if q.priorityFence {
-		best.priority = 0
-	}
-	best.priority = int32(min(max(int64(best.priority)+int64(q.priorityOffset), math.MinInt32), math.MaxInt32))
-	best.share = share
-	return best
-}
-
-// first returns the contender whose turn it is, with the highest priority of them all.
-func (q *Queue) first(contenders []contender, fifo bool) contender {
-	best := slices.MinFunc(contenders, func(a, b contender) int {
-		priority, submission := cmp.Compare(b.priority, a.priority), cmp.Compare(a.submission, b.submission)
-		order := a.share.Compare(b.share)
-		if fifo {
-			order = submission
-		}
-		if q.ignoresPriority {
-			return cmp.Or(order, priority, submission)
-		}
-		return cmp.Or(priority, order, submission)
-	})
-	for _, c := range contenders {
-		best.priority = max(best.priority, c.priority)
-	}
-	return best
+	node.Rule, c.queues[q.path] = rank.QueueRule(q, q.order == Fair), node
+	return node
 }

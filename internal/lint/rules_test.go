@@ -28,7 +28,7 @@ var floors = map[string]int{
 	"internal/timers":          0,
 	"placement/internal/index": 0,
 	"placement/internal/table": 0,
-	"internal/turn":            1,
+	"internal/rank":            1,
 	"internal/units":           1,
 	"internal/yamlin":          1,
 	"queue":                    2,
@@ -36,10 +36,16 @@ var floors = map[string]int{
 	"placement":                3,
 	"placement/placementtest":  4,
 	"internal/seat":            4,
-	"internal/reserve":         5,
+	"internal/backoff":         4,
+	"internal/waits":           4,
+	"internal/backlog":         5,
+	"internal/victims":         5,
 	"gang":                     5,
 	"preempt":                  5,
-	".":                        6,
+	"internal/gangwatch":       6,
+	"internal/holds":           6,
+	"internal/reserve":         6,
+	".":                        7,
 }
 
 // testAid checks users' plug-ins. It alone may start goroutines, and draw numbers from a generator that it seeds.

@@ -1,7 +1,9 @@
 // Package reserve keeps room for work that is too large to win it as it frees.
+// A [Line] knows who may reserve, and a [Reserver] where and for how long.
 package reserve
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -77,15 +79,26 @@ func (r *Reserver) Nodes(d *placement.Draft, needs []placement.Need) bool {
 			best, soonest = domain, outlook
 		}
 		d.Undo(mark)
-		if compared++; compared == maxDomains {
+		compared++
+		if compared == maxDomains {
 			break
 		}
 	}
 	return best != nil && r.within(d, needs, best)
 }
 
+// HeldUp reports, of needs that are Possible and yet could not be reserved, whether others' holds are the cause.
+// If they are not, no way was found to fit the needs together.
+func (r *Reserver) HeldUp(v placement.View, needs []placement.Need) bool {
+	if seat.Interchangeable(needs) || len(needs) == 1 {
+		return true
+	}
+	ended := v.Assume(placement.RunsEnded)
+	return !ended.AdmitsAll(needs[0].App(), needs).OK() || !r.counter.MightHold(v, placement.RunsEnded, needs)
+}
+
 func sooner(a, b placement.Outlook) bool {
-	return a.Undeclared < b.Undeclared || a.Undeclared == b.Undeclared && a.Until.Before(b.Until)
+	return cmp.Or(cmp.Compare(a.Undeclared, b.Undeclared), a.Until.Compare(b.Until)) < 0
 }
 
 func (r *Reserver) within(d *placement.Draft, needs []placement.Need, domain placement.Selector) bool {

@@ -75,6 +75,12 @@ func (c *Counter) Required(v placement.View, assume placement.Assumption, needs 
 	return selectors
 }
 
+// MightHold reports whether a domain of the gang's required level has room for each shape of the needs, taken by itself.
+func (c *Counter) MightHold(v placement.View, assume placement.Assumption, needs []placement.Need) bool {
+	levels, anchor := topology(v, needs)
+	return len(c.roomy(v, assume, needs, levels[len(levels)-1], anchor)) > 0
+}
+
 // Near returns the part of a set to which a further member of a gang may go,
 // with the domains that the gang is in first.
 func Near(v placement.View, member *placement.Task, set placement.Set) placement.Set {

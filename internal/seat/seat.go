@@ -26,7 +26,7 @@ const (
 func All(d *placement.Draft, assume placement.Assumption, needs []placement.Need, set placement.Set, put Put) bool {
 	s := seating{d: d, view: d.View().Assume(assume), set: set, put: put, steps: searchSteps}
 	stuck, ok := s.inOrder(needs)
-	if ok || stuck == 0 || s.overLimit || interchangeable(needs) {
+	if ok || stuck == 0 || s.overLimit || Interchangeable(needs) {
 		return ok
 	}
 	// A small need may fit only where the larger ones went, so let it choose first.
@@ -51,7 +51,18 @@ func One(d *placement.Draft, assume placement.Assumption, need placement.Need, s
 	return s.one(need)
 }
 
-func interchangeable(needs []placement.Need) bool {
+// Task starts a task on the first node of the set that takes it: on free room, or else on room that a reservation lends.
+func Task(d *placement.Draft, t *placement.Task, set placement.Set) bool {
+	need := placement.Need{Task: t}
+	put := func(_ placement.Need, n *placement.Node) error { return d.Place(t, n) }
+	if started := One(d, 0, need, set, put); started {
+		return true
+	}
+	return d.Lends(t.RunLimit()) && One(d, placement.NoReservations, need, set, put)
+}
+
+// Interchangeable reports whether the needs have one shape, without constraints. All then finds a way whenever there is one.
+func Interchangeable(needs []placement.Need) bool {
 	shape := needs[0].Shape()
 	return len(shape.Constraints()) == 0 && !slices.ContainsFunc(needs, func(n placement.Need) bool { return n.Shape() != shape })
 }
@@ -114,12 +125,14 @@ func (s *seating) search(needs []placement.Need, barred []*placement.Node) bool 
 		if state, ok := s.view.State(n); !ok || slices.Contains(barred, n) || !state.Fits(needs[0].Shape()) {
 			continue
 		}
-		if choices = append(choices, n); len(choices) == searchWidth {
+		choices = append(choices, n)
+		if len(choices) == searchWidth {
 			break
 		}
 	}
 	for i, n := range choices {
-		if s.steps--; s.steps < 0 {
+		s.steps--
+		if s.steps < 0 {
 			break
 		}
 		var next []*placement.Node

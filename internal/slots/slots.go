@@ -33,3 +33,23 @@ func (p *Paged[T]) Extend(index int) {
 		p.pages = append(p.pages, make([]T, pageSize))
 	}
 }
+
+// Emptied returns a list with no entries. It keeps the memory of a short one for its next use, and nothing that it pointed to.
+func Emptied[T any](list []T) []T {
+	if cap(list) > 256 {
+		return nil
+	}
+	clear(list)
+	return list[:0]
+}
+
+// Trim drops the empty rows at the end of a table, and its memory if all are empty.
+func Trim[T any](table []*T) []*T {
+	for len(table) > 0 && table[len(table)-1] == nil {
+		table = table[:len(table)-1]
+	}
+	if len(table) == 0 {
+		return nil
+	}
+	return table
+}

@@ -28,10 +28,16 @@ type Queue[T any] struct {
 	sequence uint64
 }
 
-// New returns an empty queue.
-func New[T any]() *Queue[T] {
+// New returns an empty queue, in which timers for the same time go in the order of setting.
+func New[T any]() *Queue[T] { return NewWithTies(func(_, _ T) int { return 0 }) }
+
+// NewWithTies returns an empty queue that orders the timers for the same time by their values.
+func NewWithTies[T any](order func(a, b T) int) *Queue[T] {
 	return &Queue[T]{entries: btree.NewG(16, func(a, b entry[T]) bool {
 		if c := a.at.Compare(b.at); c != 0 {
+			return c < 0
+		}
+		if c := order(a.value, b.value); c != 0 {
 			return c < 0
 		}
 		return a.sequence < b.sequence
@@ -43,7 +49,8 @@ func (q *Queue[T]) Set(t *Timer, at time.Time, value T) {
 	if t.sequence != 0 && t.at.Equal(at) {
 		return
 	}
-	if q.Stop(t); at.IsZero() {
+	q.Stop(t, value)
+	if at.IsZero() {
 		return
 	}
 	q.sequence++
@@ -60,17 +67,17 @@ func (q *Queue[T]) Raise(t *Timer, at time.Time, value T) {
 }
 
 // Stop takes a timer out, if it is set.
-func (q *Queue[T]) Stop(t *Timer) {
+func (q *Queue[T]) Stop(t *Timer, value T) {
 	if t.sequence != 0 {
-		q.entries.Delete(entry[T]{Timer: *t})
+		q.entries.Delete(entry[T]{Timer: *t, value: value})
 		*t = Timer{}
 	}
 }
 
-// Next returns the earliest deadline.
-func (q *Queue[T]) Next() (_ time.Time, ok bool) {
-	first, ok := q.entries.Min()
-	return first.at, ok
+// Next returns the earliest deadline, or the zero time.
+func (q *Queue[T]) Next() time.Time {
+	first, _ := q.entries.Min()
+	return first.at
 }
 
 // PopDue stops the earliest timer and returns its value, if it is due.
@@ -79,7 +86,7 @@ func (q *Queue[T]) PopDue(now time.Time) (value T, ok bool) {
 	if !ok || first.at.After(now) {
 		return value, false
 	}
-	q.Stop(first.timer)
+	q.Stop(first.timer, first.value)
 	return first.value, true
 }
 
@@ -89,6 +96,14 @@ func (q *Queue[T]) PopAfter(now time.Time) (value T, ok bool) {
 	if !ok || !last.at.After(now) {
 		return value, false
 	}
-	q.Stop(last.timer)
+	q.Stop(last.timer, last.value)
 	return last.value, true
+}
+
+// Earlier returns the earlier of two times, where the zero time is never.
+func Earlier(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
 }

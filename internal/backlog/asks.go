@@ -1,0 +1,124 @@
+package backlog
+
+import (
+	"math"
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/backoff"
+	"github.com/berth-scheduler/berth/internal/rank"
+	"github.com/berth-scheduler/berth/internal/waits"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// An Ask takes turns for an app's tasks that fare alike, or for its gang's missing places. Others only read it, but for Notes.
+type Ask struct {
+	// What each turn reads comes first, to share cache lines.
+	Key
+	// Task is the one that has waited longest, and Count how many there are. A gang's ask has none.
+	Task       *placement.Task
+	Count      int
+	head, tail int32
+	waits.Sleeper
+
+	slot int // in App.Asks
+	// Notes are the caller's own.
+	Notes any
+}
+
+// A Key is what the tasks of an ask have in common.
+type Key struct {
+	App   *App
+	Shape *placement.Shape // nil for a gang's places
+	Group *placement.Group
+	// alone is set for a task that has a hold, a back-off or a locality of its own.
+	alone         *placement.Task
+	RunLimit      time.Duration
+	priority      int32
+	NeverPreempts bool
+	holds         bool // the task has an earmark or a reservation
+}
+
+// AskOf returns the ask that has a node of the turn order, or nil for nil.
+func AskOf(n *rank.Node) *Ask {
+	if n == nil {
+		return nil
+	}
+	return n.Value.(*Ask)
+}
+
+// IsGang reports whether the ask is for a gang's missing places.
+func (a *Ask) IsGang() bool { return a.Shape == nil }
+
+// Owner returns whose back-offs bind the ask.
+func (a *Ask) Owner() backoff.Owner { return backoff.Owner{App: a.App.Handle, Task: a.Task} }
+
+// keyOf says in which ask a task belongs. That follows from the state alone, so a restart finds the same asks.
+func (b *Backlog) keyOf(a *App, t *placement.Task, holds bool) Key {
+	key := Key{App: a, Shape: t.Shape(), Group: t.Group(), RunLimit: t.RunLimit(), priority: t.Priority(),
+		NeverPreempts: t.NeverPreempts(), holds: holds}
+	if holds || t.Locality() != nil || b.backsOff(t) {
+		key.alone = t
+	}
+	return key
+}
+
+func (b *Backlog) backsOff(t *placement.Task) bool {
+	if !b.backoffs.Has(t.App()) {
+		return false
+	}
+	return b.backoffs.Get(backoff.Start, backoff.Of(t)).Length > 0 || b.backoffs.Get(backoff.Claim, backoff.Of(t)).Length > 0
+}
+
+// ask finds or makes the ask with a key.
+func (b *Backlog) ask(key Key) *Ask {
+	if b.lastAsk != nil && b.lastAsk.Key == key {
+		return b.lastAsk
+	}
+	a := b.asks[key]
+	if a == nil {
+		a = &Ask{Key: key, slot: len(key.App.Asks), head: none, tail: none}
+		a.Value, a.Priority, a.AppID = a, key.priority, key.App.Handle.ID()
+		a.Arrival.At = math.MinInt64 // a gang's places go before any task
+		key.App.Asks, b.asks[key] = append(key.App.Asks, a), a
+		b.tree.AddRequest(&key.App.node, &a.Node)
+		b.waits.Wake(&a.Sleeper)
+	}
+	b.lastAsk = a
+	return a
+}
+
+func (b *Backlog) removeAsk(a *Ask) {
+	b.waits.Forget(&a.Sleeper)
+	b.tree.Remove(&a.Node)
+	app := a.App
+	last := len(app.Asks) - 1
+	app.Asks[a.slot], app.Asks[last].slot = app.Asks[last], a.slot
+	app.Asks[last], app.Asks = nil, app.Asks[:last]
+	delete(b.asks, a.Key)
+	if b.lastAsk == a {
+		b.lastAsk = nil
+	}
+}
+
+// SetGangSeeks gives an app an ask for its gang's missing places, or takes that away.
+func (b *Backlog) SetGangSeeks(a *App, seeks bool) {
+	if !seeks {
+		if a.Gang != nil {
+			b.removeAsk(a.Gang)
+			a.Gang = nil
+		}
+		return
+	}
+	if a.Gang == nil {
+		a.Gang = b.ask(Key{App: a})
+	}
+	// It has the priority of the highest pending member, so that the gang's turn comes before theirs.
+	priority, found := a.Handle.Priority(), false
+	for _, ask := range a.Asks {
+		if ask.Group != nil && (!found || ask.Priority > priority) {
+			priority, found = ask.Priority, true
+		}
+	}
+	a.Gang.Priority = priority
+	b.tree.Touch(&a.Gang.Node)
+}

@@ -1,0 +1,156 @@
+// Package backlog knows what waits, grouped into asks, and since when.
+//
+// It keeps the turn order filled: queues, their apps, and the apps' asks. Since when
+// each task has waited is state. All else follows from that, the ledger and the back-offs.
+// Nothing here is safe for concurrent use.
+package backlog
+
+import (
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/backoff"
+	"github.com/berth-scheduler/berth/internal/rank"
+	"github.com/berth-scheduler/berth/internal/slots"
+	"github.com/berth-scheduler/berth/internal/timers"
+	"github.com/berth-scheduler/berth/internal/waits"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// A Backlog is all that waits. Use [New].
+type Backlog struct {
+	tree     *rank.Tree
+	waits    *waits.Waits
+	backoffs *backoff.Table
+	view     placement.View
+
+	queues  map[*placement.Pool]*Queue
+	apps    []*App // by index
+	asks    map[Key]*Ask
+	lastAsk *Ask                // tasks mostly come in runs of equals
+	waiters slots.Paged[waiter] // by task index
+	waiting int
+
+	touched  []*App
+	byLatest *timers.Queue[*App] // by when their latest task began to wait
+}
+
+// New returns an empty backlog, which follows a live view.
+func New(tree *rank.Tree, w *waits.Waits, backoffs *backoff.Table, v placement.View) *Backlog {
+	return &Backlog{tree: tree, waits: w, backoffs: backoffs, view: v,
+		queues: map[*placement.Pool]*Queue{}, asks: map[Key]*Ask{}, byLatest: timers.New[*App]()}
+}
+
+// An App is an app's place in the turn order. Others only read it.
+type App struct {
+	// What each turn reads comes first, to share cache lines.
+	Handle *placement.App
+	Queue  *Queue
+	// Pools are kept, since the ledger forgets them before the app's last changes are observed.
+	Pools   []*placement.Pool
+	Removed bool
+
+	touched bool
+	capped  bool // one of its pools has a cap on running apps
+	active  bool // only followed if it is capped
+
+	node rank.Node
+	Asks []*Ask
+	// Gang is the ask for its gang's missing places, or nil while there are none.
+	Gang *Ask
+
+	latest timers.Timer
+	slot   int // in Queue.Apps
+}
+
+// Waiting returns how many tasks wait.
+func (b *Backlog) Waiting() int { return b.waiting }
+
+// App returns the place of an app that has been added.
+func (b *Backlog) App(handle *placement.App) *App { return b.apps[handle.Index()] }
+
+// Apps yields all apps, in no particular order.
+func (b *Backlog) Apps(yield func(*App) bool) {
+	for _, a := range b.apps {
+		if a != nil && !yield(a) {
+			return
+		}
+	}
+}
+
+// AddApp adds an app, of which nothing waits yet.
+func (b *Backlog) AddApp(handle *placement.App) *App {
+	a := &App{Handle: handle}
+	a.node.Rule = rank.AppRule()
+	a.node.Arrival = rank.Arrival{At: handle.Submitted().UnixMicro(), Sequence: handle.Sequence()}
+	b.apps = slots.Extend(b.apps, handle.Index())
+	b.apps[handle.Index()] = a
+	b.join(a)
+	return a
+}
+
+// RemoveApp removes an app with all of it that waits.
+func (b *Backlog) RemoveApp(a *App) {
+	b.SetGangSeeks(a, false)
+	for len(a.Asks) > 0 {
+		b.Dequeue(a.Asks[len(a.Asks)-1].Task)
+	}
+	b.Touch(a) // the shares of its queues have changed
+	b.leave(a)
+	b.byLatest.Stop(&a.latest, a)
+	a.Removed, b.apps[a.Handle.Index()] = true, nil
+	b.apps = slots.Trim(b.apps)
+	if len(b.apps) == 0 {
+		b.waiters = slots.Paged[waiter]{}
+	}
+}
+
+// Touch notes that something about an app has changed.
+func (b *Backlog) Touch(a *App) {
+	if !a.touched {
+		a.touched, b.touched = true, append(b.touched, a)
+	}
+}
+
+// Settle calls follow for each app that was touched, which may change that app's asks, and then ranks the app again.
+func (b *Backlog) Settle(follow func(*App)) {
+	if len(b.touched) == 0 {
+		return
+	}
+	for _, a := range b.touched {
+		follow(a)
+		a.touched = false
+		b.rerank(a)
+		// A cap holds back only an app that does not run yet.
+		if a.capped && a.active != b.view.Active(a.Handle) {
+			a.active = !a.active
+			b.Wake(a)
+		}
+	}
+	b.touched = slots.Emptied(b.touched)
+}
+
+// Wake wakes all of an app's asks.
+func (b *Backlog) Wake(a *App) {
+	for _, ask := range a.Asks {
+		b.waits.Wake(&ask.Sleeper)
+	}
+}
+
+// WakeAll forgets what each ask waits for.
+func (b *Backlog) WakeAll() {
+	for a := range b.Apps {
+		for _, ask := range a.Asks {
+			b.waits.Forget(&ask.Sleeper)
+		}
+	}
+}
+
+// InTurnOrder returns a copy of some asks of one app, sorted.
+func (b *Backlog) InTurnOrder(asks []*Ask) []*Ask {
+	return slices.SortedFunc(slices.Values(asks), func(x, y *Ask) int { return b.tree.Compare(&x.Node, &y.Node) })
+}
+
+// Kept counts the entries of its tables, for tests of what is freed.
+func (b *Backlog) Kept() int {
+	return len(b.queues) + len(b.apps) + len(b.asks) + b.waiting + b.waiters.Len() + b.tree.Root.Len()
+}

@@ -1,0 +1,157 @@
+package backlog
+
+import (
+	"iter"
+	"maps"
+	"math/big"
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/rank"
+	"github.com/berth-scheduler/berth/internal/units"
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/queue"
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// A Queue is the place in the turn order of a queue that has apps beneath it. Others only read it.
+type Queue struct {
+	Node   *rank.Node
+	Pool   *placement.Pool
+	Parent *Queue
+	// Apps are its own, in no particular order. Only a reload can leave some in a parent.
+	Apps []*App
+	// pending is what they wait for, by resource. It is nil, and not kept, until someone asks.
+	pending map[string]*big.Int
+}
+
+// Queues yields the queues that have apps beneath them, in no particular order.
+func (b *Backlog) Queues() iter.Seq[*Queue] { return maps.Values(b.queues) }
+
+// join puts an app beneath its queue.
+func (b *Backlog) join(a *App) {
+	a.Pools = b.view.PoolsOf(a.Handle)
+	a.capped = slices.ContainsFunc(a.Pools, func(p *placement.Pool) bool { return p.Quota().MaxApps > 0 })
+	a.Queue = b.queue(a.Pools[0])
+	a.slot, a.Queue.Apps = len(a.Queue.Apps), append(a.Queue.Apps, a)
+	b.tree.AddGroup(a.Queue.Node, &a.node)
+	b.Touch(a)
+}
+
+// leave undoes join, and drops the queues that are then empty.
+func (b *Backlog) leave(a *App) {
+	b.tree.Remove(&a.node)
+	apps, last := a.Queue.Apps, len(a.Queue.Apps)-1
+	apps[a.slot], apps[last].slot = apps[last], a.slot
+	apps[last], a.Queue.Apps = nil, apps[:last]
+	for q := a.Queue; q != nil && q.Node.Len() == 0; q = q.Parent {
+		delete(b.queues, q.Pool)
+		if q.Parent != nil {
+			b.tree.Remove(q.Node)
+		}
+	}
+}
+
+// queue finds or makes the place of a queue.
+func (b *Backlog) queue(pool *placement.Pool) *Queue {
+	if q := b.queues[pool]; q != nil {
+		return q
+	}
+	q := &Queue{Node: &b.tree.Root, Pool: pool}
+	if pool.Parent() != nil {
+		q.Parent, q.Node = b.queue(pool.Parent()), new(rank.Node)
+		b.tree.AddGroup(q.Parent.Node, q.Node)
+	}
+	q.Node.Rule = rank.QueueRule(pool.Queue(), pool.Queue().Order() == queue.Fair)
+	b.queues[pool] = q
+	return q
+}
+
+// Reload moves every app to its queue in the view's present tree.
+func (b *Backlog) Reload() {
+	for a := range b.Apps {
+		b.leave(a)
+	}
+	for a := range b.Apps {
+		b.join(a)
+	}
+}
+
+// rerank gives an app and its queues their present shares.
+func (b *Backlog) rerank(a *App) {
+	if a.Queue.Node.Rule.ByShare {
+		a.node.Share = b.view.AppShare(a.Handle)
+	}
+	for q := a.Queue; q.Parent != nil; q = q.Parent {
+		q.Node.Share = b.view.PoolShare(q.Pool)
+		if a.Removed { // its nearest queues may have gone too, so each is touched
+			b.tree.Touch(q.Node)
+		}
+	}
+	b.tree.Touch(&a.node)
+}
+
+// Resized follows a change in the cluster's capacity, against which shares are measured.
+// An app that has no share, or whose queue takes no notice of it, stays where it is.
+func (b *Backlog) Resized() {
+	for _, q := range b.queues {
+		if q.Parent != nil {
+			q.Node.Share = b.view.PoolShare(q.Pool)
+			b.tree.Touch(q.Node)
+		}
+		if !q.Node.Rule.ByShare {
+			continue
+		}
+		for _, a := range q.Apps {
+			if a.node.Share.Compare(resources.Share{}) > 0 {
+				a.node.Share = b.view.AppShare(a.Handle)
+				b.tree.Touch(&a.node)
+			}
+		}
+	}
+}
+
+// Pending returns what the tasks of one queue's own apps wait for and hold nothing for, up to the cluster's capacity.
+func (b *Backlog) Pending(pool *placement.Pool) resources.Vector {
+	q := b.queues[pool]
+	if q == nil {
+		return resources.Vector{}
+	}
+	if q.pending == nil {
+		q.pending = map[string]*big.Int{}
+		for _, a := range q.Apps {
+			for _, ask := range a.Asks {
+				q.countPending(ask, ask.Count)
+			}
+		}
+	}
+	var amounts []resources.Amount
+	for total := range b.view.Capacity().All() {
+		if sum := q.pending[total.Name()]; sum == nil {
+			continue
+		} else if sum.IsInt64() && sum.Int64() < units.Raw(total) {
+			total = units.Amount(total.Name(), sum.Int64())
+		}
+		amounts = append(amounts, total)
+	}
+	pending, _ := resources.New(amounts...) // the names are those of a vector
+	return pending
+}
+
+// countPending adds some of an ask's tasks to what is pending, if that is kept. No limit bounds the sums.
+func (q *Queue) countPending(ask *Ask, tasks int) {
+	if q.pending == nil || ask.IsGang() || ask.holds {
+		return
+	}
+	for a := range ask.Shape.Demand().All() {
+		sum := q.pending[a.Name()]
+		if sum == nil {
+			sum = new(big.Int)
+			q.pending[a.Name()] = sum
+		}
+		amount := big.NewInt(units.Raw(a))
+		sum.Add(sum, amount.Mul(amount, big.NewInt(int64(tasks))))
+		if sum.Sign() == 0 {
+			delete(q.pending, a.Name())
+		}
+	}
+}

@@ -1,0 +1,175 @@
+package backlog
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/rank"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// none ends the list of an ask's tasks.
+const none = -1
+
+// A waiter is a pending task. Those of one ask form a list, by arrival.
+type waiter struct {
+	task       *placement.Task
+	ask        *Ask
+	since      time.Time
+	prev, next int32
+}
+
+func (w *waiter) arrival() rank.Arrival {
+	return rank.Arrival{At: w.since.UnixMicro(), Sequence: w.task.Sequence()}
+}
+
+func (b *Backlog) at(index int32) *waiter { return b.waiters.At(int(index)) }
+
+// waiter returns nil for a task that does not wait.
+func (b *Backlog) waiter(t *placement.Task) *waiter {
+	if t.Index() < b.waiters.Len() && b.waiters.At(t.Index()).task == t {
+		return b.waiters.At(t.Index())
+	}
+	return nil
+}
+
+// AskFor returns the ask of a task, or nil if it does not wait.
+func (b *Backlog) AskFor(t *placement.Task) *Ask {
+	if w := b.waiter(t); w != nil {
+		return w.ask
+	}
+	return nil
+}
+
+// Since returns when a task began to wait, or the zero time if it does not.
+func (b *Backlog) Since(t *placement.Task) time.Time {
+	if w := b.waiter(t); w != nil {
+		return w.since
+	}
+	return time.Time{}
+}
+
+// Tasks yields the tasks of an ask, first the one that has waited longest.
+func (b *Backlog) Tasks(a *Ask) iter.Seq[*placement.Task] {
+	return func(yield func(*placement.Task) bool) {
+		for i := a.head; i != none && yield(b.at(i).task); {
+			i = b.at(i).next
+		}
+	}
+}
+
+// Enqueue makes a task that holds nothing wait, since a time.
+func (b *Backlog) Enqueue(a *App, t *placement.Task, since time.Time) {
+	b.enqueue(b.keyOf(a, t, false), t, since)
+}
+
+func (b *Backlog) enqueue(key Key, t *placement.Task, since time.Time) {
+	into, index := b.ask(key), int32(t.Index())
+	b.waiters.Extend(t.Index())
+	w := b.at(index)
+	*w = waiter{task: t, ask: into, since: since}
+	prev, next := b.neighbours(into, w)
+	b.link(into, prev, index)
+	b.link(into, index, next)
+	into.Count++
+	b.waiting++
+	key.App.Queue.countPending(into, 1)
+	if prev == none || b.at(prev).since != since {
+		b.byLatest.Raise(&key.App.latest, since, key.App)
+	}
+	b.Touch(key.App)
+}
+
+// neighbours returns between which of an ask's tasks a new one belongs. That is nearly always at one end, so it looks from both.
+func (b *Backlog) neighbours(a *Ask, w *waiter) (prev, next int32) {
+	arrival := w.arrival()
+	for front, back := a.head, a.tail; front != none; front, back = b.at(front).next, b.at(back).prev {
+		if arrival.Compare(b.at(back).arrival()) > 0 {
+			return back, b.at(back).next
+		}
+		if arrival.Compare(b.at(front).arrival()) < 0 {
+			return b.at(front).prev, front
+		}
+	}
+	return none, none
+}
+
+// Dequeue stops a task from waiting, if it does.
+func (b *Backlog) Dequeue(t *placement.Task) {
+	w := b.waiter(t)
+	if w == nil {
+		return
+	}
+	a, prev, next := w.ask, w.prev, w.next
+	*w = waiter{}
+	a.Count--
+	b.waiting--
+	a.App.Queue.countPending(a, -1)
+	b.Touch(a.App)
+	if a.Count == 0 {
+		b.removeAsk(a)
+	} else {
+		b.link(a, prev, next)
+	}
+}
+
+// link makes next follow prev among an ask's tasks.
+func (b *Backlog) link(a *Ask, prev, next int32) {
+	if next == none {
+		a.tail = prev
+	} else {
+		b.at(next).prev = prev
+	}
+	if prev != none {
+		b.at(prev).next = next
+		return
+	}
+	// What was found out about the task that was first is not yet known of this one.
+	first := b.at(next)
+	a.head, a.Task, a.Arrival = next, first.task, first.arrival()
+	b.waits.Wake(&a.Sleeper)
+	b.tree.Touch(&a.Node)
+}
+
+// Regroup moves a waiting task whose hold or back-offs have changed to the ask in which it now belongs, and wakes that.
+func (b *Backlog) Regroup(t *placement.Task) {
+	w := b.waiter(t)
+	if w == nil {
+		return
+	}
+	key, since := b.keyOf(w.ask.App, t, b.view.HoldOf(t) != nil), w.since
+	if key == w.ask.Key {
+		b.waits.Wake(&w.ask.Sleeper)
+		return
+	}
+	b.Dequeue(t)
+	b.enqueue(key, t, since)
+}
+
+// Rewind follows a clock that has gone back: each task that began to wait after now begins now.
+func (b *Backlog) Rewind(now time.Time) {
+	var early []*placement.Task
+	for a, ok := b.byLatest.PopAfter(now); ok; a, ok = b.byLatest.PopAfter(now) {
+		b.byLatest.Set(&a.latest, now, a)
+		for _, ask := range a.Asks {
+			for i := ask.tail; i != none && b.at(i).arrival().At >= now.UnixMicro(); i = b.at(i).prev {
+				if b.at(i).since.After(now) {
+					early = append(early, b.at(i).task)
+				}
+			}
+		}
+	}
+	slices.SortFunc(early, func(x, y *placement.Task) int {
+		return cmp.Or(placement.CompareArrival(x.App(), y.App()), cmp.Compare(x.Sequence(), y.Sequence()))
+	})
+	keys := make([]Key, len(early))
+	for i, t := range early {
+		keys[i] = b.AskFor(t).Key
+		b.Dequeue(t)
+	}
+	for i, t := range early {
+		b.enqueue(keys[i], t, now)
+	}
+}

@@ -1,0 +1,189 @@
+// Package backoff keeps what a Scheduler leaves undone until a time. This is state: a restart stores it.
+package backoff
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/input"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// A Kind says what is left undone. The values are stored.
+type Kind string
+
+// The kinds.
+const (
+	// Start is that of a task whose start was refused.
+	Start Kind = "start"
+	// Claim is that of a task or a gang whose last claim came to nothing.
+	Claim Kind = "claim"
+	// Reserve is the pause of an app whose last reservation came to nothing.
+	Reserve Kind = "reserve"
+	// Evict spares the run of a task whose eviction was refused.
+	Evict Kind = "evict"
+	// Overdue is the time until the host is told again that the run of a task is overdue.
+	Overdue Kind = "overdue"
+)
+
+func kinds() []Kind { return []Kind{Start, Claim, Reserve, Evict, Overdue} }
+
+// Longest is where doubling stops.
+const Longest = time.Minute
+
+// A Backoff is one wait. The zero value is none. It is kept after it has ended, so that the next can be longer.
+type Backoff struct {
+	Length time.Duration
+	Until  time.Time
+}
+
+// From returns a wait that begins now.
+func From(now time.Time, length time.Duration) Backoff { return Backoff{length, now.Add(length)} }
+
+// Doubled returns the wait that follows another refusal.
+func (b Backoff) Doubled(now time.Time) Backoff {
+	return From(now, max(2*min(b.Length, Longest/2), time.Second))
+}
+
+// InForce reports whether the wait is not over.
+func (b Backoff) InForce(now time.Time) bool { return now.Before(b.Until) }
+
+// An Owner is a task of an app, or with a nil Task the app or its gang.
+type Owner struct {
+	App  *placement.App
+	Task *placement.Task
+}
+
+// Of returns the owner that is a task.
+func Of(t *placement.Task) Owner { return Owner{t.App(), t} }
+
+type key struct {
+	kind Kind
+	task *placement.Task
+}
+
+// A Table holds back-offs. The zero value is empty. It is not safe for concurrent use.
+type Table struct {
+	byApp  map[*placement.App]map[key]Backoff
+	latest time.Time // the latest time that it has seen
+}
+
+// Len returns how many apps have a back-off.
+func (t *Table) Len() int { return len(t.byApp) }
+
+// Has reports whether an app or one of its tasks has a back-off.
+func (t *Table) Has(app *placement.App) bool { return len(t.byApp) > 0 && t.byApp[app] != nil }
+
+// Get returns a back-off, or the zero value.
+func (t *Table) Get(kind Kind, o Owner) Backoff {
+	if len(t.byApp) == 0 {
+		return Backoff{}
+	}
+	return t.byApp[o.App][key{kind, o.Task}]
+}
+
+// Set replaces a back-off.
+func (t *Table) Set(kind Kind, o Owner, b Backoff) {
+	if t.byApp == nil {
+		t.byApp = map[*placement.App]map[key]Backoff{}
+	}
+	if t.byApp[o.App] == nil {
+		t.byApp[o.App] = map[key]Backoff{}
+	}
+	t.byApp[o.App][key{kind, o.Task}] = b
+	if began := b.Until.Add(-b.Length); began.After(t.latest) {
+		t.latest = began
+	}
+}
+
+// Double replaces a back-off by one that is twice as long, and returns that.
+func (t *Table) Double(kind Kind, o Owner, now time.Time) Backoff {
+	b := t.Get(kind, o).Doubled(now)
+	t.Set(kind, o, b)
+	return b
+}
+
+// Delete removes an owner's back-offs of some kinds.
+func (t *Table) Delete(o Owner, kinds ...Kind) {
+	if !t.Has(o.App) {
+		return
+	}
+	for _, kind := range kinds {
+		delete(t.byApp[o.App], key{kind, o.Task})
+	}
+	if len(t.byApp[o.App]) == 0 {
+		delete(t.byApp, o.App)
+	}
+}
+
+// DeleteTask removes all the back-offs of a task.
+func (t *Table) DeleteTask(task *placement.Task) { t.Delete(Of(task), kinds()...) }
+
+// DeleteApp removes all the back-offs of an app and its tasks.
+func (t *Table) DeleteApp(app *placement.App) { delete(t.byApp, app) }
+
+// Rewind follows the time of a pass. If the clock has gone back, each back-off that began
+// later begins now, and it returns the apps that have one in force, perhaps once more.
+func (t *Table) Rewind(now time.Time) (apps []*placement.App) {
+	wentBack := now.Before(t.latest)
+	t.latest = now
+	if !wentBack {
+		return nil
+	}
+	for app, backoffs := range t.byApp {
+		inForce := false
+		for k, b := range backoffs {
+			if restarted := From(now, b.Length); restarted.Until.Before(b.Until) {
+				backoffs[k] = restarted
+			}
+			inForce = inForce || b.InForce(now)
+		}
+		if inForce {
+			apps = append(apps, app)
+		}
+	}
+	slices.SortFunc(apps, placement.CompareArrival)
+	return apps
+}
+
+// Records returns the table as plain data.
+func (t *Table) Records() (records []placement.BackoffRecord) {
+	for app, backoffs := range t.byApp {
+		for k, b := range backoffs {
+			record := placement.BackoffRecord{Kind: string(k.kind), App: app.ID(), Length: b.Length, Until: b.Until}
+			if k.task != nil {
+				record.Task = k.task.ID()
+			}
+			records = append(records, record)
+		}
+	}
+	slices.SortFunc(records, func(a, b placement.BackoffRecord) int {
+		return cmp.Or(cmp.Compare(a.App, b.App), cmp.Compare(a.Task, b.Task), cmp.Compare(a.Kind, b.Kind))
+	})
+	return records
+}
+
+// Restore reads what Records returned, in any order. It ignores a record whose owner has gone.
+func (t *Table) Restore(l *placement.Ledger, records []placement.BackoffRecord) error {
+	for _, record := range records {
+		kind, o := Kind(record.Kind), Owner{l.View().App(record.App), l.Task(record.App, record.Task)}
+		var fault error
+		switch {
+		case !slices.Contains(kinds(), kind):
+			fault = fmt.Errorf("%w: the kind %s", placement.ErrUnknown, input.Quote(record.Kind))
+		case record.Length < 0 || record.Until.IsZero():
+			fault = fmt.Errorf("%w: it needs an end, and a length that is not negative", placement.ErrInvalid)
+		case o.App == nil || (o.Task == nil && record.Task != ""):
+			continue
+		case !t.Get(kind, o).Until.IsZero():
+			fault = placement.ErrDuplicate
+		}
+		if fault != nil {
+			return &placement.InputError{What: "back-off of app", Name: record.App, Err: fault}
+		}
+		t.Set(kind, o, Backoff{record.Length, record.Until})
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+// Package gangwatch follows gangs between their turns: what they have lost, what they
+// are missing, and when their deadlines come. All of it follows from the ledger.
+package gangwatch
+
+import (
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/gang"
+	"github.com/berth-scheduler/berth/internal/slots"
+	"github.com/berth-scheduler/berth/internal/timers"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// Gangs follows all gangs. Use [New]. It is not safe for concurrent use.
+type Gangs struct {
+	view placement.View
+	// unusedFor is how long the placeholders of a gang without a timeout wait for members.
+	unusedFor time.Duration
+	byIndex   []*watch
+	deadlines *timers.Queue[*watch]
+	losses    []*watch
+}
+
+type watch struct {
+	app      *placement.App
+	timer    timers.Timer
+	recorded summary
+	missing  []placement.Batch // nil until someone asks
+
+	lostMember, lostPlace bool
+}
+
+// A summary differs whenever a gang's record does.
+type summary struct {
+	clock            placement.Clock
+	finished, waived int
+}
+
+// New returns Gangs that follow a live view.
+func New(v placement.View, unusedFor time.Duration) *Gangs {
+	byArrival := func(a, b *watch) int { return placement.CompareArrival(a.app, b.app) }
+	return &Gangs{view: v, unusedFor: unusedFor, deadlines: timers.NewWithTies(byArrival)}
+}
+
+// Add follows a gang, whose present record the host has.
+func (gs *Gangs) Add(app *placement.App) {
+	gs.byIndex = slots.Extend(gs.byIndex, app.Index())
+	gs.byIndex[app.Index()] = &watch{app: app, recorded: gs.summarise(app)}
+}
+
+// Remove stops following a gang.
+func (gs *Gangs) Remove(app *placement.App) {
+	g := gs.byIndex[app.Index()]
+	gs.deadlines.Stop(&g.timer, g)
+	gs.byIndex[app.Index()] = nil
+	gs.byIndex = slots.Trim(gs.byIndex)
+}
+
+func (gs *Gangs) summarise(app *placement.App) summary {
+	state, _ := gs.view.Gang(app)
+	sum := summary{clock: state.Clock()}
+	for group := range app.Groups() {
+		p := state.Progress(group)
+		sum.finished, sum.waived = sum.finished+p.Finished, sum.waived+p.Waived
+	}
+	return sum
+}
+
+// Observe notes what a gang has lost through a change.
+func (gs *Gangs) Observe(c *placement.Change) {
+	var lostMember, lostPlace bool
+	switch {
+	case c.Kind == placement.RunEnded && c.Run.Task().Group() != nil:
+		_, wasEvicted := c.Run.Eviction()
+		finished := c.Cause == placement.Finished && !gs.view.Pending(c.Run.Task())
+		lostPlace = !finished
+		lostMember = !finished && !wasEvicted && c.Cause != placement.Refused
+	case c.Kind == placement.RunEvicted && c.Run.Task().Group() != nil:
+		lostPlace = true // a host's own proposal may have left the gang a reservation
+	case c.Kind == placement.HoldEnded && c.Hold.Group() != nil:
+		lostPlace = c.Cause == placement.Lost || c.Cause == placement.Evicted
+	}
+	if !lostPlace {
+		return
+	}
+	g := gs.byIndex[c.App.Index()]
+	if !g.lostPlace {
+		gs.losses = append(gs.losses, g)
+	}
+	g.lostPlace, g.lostMember = true, g.lostMember || lostMember
+}
+
+// HasLosses reports whether there is a loss to follow up.
+func (gs *Gangs) HasLosses() bool { return len(gs.losses) > 0 }
+
+// FollowLoss applies the rules for the losses of the next gang that has any.
+func (gs *Gangs) FollowLoss(d *placement.Draft) {
+	g := gs.losses[0]
+	gs.losses[0], gs.losses = nil, gs.losses[1:]
+	if g.lostMember {
+		gang.MemberLost(d, g.app)
+	}
+	gang.PlaceLost(d, g.app)
+	g.lostMember, g.lostPlace = false, false
+}
+
+// Settle follows any change to a gang. It returns the gang's record if the host needs it anew.
+func (gs *Gangs) Settle(app *placement.App) *placement.GangRecord {
+	g := gs.byIndex[app.Index()]
+	g.missing = nil
+	gs.deadlines.Set(&g.timer, gs.Deadline(app), g)
+	sum := gs.summarise(app)
+	if sum == g.recorded {
+		return nil
+	}
+	g.recorded = sum
+	state, _ := gs.view.Gang(app)
+	return new(state.Record())
+}
+
+// Deadline returns when a gang times out or its unused placeholders go, or the zero time.
+func (gs *Gangs) Deadline(app *placement.App) time.Time {
+	if since, unused := gang.UnusedSince(gs.view, app); unused {
+		return since.Add(gs.unusedFor)
+	}
+	state, _ := gs.view.Gang(app)
+	return state.Clock().Deadline
+}
+
+// PopDue returns a gang whose deadline has come, or nil. Settle sets its timer again.
+func (gs *Gangs) PopDue(now time.Time) *placement.App {
+	if g, ok := gs.deadlines.PopDue(now); ok {
+		return g.app
+	}
+	return nil
+}
+
+// NextDue returns the next deadline, or the zero time.
+func (gs *Gangs) NextDue() time.Time { return gs.deadlines.Next() }
+
+// Missing returns what [gang.Missing] does. Where nothing but the gang itself decides that, it is kept until Settle.
+func (gs *Gangs) Missing(app *placement.App, present func(*placement.Task) bool) []placement.Batch {
+	g := gs.byIndex[app.Index()]
+	if present != nil { // who is there depends on the time
+		g.missing = nil
+		return gang.Missing(gs.view, app, present)
+	}
+	missing := g.missing
+	if missing == nil {
+		missing = gang.Missing(gs.view, app, nil)
+	}
+	// Which of several shapes is the largest depends on the cluster.
+	if !slices.ContainsFunc(missing, func(b placement.Batch) bool { return b.Shape() != missing[0].Shape() }) {
+		g.missing = missing
+	}
+	return missing
+}
+
+// Kept counts the entries of its tables, for tests of what is freed.
+func (gs *Gangs) Kept() int { return len(gs.byIndex) + len(gs.losses) }

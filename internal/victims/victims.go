@@ -1,0 +1,95 @@
+// Package victims knows which runs are leaving, and when each is overdue. It follows from the ledger and the back-offs.
+package victims
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/backoff"
+	"github.com/berth-scheduler/berth/internal/timers"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// Victims follows the runs that are leaving. Use [New]. It is not safe for concurrent use.
+type Victims struct {
+	backoffs *backoff.Table
+	repeat   time.Duration
+	byID     map[placement.RunID]*victim
+	overdue  *timers.Queue[*victim]
+}
+
+type victim struct {
+	id    placement.RunID
+	run   *placement.Run
+	timer timers.Timer
+}
+
+// New returns Victims that are overdue again after each further grace, and at most once a second.
+func New(backoffs *backoff.Table, grace time.Duration) *Victims {
+	return &Victims{backoffs: backoffs, repeat: max(grace, time.Second), byID: map[placement.RunID]*victim{},
+		overdue: timers.NewWithTies(func(a, b *victim) int { return cmp.Compare(a.id, b.id) })}
+}
+
+// Update takes the latest version of a run, and follows it for as long as it is leaving.
+func (vs *Victims) Update(r *placement.Run, now time.Time) {
+	eviction, leaving := r.Eviction()
+	if !leaving {
+		vs.Forget(r)
+		return
+	}
+	v := vs.byID[r.ID()]
+	if v == nil {
+		v = &victim{id: r.ID()}
+		vs.byID[r.ID()] = v
+	}
+	v.run = r
+	due := eviction.Deadline
+	if again := vs.backoffs.Get(backoff.Overdue, backoff.Of(r.Task())).Until; again.After(due) {
+		due = again
+	}
+	vs.overdue.Set(&v.timer, cmp.Or(due, now), v)
+}
+
+// Forget stops following a run.
+func (vs *Victims) Forget(r *placement.Run) {
+	if v := vs.byID[r.ID()]; v != nil {
+		vs.overdue.Stop(&v.timer, v)
+		vs.backoffs.Delete(backoff.Of(r.Task()), backoff.Overdue)
+		delete(vs.byID, r.ID())
+	}
+}
+
+// Run returns the victim with an id, or nil.
+func (vs *Victims) Run(id placement.RunID) *placement.Run {
+	if v := vs.byID[id]; v != nil {
+		return v.run
+	}
+	return nil
+}
+
+// AnyFor reports whether a run is leaving for an app.
+func (vs *Victims) AnyFor(app *placement.App) bool {
+	for _, v := range vs.byID {
+		if eviction, _ := v.run.Eviction(); eviction.For == app.ID() {
+			return true
+		}
+	}
+	return false
+}
+
+// PopOverdue returns a victim of which the host is to be told now that it is overdue, or nil.
+func (vs *Victims) PopOverdue(now time.Time) *placement.Run {
+	v, ok := vs.overdue.PopDue(now)
+	if !ok {
+		return nil
+	}
+	vs.backoffs.Set(backoff.Overdue, backoff.Of(v.run.Task()), backoff.From(now, vs.repeat))
+	vs.Update(v.run, now)
+	return v.run
+}
+
+// NextDue returns when the next victim is overdue, or the zero time.
+func (vs *Victims) NextDue() time.Time { return vs.overdue.Next() }
+
+// Len returns how many runs are leaving.
+func (vs *Victims) Len() int { return len(vs.byID) }

@@ -1,0 +1,117 @@
+package waits
+
+import (
+	"cmp"
+	"math"
+	"math/bits"
+	"strconv"
+
+	"github.com/berth-scheduler/berth/internal/rank"
+	"github.com/berth-scheduler/berth/internal/units"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// A class is the shapes that may go on the same nodes and are of about the same size. Real jobs differ
+// in their requests, so a gate for each shape would make every freed node cost as much as the backlog.
+type class struct {
+	family *family
+	bucket bucket
+	shape  *placement.Shape // one of them
+	gates  int
+}
+
+// A bucket has the order of magnitude of each part of a size.
+type bucket [len(rank.Size{})]uint8
+
+// anySize is the bucket for all sizes that come after a family has maxBuckets.
+func anySize() bucket { return bucket{math.MaxUint8} }
+
+// maxBuckets bounds the work for each freed node, and leaves marks for other gates.
+const maxBuckets = 64
+
+// A family is the classes that differ only in their size.
+type family struct {
+	key     string
+	classes map[bucket]*class
+}
+
+// classes holds the families that have gates, by their key.
+type classes map[string]*family
+
+// describe returns the key of a shape's family, and its size. Resources that a size has no room for are in the key.
+func describe(shape *placement.Shape, key []byte) (_ []byte, size rank.Size) {
+	key = shape.AppendPlace(key)
+	for i, demand := 0, shape.Demand(); i < demand.Len(); i++ {
+		a := demand.At(i)
+		key = append(append(key, ','), a.Name()...)
+		if i < len(size) {
+			size[i] = units.Raw(a)
+		} else {
+			key = strconv.AppendInt(append(key, '='), units.Raw(a), 10)
+		}
+	}
+	return key, size
+}
+
+func bucketOf(size rank.Size) (b bucket) {
+	for i, amount := range size {
+		b[i] = uint8(bits.Len64(uint64(amount)))
+	}
+	return b
+}
+
+// find returns a shape's class, or nil if it has none yet, and its size.
+func (cs classes) find(shape *placement.Shape) (*class, rank.Size) {
+	key, size := describe(shape, make([]byte, 0, 128))
+	f := cs[string(key)]
+	if f == nil {
+		return nil, size
+	}
+	return cmp.Or(f.classes[bucketOf(size)], f.classes[anySize()]), size
+}
+
+// add makes a class for a shape that has none.
+func (cs classes) add(shape *placement.Shape) *class {
+	key, size := describe(shape, nil)
+	f := cs[string(key)]
+	if f == nil {
+		f = &family{key: string(key), classes: map[bucket]*class{}}
+		cs[f.key] = f
+	}
+	c := &class{family: f, bucket: bucketOf(size), shape: shape}
+	if len(f.classes) >= maxBuckets {
+		c.bucket = anySize()
+	}
+	f.classes[c.bucket] = c
+	return c
+}
+
+// use counts one more, or one less, of the gates of a class, which may be nil.
+func (cs classes) use(c *class, gates int) {
+	if c == nil {
+		return
+	}
+	c.gates += gates
+	if c.gates > 0 {
+		return
+	}
+	delete(c.family.classes, c.bucket)
+	if len(c.family.classes) == 0 {
+		delete(cs, c.family.key)
+	}
+}
+
+// roomOn returns the largest size that a node has room for, or false if it takes nothing of the class that is at least least.
+func (c *class) roomOn(n placement.NodeState, least *rank.Size) (room rank.Size, ok bool) {
+	for i, demand := 0, c.shape.Demand(); i < demand.Len(); i++ {
+		a := demand.At(i)
+		needed, largest := units.Raw(a), units.Raw(n.Largest(a.Name()))
+		if i < len(room) {
+			needed, room[i] = least[i], largest
+		}
+		if largest < needed {
+			return room, false
+		}
+	}
+	return room, n.Allows(c.shape)
+}

@@ -1,0 +1,189 @@
+package waits
+
+import (
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/rank"
+	"github.com/berth-scheduler/berth/internal/timers"
+)
+
+// A gate is one wait, with the asks that sleep on it.
+type gate struct {
+	key      gateKey
+	sleepers []*Sleeper
+	// mark is zero until the gate is crowded, and while none is free. Without one, opening the gate wakes each sleeper.
+	mark    rank.Marks
+	open    bool
+	entries []entry // in the lists of the changes that open it
+	timer   timers.Timer
+	sized
+}
+
+type gateKey struct {
+	why     uint8
+	endedBy Change
+	shared  bool
+	Subject
+	class *class // in place of the Shape, for NodeFits
+}
+
+// crowd is how many sleepers make a gate worth a mark.
+const crowd = 3
+
+// A place is that of a sleeper behind a gate.
+type place struct {
+	gate  *gate
+	index int // among the gate's sleepers
+	size  rank.Size
+}
+
+// bySize reports whether the gate opens only for those of its sleepers that fit.
+func (g *gate) bySize() bool { return g.key.endedBy&(NodeFits|PoolRoom) != 0 }
+
+// keyOf returns the key of a wait's gate, and how much room the wait needs there.
+func (w *Waits) keyOf(wait *Wait) (key gateKey, size rank.Size) {
+	key = gateKey{why: wait.Why, endedBy: wait.EndedBy, shared: wait.Shared, Subject: wait.Subject}
+	switch {
+	case wait.EndedBy&NodeFits != 0:
+		key.Shape = nil
+		key.class, size = w.classes.find(wait.Shape)
+	case wait.EndedBy&PoolRoom != 0: // the less is in use, the more room there is
+		size[0] = -wait.AtMost
+	case !wait.Shared: // all that matters is what ends it
+		key = gateKey{endedBy: wait.EndedBy, Subject: Subject{Pool: wait.Pool}}
+	}
+	return key, size
+}
+
+// addPlace adds to a list a place behind the gate of a wait, which it makes if there is none.
+func (w *Waits) addPlace(places []place, wait *Wait) []place {
+	key, size := w.keyOf(wait)
+	if wait.EndedBy&NodeFits != 0 && key.class == nil {
+		key.class = w.classes.add(wait.Shape)
+	}
+	g := w.gates[key]
+	if g == nil {
+		g = &gate{key: key, sized: sized{least: size, most: size}}
+		w.gates[key] = g
+		w.lists.add(g)
+		w.classes.use(key.class, 1)
+	}
+	if wait.Shared {
+		w.gateAlarms.Set(&g.timer, wait.Until, g)
+	}
+	if placeAt(places, g) != nil {
+		return places
+	}
+	return append(places, place{gate: g, size: size})
+}
+
+func placeAt(places []place, g *gate) *place {
+	for i := range places {
+		if places[i].gate == g {
+			return &places[i]
+		}
+	}
+	return nil
+}
+
+// move puts a sleeper behind the gates of the places, and no others. Its turn has just shown that those are closed.
+func (w *Waits) move(s *Sleeper, next []place) {
+	for i := range next {
+		p := &next[i]
+		if old := placeAt(s.places, p.gate); old != nil {
+			p.index = old.index
+		} else {
+			p.index, p.gate.sleepers = len(p.gate.sleepers), append(p.gate.sleepers, s)
+		}
+	}
+	for _, old := range s.places {
+		if placeAt(next, old.gate) == nil {
+			w.leave(old)
+		}
+	}
+	clear(s.places)
+	s.places = append(s.places[:0], next...)
+	for i := range next {
+		g := next[i].gate
+		if g.bySize() {
+			w.admit(g, &next[i].size)
+		} else {
+			w.close(g)
+		}
+		w.markIfCrowded(g)
+	}
+}
+
+func (w *Waits) leave(p place) {
+	g, last := p.gate, len(p.gate.sleepers)-1
+	moved := g.sleepers[last]
+	g.sleepers[p.index], placeAt(moved.places, g).index = moved, p.index
+	g.sleepers[last], g.sleepers = nil, g.sleepers[:last]
+	if last == 0 {
+		w.drop(g)
+	}
+}
+
+// drop forgets a gate that has no more sleepers.
+func (w *Waits) drop(g *gate) {
+	w.close(g)
+	if g.offering {
+		w.offering = slices.DeleteFunc(w.offering, func(other *gate) bool { return other == g })
+		w.stale = true
+	}
+	w.used = w.used.Without(g.mark)
+	w.gateAlarms.Stop(&g.timer, g)
+	w.lists.remove(g)
+	w.classes.use(g.key.class, -1)
+	delete(w.gates, g.key)
+}
+
+func (w *Waits) markIfCrowded(g *gate) {
+	// One sleeper's turn must answer for the others, or each needs its own anyway.
+	answersForAll := g.key.shared || g.bySize()
+	if !answersForAll || !g.mark.IsZero() || len(g.sleepers) < crowd {
+		return
+	}
+	g.mark = w.used.FirstMissing()
+	if g.mark.IsZero() {
+		return
+	}
+	w.used = w.used.With(g.mark)
+	for _, s := range g.sleepers {
+		w.mark(s, s.Marks())
+	}
+}
+
+// mark gives a sleeper some marks, and those of its gates with its sizes there.
+func (w *Waits) mark(s *Sleeper, marks rank.Marks) {
+	var buffer [4]rank.Sized
+	sizes := buffer[:0]
+	for _, p := range s.places {
+		marks = marks.With(p.gate.mark)
+		if p.gate.bySize() && !p.gate.mark.IsZero() {
+			sizes = append(sizes, rank.Sized{Mark: p.gate.mark, Size: p.size})
+		}
+	}
+	w.tree.SetMarks(&s.Node, marks)
+	w.tree.SetSizes(&s.Node, sizes)
+}
+
+// openGate makes all the sleepers behind a gate due.
+func (w *Waits) openGate(g *gate) {
+	if g.open {
+		return
+	}
+	g.open, w.open = true, w.open.With(g.mark)
+	if g.mark.IsZero() {
+		w.wakeAll(g)
+	}
+}
+
+// close takes back openGate, for the sleepers that it did not wake one by one.
+func (w *Waits) close(g *gate) { g.open, w.open = false, w.open.Without(g.mark) }
+
+func (w *Waits) wakeAll(g *gate) {
+	for _, s := range g.sleepers {
+		w.Wake(s)
+	}
+}

@@ -1,0 +1,215 @@
+// Package waits knows what each sleeping ask waits for, and which change wakes it.
+//
+// Asks that wait for the same thing sleep behind one gate. A crowded gate has a
+// mark in the turn order, so opening it is one step, however many sleep there.
+//
+// All of this is a cache. Waking an ask too often costs a turn, and changes no decision.
+// Nothing here is safe for concurrent use.
+package waits
+
+import (
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/rank"
+	"github.com/berth-scheduler/berth/internal/timers"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// A Change is a set of the things that can end a wait.
+type Change uint16
+
+// Changes that concern the whole cluster.
+const (
+	// AnyChange is whatever changes the ledger. It is for a failure that nothing proves,
+	// such as that of a heuristic or a user's plug-in, which even a start elsewhere can turn.
+	AnyChange Change = 1 << iota
+	// Loosening is any change but the plain use of free room.
+	Loosening
+	// ClusterChange is one to a node or a foreign run.
+	ClusterChange
+	// Overdraft is a charge that no limit has checked.
+	Overdraft
+	// Prospects is a change in what claims could take.
+	Prospects
+	// PassEnd is the end of a pass.
+	PassEnd
+	// ClockForward and ClockBack are a pass at another time than the last.
+	ClockForward
+	ClockBack
+
+	clusterWide = iota
+)
+
+// Changes that concern the Subject of a wait.
+const (
+	// NodeFits is a node that has changed, and now fits the Shape under Assume.
+	NodeFits Change = 1 << (clusterWide + iota)
+	// PoolRoom is a drop of the Pool's use of the Resource, under Assume, to AtMost.
+	PoolRoom
+	// PoolDrops and PoolFills are any less, and any more, being charged to the Pool.
+	PoolDrops
+	PoolFills
+)
+
+// A Wait is one thing that an ask waits for.
+type Wait struct {
+	// Why is the caller's name for it.
+	Why     uint8
+	EndedBy Change
+	// Shared says that the wait is as true of every ask that has the same Why and Subject.
+	// When one of them goes back to sleep, the others would have too, and get no turn.
+	Shared bool
+	Subject
+	// AtMost is for PoolRoom.
+	AtMost int64
+	// Until is when the wait ends by itself, or the zero time.
+	Until time.Time
+}
+
+// A Subject is what a wait is about.
+type Subject struct {
+	Shape    *placement.Shape
+	Pool     *placement.Pool
+	Resource string
+	// Detail is whatever else the wait depends on, such as a priority or a count.
+	Detail int32
+	Assume placement.Assumption
+}
+
+// A Sleeper is the part of an ask that is in the turn order.
+type Sleeper struct {
+	rank.Node
+	places []place
+	timer  timers.Timer
+}
+
+// The marks that no gate has.
+func awake() rank.Marks   { return rank.Mark(0) }
+func flagged() rank.Marks { return rank.Mark(1) }
+
+// Waits holds the gates that have sleepers. Use [New].
+type Waits struct {
+	tree *rank.Tree
+	view placement.View
+
+	gates map[gateKey]*gate
+	lists lists
+	// used are the marks that have a meaning, and open those whose sleepers are all due.
+	used, open rank.Marks
+	// offering are the gates that have room for some of their sleepers, and offers is that room.
+	offering []*gate
+	offers   []rank.Offer
+	stale    bool // the offers are out of date
+	classes  classes
+
+	// What has happened since the last call of Next.
+	happened      Change
+	freed, filled []*placement.Node
+
+	alarms     *timers.Queue[*Sleeper]
+	gateAlarms *timers.Queue[*gate]
+	scratch    []place
+}
+
+// New returns the waits of a turn order, which follow a live view.
+func New(tree *rank.Tree, v placement.View) *Waits {
+	return &Waits{tree: tree, view: v, gates: map[gateKey]*gate{}, lists: newLists(), used: awake().With(flagged()), open: awake(),
+		classes: classes{}, alarms: timers.New[*Sleeper](), gateAlarms: timers.New[*gate]()}
+}
+
+// Next returns the first ask in turn order that is due for a turn, or nil.
+func (w *Waits) Next() *rank.Node {
+	if w.happened != 0 {
+		w.followChanges()
+	}
+	if w.stale {
+		w.refreshOffers()
+	}
+	next := w.tree.First(&w.tree.Root, w.open, w.offers)
+	if next == nil && len(w.offering) > 0 { // whatever room is left, nobody can use it
+		w.withdrawOffers()
+	}
+	return next
+}
+
+// Sleep lets an ask sleep until one of its waits ends, or it is woken. A flagged one can be found by FirstFlagged.
+func (w *Waits) Sleep(s *Sleeper, waits []Wait, flag bool) {
+	var until time.Time
+	next := w.scratch[:0]
+	for i := range waits {
+		wait := &waits[i]
+		if !wait.Shared {
+			until = timers.Earlier(until, wait.Until)
+		}
+		if wait.EndedBy != 0 {
+			next = w.addPlace(next, wait)
+		}
+	}
+	w.move(s, next)
+	clear(next)
+	w.scratch = next
+
+	var marks rank.Marks
+	if flag {
+		marks = flagged()
+	}
+	w.mark(s, marks)
+	w.alarms.Set(&s.timer, until, s)
+}
+
+// Wake makes an ask due.
+func (w *Waits) Wake(s *Sleeper) { w.tree.SetMarks(&s.Node, s.Marks().With(awake())) }
+
+// Forget drops all that is known of an ask's waits, and wakes it.
+func (w *Waits) Forget(s *Sleeper) {
+	if len(s.places) > 0 {
+		w.move(s, nil)
+	}
+	w.alarms.Stop(&s.timer, s)
+	w.tree.SetMarks(&s.Node, awake())
+}
+
+// FirstFlagged returns the first flagged ask beneath a group, or nil.
+func (w *Waits) FirstFlagged(group *rank.Node) *rank.Node { return w.tree.First(group, flagged(), nil) }
+
+// Known reports whether a wait is known to hold, because others sleep on it and nothing has happened that ends it.
+// If so, it gives the wait the time at which theirs ends. It answers for the moment of the last call of Next.
+func (w *Waits) Known(wait *Wait) bool {
+	if len(w.gates) == 0 || (!wait.Shared && wait.EndedBy&NodeFits == 0) {
+		return false
+	}
+	key, size := w.keyOf(wait)
+	g := w.gates[key]
+	switch {
+	case g == nil:
+		return false
+	case g.bySize():
+		return g.rulesOut(&size)
+	}
+	if g.open {
+		return false
+	}
+	wait.Until = g.timer.At()
+	return true
+}
+
+// Awaited reports whether any ask waits for a change that concerns the whole cluster.
+func (w *Waits) Awaited(change Change) bool { return len(w.lists.of(change).gates) > 0 }
+
+// WakeDue ends the waits whose time has come.
+func (w *Waits) WakeDue(now time.Time) {
+	for s, ok := w.alarms.PopDue(now); ok; s, ok = w.alarms.PopDue(now) {
+		w.Wake(s)
+	}
+	for g, ok := w.gateAlarms.PopDue(now); ok; g, ok = w.gateAlarms.PopDue(now) {
+		w.openGate(g)
+	}
+}
+
+// NextDue returns when the next wait ends by itself, or the zero time.
+func (w *Waits) NextDue() time.Time { return timers.Earlier(w.alarms.Next(), w.gateAlarms.Next()) }
+
+// Kept counts the entries of its tables, for tests of what is freed.
+func (w *Waits) Kept() int {
+	return len(w.gates) + len(w.classes) + len(w.offering) + len(w.lists.byPool) + len(w.lists.byLabel)
+}

@@ -1,0 +1,168 @@
+package berth
+
+import (
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/gang"
+	"github.com/berth-scheduler/berth/internal/backlog"
+	"github.com/berth-scheduler/berth/internal/backoff"
+	"github.com/berth-scheduler/berth/internal/holds"
+	"github.com/berth-scheduler/berth/internal/seat"
+	"github.com/berth-scheduler/berth/internal/slots"
+	"github.com/berth-scheduler/berth/internal/waits"
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/preempt"
+)
+
+// A turn is one ask's attempt to start. It changes the ledger in at most one step, and
+// otherwise changes no state at all: it only returns what the ask waits for.
+type turn struct {
+	*Scheduler
+	ask *backlog.Ask
+	app *placement.App
+	// only is the set of this pass, or nil.
+	only placement.Set
+	// dry says that the turn is for Explain. It changes nothing, and goes on where a real one need not.
+	dry bool
+
+	since time.Time // when the ask began to wait
+	// own is one of the ask's earmarks or reservations, or nil.
+	own *placement.Hold
+	// missing is what the ask would place. needs is the same place by place, or empty if the cluster could never hold so many.
+	missing []placement.Batch
+	needs   []placement.Need
+
+	verdict
+	oneBatch [1]placement.Batch
+	oneNeed  [1]placement.Need
+}
+
+// A verdict is the value of a turn: it has acted, or it waits.
+type verdict struct {
+	// acted says that the turn has changed the ledger, or if it is dry, that the ask would start.
+	acted bool
+	// waitsFor has what each stage found, in order. The ask's next turn comes when any of them ends.
+	waitsFor []waits.Wait
+	// candidate says that the ask is blocked and may be able to reserve, and head that it is the first such in its leaf.
+	candidate, head bool
+	// claimAt is from when it may evict, or the zero time. miss is why a search for victims failed, if there was one.
+	claimAt time.Time
+	miss    *preempt.Miss
+}
+
+// has reports whether the ask waits for a reason.
+func (v *verdict) has(y why) bool {
+	return slices.ContainsFunc(v.waitsFor, func(w waits.Wait) bool { return why(w.Why) == y })
+}
+
+// A next is what a stage of the turn leads to.
+type next uint8
+
+const (
+	goOn  next = iota // to the next stage
+	rest              // the later stages do not apply to the ask just now
+	acted             // the ledger has changed
+)
+
+// newTurn prepares the turn of an ask. It is valid until the next.
+func (s *Scheduler) newTurn(ask *backlog.Ask, only placement.Set, dry bool) *turn {
+	t := &s.current
+	t.Scheduler, t.ask, t.app, t.only, t.dry = s, ask, ask.App.Handle, only, dry
+	t.verdict = verdict{waitsFor: slots.Emptied(t.verdict.waitsFor)}
+	t.own = holds.First(s.view, t.app, ask.Task)
+	if !ask.IsGang() {
+		t.since = s.backlog.Since(ask.Task)
+		t.oneNeed[0] = placement.Need{Task: ask.Task}
+		t.oneBatch[0] = placement.Batch{Need: t.oneNeed[0], Count: 1}
+		t.missing, t.needs = t.oneBatch[:], t.oneNeed[:]
+		return t
+	}
+	state, _ := s.view.Gang(t.app)
+	t.since = state.WaitingSince()
+	t.missing, t.needs = s.gangs.Missing(t.app, s.presentIn(t.app)), nil
+	if s.reserver.MightExist(s.view, t.missing) {
+		t.needs = gang.Expand(t.missing)
+	}
+	return t
+}
+
+// take is the turn, from top to bottom.
+func (t *turn) take() *verdict {
+	// 1. Start on room that is free, or is the ask's own.
+	var result next
+	if t.ask.IsGang() {
+		result = t.gather()
+	} else {
+		result = t.start()
+	}
+	// 2. Give up a hold that has no more purpose, or wait for it.
+	if result == goOn && t.own != nil {
+		result = t.awaitHold()
+	}
+	// 3. Evict.
+	if result == goOn {
+		result = t.claim()
+	}
+	// 4. Reserve.
+	if result == goOn {
+		result = t.reserve()
+	}
+	t.verdict.acted = result == acted
+	return &t.verdict
+}
+
+func (t *turn) wait(w waits.Wait) { t.verdict.waitsFor = append(t.verdict.waitsFor, w) }
+
+// attempt tries to start something. A dry turn only finds out whether it could.
+func (t *turn) attempt(change func(*placement.Draft) bool) bool {
+	if t.dry {
+		return t.trial(change)
+	}
+	return t.try(change)
+}
+
+// tidy makes a change that starts nothing, and reports whether there was any. A dry turn leaves it out.
+func (t *turn) tidy(change func(*placement.Draft)) bool { return !t.dry && t.apply(change) }
+
+// known reports whether others' turns have shown that a wait holds for this ask too.
+func (t *turn) known(w *waits.Wait) bool { return !t.dry && t.waits.Known(w) }
+
+// awaitHold gives up the ask's own holds if they will never be ready, or have lasted long enough.
+func (t *turn) awaitHold() next {
+	if t.own.Kind() == placement.Earmark {
+		if !t.dry && holds.Stuck(t.view, t.app, t.ask.Task) {
+			return t.giveUp(placement.Lost)
+		}
+		t.wait(awaitsVictims.wait())
+		return rest // it has evicted all that it needs
+	}
+	expiry := t.reserver.Expiry(t.view, t.own, t.now)
+	if !t.dry && !expiry.After(t.now) {
+		t.backoffs.Set(backoff.Reserve, backoff.Owner{App: t.app}, backoff.From(t.now, t.reserveAfter))
+		return t.giveUp(placement.TimedOut)
+	}
+	if t.own.Node() != nil && t.now.Before(t.own.Deadline()) {
+		t.wait(reserved.until(expiry))
+	} else {
+		t.wait(reservedWhileRunsEnd.until(expiry))
+	}
+	return goOn
+}
+
+// giveUp releases the ask's own holds.
+func (t *turn) giveUp(cause placement.EndCause) next {
+	t.apply(func(d *placement.Draft) { holds.GiveUp(d, t.app, t.ask.Task, cause) })
+	return acted
+}
+
+// holdWasOfNoUse keeps an ask from evicting or reserving again at once, for room that it then could not take.
+func (t *turn) holdWasOfNoUse(owner backoff.Owner) {
+	b := t.backoffs.Double(backoff.Claim, owner, t.now)
+	t.backoffs.Set(backoff.Reserve, backoff.Owner{App: t.app}, b)
+	t.backlog.Wake(t.ask.App) // the pause is for all of its app's asks
+}
+
+// isSearchComplete reports whether a search for nodes finds a way whenever there is one, so that only more room can turn a failure.
+// A user's set or constraint may read anything, and unequal places are found by a heuristic.
+func (t *turn) isSearchComplete() bool { return !t.customSet && seat.Interchangeable(t.needs) }
