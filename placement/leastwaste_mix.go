@@ -1,15 +1,16 @@
 package placement
 
 import (
-	"cmp"
 	"maps"
 	"math/bits"
 	"slices"
+
+	"go.uber.org/atomic"
+
+	"github.com/berth-scheduler/berth/resources"
 )
 
 const (
-	// sampleSize is how many tasks stand for the mix, however many shapes it has.
-	sampleSize = 256
 	// appetites is how many quantiles describe the need for another resource per device.
 	appetites = 4
 	// unfilledOdds is the weight, in sampled tasks, of the chance that nothing comes to fill a piece.
@@ -43,19 +44,18 @@ func (s *sampleSet) common(other *sampleSet) (n int64) {
 	return n
 }
 
-// A taskMix describes the tasks that ask for a device resource. It is immutable once learned.
+// A taskMix is a wasteLesson in the form that makes scores quick. It is safe for concurrent use.
 type taskMix struct {
 	resource  string
 	devices   sampleDemand
 	others    []sampleDemand
-	selectors []sampleSelector
-	// selections is by [Node.Index].
-	selections []nodeSelection
+	selectors []selectorTasks
+	// selections is a cache, by [Node.Index].
+	selections atomic.Pointer[[]atomic.Pointer[nodeSelection]]
 	// remainders is, for each size of piece, what is expected to be left when fractions have filled it.
 	remainders [wholeDevice]int64
 	// wider is, by rank in devices, the part of the demand that is in larger tasks, times the scarcity.
-	wider []int64
-	// scarcity goes from 0 in an empty cluster to wholeDevice in a full one.
+	wider    []int64
 	scarcity int64
 }
 
@@ -79,12 +79,10 @@ func (d *sampleDemand) rank(free int64) int {
 // within returns the tasks that ask for no more than free.
 func (d *sampleDemand) within(free int64) *sampleSet { return &d.sets[d.rank(free)] }
 
-// A sampleSelector is the tasks of the sample that select the same nodes.
-type sampleSelector struct {
-	shape *Shape // one of them
+// selectorTasks are the tasks of the sample that select the same nodes.
+type selectorTasks struct {
+	sampledSelector
 	tasks sampleSet
-	// contention is their part of the demand over their nodes' part of the devices, in thousandths.
-	contention int64
 }
 
 // A nodeSelection is the tasks that select a node, and how dear they make each of its devices.
@@ -94,84 +92,67 @@ type nodeSelection struct {
 	contention int64
 }
 
-// selection works out anew only a node that was put since the mix was learned.
-func (m *taskMix) selection(n *Node) nodeSelection {
-	if i := n.Index(); i < len(m.selections) && m.selections[i].node == n {
-		return m.selections[i]
+// selection works out anew only a node that was put since it was last asked.
+func (m *taskMix) selection(n *Node) *nodeSelection {
+	cache := m.selections.Load()
+	if cache == nil || n.Index() >= len(*cache) {
+		cache = new(make([]atomic.Pointer[nodeSelection], 2*n.Index()+1))
+		m.selections.Store(cache)
 	}
-	sum := nodeSelection{node: n}
+	cached := &(*cache)[n.Index()]
+	if sum := cached.Load(); sum != nil && sum.node == n {
+		return sum
+	}
+	sum := &nodeSelection{node: n}
 	for i := range m.selectors {
-		if s := &m.selectors[i]; s.shape.Selects(n) {
+		if s := &m.selectors[i]; s.selects(n) {
 			sum.tasks.join(&s.tasks)
-			sum.contention += s.contention
+			sum.contention += s.Contention
 		}
 	}
 	sum.contention = min(sum.contention, mostContention) * m.scarcity / wholeDevice
+	cached.Store(sum)
 	return sum
 }
 
-// learnMix returns nil if no task asks for the resource.
-func learnMix(v View, resource string) *taskMix {
-	sample := sampleShapes(v, resource)
-	if sample == nil {
-		return nil
+// newTaskMix takes a lesson that has a sample.
+func newTaskMix(lesson *wasteLesson, resource string) *taskMix {
+	m := &taskMix{resource: resource, scarcity: lesson.Scarcity}
+	for _, selector := range lesson.Selectors {
+		m.selectors = append(m.selectors, selectorTasks{sampledSelector: selector})
 	}
-	m := &taskMix{resource: resource}
-	asked := make([]int64, sampleSize)
+	var sample []resources.Vector
 	others := map[string]bool{}
-	for i, shape := range sample {
-		asked[i] = deviceAmount(shape.Demand().Get(resource))
-		for a := range shape.Demand().All() {
+	for _, shape := range lesson.Sample {
+		for range shape.Count {
+			m.selectors[shape.Selector].tasks.add(len(sample))
+			sample = append(sample, shape.Demand)
+		}
+		for a := range shape.Demand.All() {
 			others[a.Name()] = true
 		}
 	}
 	delete(others, resource)
+	asked, amounts := make([]int64, sampleSize), make([]int64, sampleSize)
+	for i, demand := range sample {
+		asked[i] = deviceAmount(demand.Get(resource))
+	}
 	m.devices = newSampleDemand(resource, asked, asked)
 	for _, other := range slices.Sorted(maps.Keys(others)) {
-		amounts := make([]int64, sampleSize)
-		for i, shape := range sample {
-			amounts[i] = thousandths(shape.Demand().Get(other))
+		for i, demand := range sample {
+			amounts[i] = thousandths(demand.Get(other))
 		}
 		m.others = append(m.others, newSampleDemand(other, amounts, asked))
 	}
-	m.learnSelectors(sample)
-	m.learnSupply(v)
-	m.learnSelections(v)
 	m.learnRemainders(asked)
 	m.learnWider(asked)
 	return m
 }
 
-// sampleShapes lines up the tasks that ask for the resource, by how much, and picks sampleSize at even steps.
-func sampleShapes(v View, resource string) (sample []*Shape) {
-	asks := func(shape *Shape) int64 { return thousandths(shape.Demand().Get(resource)) }
-	var shapes []*Shape
-	var total, passed int64
-	counts := map[*Shape]int64{}
-	for app := range v.Apps() {
-		for task := range v.Tasks(app) {
-			if shape := task.Shape(); asks(shape) > 0 {
-				if counts[shape] == 0 {
-					shapes = append(shapes, shape)
-				}
-				counts[shape]++
-				total++
-			}
-		}
-	}
-	slices.SortStableFunc(shapes, func(a, b *Shape) int { return cmp.Compare(asks(a), asks(b)) })
-	for _, shape := range shapes {
-		passed += counts[shape]
-		for int64(2*len(sample)+1)*total < 2*sampleSize*passed {
-			sample = append(sample, shape)
-		}
-	}
-	return sample
-}
-
 // newSampleDemand takes each sampled task's amount of the resource and of the devices.
 func newSampleDemand(resource string, amounts, asked []int64) sampleDemand {
-	d := sampleDemand{resource: resource, amounts: slices.Compact(slices.Sorted(slices.Values(amounts)))}
+	distinct := slices.Compact(slices.Sorted(slices.Values(amounts)))
+	d := sampleDemand{resource: resource, amounts: slices.Clone(distinct)} // which lets the unused room go
 	d.sets = make([]sampleSet, len(d.amounts)+1)
 	perDevice := make([]float64, sampleSize)
 	for i, amount := range amounts {
@@ -186,60 +167,6 @@ func newSampleDemand(resource string, amounts, asked []int64) sampleDemand {
 		d.appetites[q] = perDevice[(2*q+1)*sampleSize/(2*appetites)]
 	}
 	return d
-}
-
-func (m *taskMix) learnSelectors(sample []*Shape) {
-	var selectors []Selector
-	for i, shape := range sample {
-		selector, at := shape.Selector(), 0
-		for at < len(selectors) &&
-			(m.selectors[at].shape.Partition() != shape.Partition() || !maps.EqualFunc(selectors[at], selector, slices.Equal)) {
-			at++
-		}
-		if at == len(selectors) {
-			selectors, m.selectors = append(selectors, selector), append(m.selectors, sampleSelector{shape: shape})
-		}
-		m.selectors[at].tasks.add(i)
-	}
-}
-
-// learnSupply finds how scarce the devices are, in all and for each selector.
-func (m *taskMix) learnSupply(v View) {
-	var all, taken int64
-	selected := make([]int64, len(m.selectors))
-	for n := range v.Nodes() {
-		if n.Node().Cordoned() {
-			continue
-		}
-		capacity := deviceAmount(n.Node().Capacity().Get(m.resource))
-		all, taken = all+capacity, taken+capacity-deviceAmount(n.Free(m.resource))
-		for i := range m.selectors {
-			if m.selectors[i].shape.Selects(n.Node()) {
-				selected[i] += capacity
-			}
-		}
-	}
-	for i := range m.selectors {
-		if s := &m.selectors[i]; selected[i] > 0 {
-			s.contention = wholeDevice * all / selected[i] * s.tasks.common(&s.tasks) / sampleSize
-		}
-	}
-	// Sparing whole nodes and sought-after ones costs balance, and pays only
-	// when the cluster is nearly full. Hence the fourth power.
-	m.scarcity = wholeDevice
-	for range 4 {
-		m.scarcity = m.scarcity * taken / max(all, 1)
-	}
-}
-
-func (m *taskMix) learnSelections(v View) {
-	for n := range v.Nodes() {
-		i, selection := n.Node().Index(), m.selection(n.Node())
-		for len(m.selections) <= i {
-			m.selections = append(m.selections, nodeSelection{})
-		}
-		m.selections[i] = selection
-	}
 }
 
 // learnRemainders works from small pieces to large, since a fraction leaves a smaller piece.

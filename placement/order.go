@@ -11,9 +11,10 @@ import (
 type Order struct{ scorer *scorer }
 
 type scorer struct {
-	node  func(NodeState) int64
-	shape func(NodeState, *Shape) int64
-	learn func(View) Order
+	node    func(NodeState) int64
+	shape   func(NodeState, *Shape) int64
+	choose  func(View) Order
+	learner *learner // whose choose it is, in a Learning order
 }
 
 // ByNode orders by a function of the node alone, and is as fast as a built-in
@@ -29,7 +30,7 @@ func ByNodeAndShape(score func(NodeState, *Shape) int64) Order { return Order{&s
 // Adaptive asks before each search which order to use. Each new Order that
 // choose returns is indexed afresh, so it should change its mind rarely. It is
 // called from every goroutine that searches.
-func Adaptive(choose func(View) Order) Order { return Order{&scorer{learn: choose}} }
+func Adaptive(choose func(View) Order) Order { return Order{&scorer{choose: choose}} }
 
 // FirstFit takes nodes in their fixed order.
 func FirstFit() Order { return ByNode(func(NodeState) int64 { return 0 }) }
@@ -100,7 +101,7 @@ func Soonest() Order {
 	})
 }
 
-func (s *scorer) valid() bool { return s.node != nil || s.shape != nil || s.learn != nil }
+func (s *scorer) valid() bool { return s.node != nil || s.shape != nil || s.choose != nil }
 
 func (s *scorer) score(n NodeState, shape *Shape) int64 {
 	if s.node != nil {

@@ -36,6 +36,10 @@ type Facts struct {
 	NodeIndexes map[string]int `json:"nodeIndexes,omitempty"`
 	// Draining has the settings of the queues that a reload has removed. A queue that neither it nor the tree has is protected.
 	Draining []queue.Draining `json:"draining,omitempty"`
+	// Arrivals is how many tasks have ever been added, which says when a lesson is due.
+	Arrivals uint64 `json:"arrivals,omitempty,string"`
+	// Lessons are those that [Ledger.Learn] has taken.
+	Lessons []LessonRecord `json:"lessons,omitempty"`
 	// Backoffs are a Scheduler's. A bare ledger has none, and ignores them.
 	Backoffs []BackoffRecord `json:"backoffs,omitempty"`
 }
@@ -79,6 +83,7 @@ func (f Facts) Constraints() iter.Seq[*Constraint] {
 // Restore refuses the provisional ids in those of a snapshot's draft.
 func (v View) Facts() Facts {
 	facts := Facts{Version: factsVersion, LastID: v.state().lastID, NodeIndexes: make(map[string]int, v.state().nodes.Len())}
+	facts.Arrivals, facts.Lessons = v.state().arrivals, v.state().lessonRecords()
 	v.state().nodesByName.Ascend(func(n named) bool {
 		row := v.state().nodes.Get(n.slot)
 		facts.NodeIndexes[n.name] = n.slot

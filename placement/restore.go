@@ -109,6 +109,9 @@ func (l *Ledger) restore(now time.Time, facts *Facts) error {
 			return err
 		}
 	}
+	if err := l.restoreLessons(facts); err != nil {
+		return err
+	}
 	seen := map[string]bool{}
 	for _, record := range facts.Gangs {
 		if seen[record.App] {

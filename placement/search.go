@@ -24,8 +24,8 @@ func (s *orderedSet) Candidates(v View, shape *Shape) iter.Seq[*Node] {
 func (s *orderedSet) search(v View, shape *Shape, yield func(*Node) bool) {
 	v.s = v.state()
 	by := s.scorer
-	for by.learn != nil {
-		by = cmp.Or(by.learn(v).scorer, s.indexes.zeroOrder.scorer)
+	for by.choose != nil {
+		by = cmp.Or(by.choose(v).scorer, s.indexes.zeroOrder.scorer)
 	}
 	if shape == nil || !by.valid() || !s.scope.admitsPartition(shape.filter.partition) {
 		return

@@ -89,7 +89,7 @@ func Validate(set Set) error {
 		return refuse("set", "", invalid("it is nil"))
 	case *orderedSet:
 		if !s.scorer.valid() {
-			return refuse("order", "", invalid("its function is nil, or a weight is negative or not finite"))
+			return refuse("order", "", invalid("its function is nil, a weight is negative or not finite, or its lessons cannot be JSON"))
 		}
 	case *narrowed:
 		return Validate(s.set)

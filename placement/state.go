@@ -37,7 +37,8 @@ type state struct {
 	root        *Pool
 	capacity    sparse
 	arrivals    uint64
-	overfull    int // nodes on which runs use more than there is
+	lessons     map[string]*lesson // by name. It is replaced, never changed
+	overfull    int                // nodes on which runs use more than there is
 	nodesByName *btree.BTreeG[named]
 	appsByName  *btree.BTreeG[named]
 	labels      *btree.BTreeG[labelled]
