@@ -16,30 +16,43 @@ type HoldSpec struct {
 	Deadline time.Time
 }
 
-// Hold keeps capacity. A placeholder must fit now, an earmark once the victims
-// have gone, and a reservation once the runs have ended. Holds may so overlap
-// runs but never each other, which is why none has to wait for another.
-func (d *Draft) Hold(spec HoldSpec) (*Hold, error) {
+// flaw says why the spec makes no sense in any state, or is empty.
+func (spec *HoldSpec) flaw() string {
 	switch {
 	case spec.Kind == 0 || spec.Kind >= holdKinds:
-		return nil, malformed("unknown kind of hold")
+		return "unknown kind of hold"
 	case spec.Group == nil && (spec.Task == nil || spec.Kind == Placeholder):
-		return nil, malformed("the hold has no owner")
+		return "the hold has no owner"
 	case spec.Group != nil && spec.Task != nil && spec.Task.group != spec.Group:
-		return nil, malformed("the task is not of the group")
+		return "the task is not of the group"
 	case spec.Node == nil && spec.Kind != Reservation:
-		return nil, malformed("the hold has no node")
+		return "the hold has no node"
 	}
+	return ""
+}
+
+// newHold returns the hold of a spec that has no flaw, as yet without id or devices.
+func (spec *HoldSpec) newHold() *Hold {
 	h := &Hold{kind: spec.Kind, app: spec.App(), group: spec.Group, shape: spec.Shape(), node: spec.Node, deadline: spec.Deadline}
-	if spec.Task != nil && !d.View().Pending(spec.Task) {
-		return nil, conflict(Misfit{Cause: NotPending}, nil, spec.Task, spec.Node)
-	}
 	if h.group == nil {
 		h.task = spec.Task
 	} else {
 		h.like = spec.Task
 	}
-	return d.hold(h, spec.Replaces)
+	return h
+}
+
+// Hold keeps capacity. A placeholder must fit now, an earmark once the victims
+// have gone, and a reservation once the runs have ended. Holds may so overlap
+// runs but never each other, which is why none has to wait for another.
+func (d *Draft) Hold(spec HoldSpec) (*Hold, error) {
+	if flaw := spec.flaw(); flaw != "" {
+		return nil, malformed(flaw)
+	}
+	if spec.Task != nil && !d.View().Pending(spec.Task) {
+		return nil, conflict(Misfit{Cause: NotPending}, nil, spec.Task, spec.Node)
+	}
+	return d.hold(spec.newHold(), spec.Replaces)
 }
 
 // hold checks a new hold and gives it its id and devices.
