@@ -228,6 +228,11 @@ func TestL4AStaleGangConflicts(t *testing.T) {
 			find := holding(placement.Placeholder, placement.Need{Group: group}, n)
 			return race{find, func() { f.update(find) }}
 		}},
+		{"the member whose shape it has is gone", placement.NotPending, func(f *fixture, n *placement.Node) race {
+			group, members := f.gang(placement.GangSpec{}, 1)
+			find := holding(placement.Placeholder, placement.Need{Group: group, Task: members[0]}, n)
+			return race{find, func() { require.NoError(f.t, f.RemoveTask("gang", "m0")) }}
+		}},
 		{"it settled elsewhere", placement.WrongDomain, func(f *fixture, n *placement.Node) race {
 			group, _ := f.gang(placement.GangSpec{Require: "zone"}, 2)
 			need, far := placement.Need{Group: group}, f.node("m", roomy, "zone", "b")

@@ -102,6 +102,8 @@ func (s *state) holdCause(h, replaces, old *Hold) Cause {
 	switch {
 	case app == nil:
 		return NotPending
+	case h.like != nil && s.taskRow(h.like).task == nil: // no record could bring back the shape of a member that has gone
+		return NotPending
 	case replaces != nil && old == nil:
 		return HoldGone
 	case old != nil && (old.group != h.group || old.task != h.task):

@@ -96,15 +96,7 @@ func (l *Ledger) Commit(p Proposal) error {
 	if l.ensureOpen(); p.origin != l.origin {
 		return malformed("the proposal is of another ledger")
 	}
-	return l.Update(p.now, func(d *Draft) error {
-		for _, c := range p.changes {
-			// A place took its shape from a member, and every task of that shape has gone since.
-			if c.Kind == HoldMade && c.Hold.shape.uses == 0 {
-				return conflict(Misfit{Cause: NotPending}, c.App, nil, nil)
-			}
-		}
-		return p.replay(d)
-	})
+	return l.Update(p.now, p.replay)
 }
 
 // Update drafts on the ledger itself, under its lock, which spares the copies
