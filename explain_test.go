@@ -45,6 +45,9 @@ var waits = []struct {
 		never := placement.Constraint{Key: "k", Name: "apart", Allows: func(placement.NodeState) bool { return false }}
 		return r.submit(jobOf("w", "", 1, "cpu=1", onNodesWith("disk", "ssd"), withConstraint(never)))
 	}},
+	{berth.NeverFits, true, `for {cpu=2}, 1 node lacks cpu`, func(t *testing.T) *rig {
+		return newRig(t, berth.Config{}, "cpu=1").submit(jobOf("w", "", 1, "cpu=2"))
+	}},
 	{berth.Fragmented, true, `for {cpu=2}, 2 nodes lack cpu; there is enough in total, but not on any one node or device`, func(t *testing.T) *rig {
 		return newRig(t, berth.Config{}, "cpu=1", "cpu=1").submit(jobOf("w", "", 1, "cpu=2"))
 	}},

@@ -105,6 +105,8 @@ func (s *Scheduler) beginPass(now time.Time, options Options) {
 	}
 	s.followClock()
 	s.settle()
+	s.ledger.Learn(s.set)
+	s.ledger.Learn(options.Set)
 	s.applyDeadlines()
 	s.waits.WakeDue(s.now)
 	if options.Set != nil && s.customSet { // it may offer what the Scheduler's own set has turned away

@@ -25,6 +25,9 @@ func (t *turn) claim() next {
 		t.wait(claimDelayed.until(claimAt))
 		return goOn
 	}
+	if t.reportWaits { // Waiting tells of the end of the delay
+		t.wait(delayMayReturn.wait())
+	}
 	// The search is dear, so first see whether an equal claim has failed with nothing changed since.
 	subject := t.equalClaims()
 	for _, y := range [...]why{nothingToTake, noVictims, noVictimsFound} {

@@ -42,6 +42,7 @@ const (
 
 	// It does not evict.
 	claimDelayed
+	delayMayReturn
 	noGround
 	aboveGuarantee
 	nothingToTake
@@ -97,6 +98,7 @@ var whys = [...]struct {
 	reservedWhileRunsEnd: {reason: Reserved, endedBy: waits.Loosening},
 
 	claimDelayed:     {reason: PreemptionDelayed},
+	delayMayReturn:   {endedBy: waits.ClockBack},
 	noGround:         {reason: NoGround},
 	aboveGuarantee:   {reason: AboveGuarantee, endedBy: waits.PoolRoom},
 	nothingToTake:    {reason: NoVictims, endedBy: waits.Prospects, shared: true},

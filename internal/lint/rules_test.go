@@ -75,14 +75,14 @@ var (
 	seededNames = []string{"New", "NewPCG", "Rand"}
 )
 
-// check returns the violations in a module's library, which is all but its examples and tests.
+// check returns the violations in a module's library, which is all but its examples, its tests and their model.
 func check(root fs.FS) (violations []string, files int, err error) {
 	positions := token.NewFileSet()
 	err = fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && (name == "examples" || entry.Name() == "testdata" || name != "." && entry.Name()[0] == '.'):
+		case entry.IsDir() && (name == "examples" || name == "internal/model" || entry.Name() == "testdata" || name != "." && entry.Name()[0] == '.'):
 			return fs.SkipDir
 		case path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go"):
 			return nil

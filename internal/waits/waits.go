@@ -40,7 +40,7 @@ const (
 	clusterWide = iota
 )
 
-// Changes that concern the Subject of a wait.
+// Changes that concern the Subject of a wait. A wait that NodeFits or PoolRoom ends is ended by nothing else.
 const (
 	// NodeFits is a node that has changed, and now fits the Shape under Assume.
 	NodeFits Change = 1 << (clusterWide + iota)

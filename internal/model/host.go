@@ -1,4 +1,4 @@
-package berth_test
+package model
 
 import (
 	"encoding/json"
@@ -17,8 +17,10 @@ import (
 // decisions have told it. The laws are checked against that knowledge alone.
 type world struct {
 	s      *berth.Scheduler
+	inside Inside
 	config berth.Config
 	tree   queue.Config
+	open   []string // the leaves that take apps
 	now    time.Time
 	random *rand.Rand
 	log    []string
@@ -58,17 +60,23 @@ func holdThat(ok bool, format string, args ...any) {
 
 func must(err error) { holdThat(err == nil, "unexpected error: %v", err) }
 
+var epoch = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
+
 func newWorld(seed uint64) *world {
-	w := &world{now: epoch, random: rand.New(rand.NewPCG(seed, 0)), counts: map[string]int{},
+	w := &world{now: epoch, open: leaves, random: rand.New(rand.NewPCG(seed, 0)), counts: map[string]int{},
 		nodes: map[string]berth.NodeSpec{}, apps: map[string]*hostApp{}, foreign: map[string]placement.ForeignSpec{},
 		runs: map[placement.RunID]placement.RunRecord{}, holds: map[placement.HoldID]placement.HoldRecord{}}
 	w.config = berth.Config{
-		Order:           pick(w, placement.Pack(), placement.Spread(), placement.FirstFit(), placement.ByNodeAndShape(leftOver)),
+		Order:           pick(w, placement.Pack(), placement.Spread(), placement.FirstFit(), placement.ByNodeAndShape(leftOver), placement.LeastWaste("gpu")),
 		PreemptionDelay: new(pick(w, 0, 0, 10*time.Second)),
 		Grace:           new(5 * time.Second),
 		ReserveAfter:    new(pick(w, 0, 20*time.Second, berth.Never)),
 		ReserveFor:      2 * time.Minute,
-		ReportWaits:     true,
+		ReportWaits:     !w.oneIn(4),
+		ObserveOnly:     w.oneIn(12),
+	}
+	if w.oneIn(8) { // the Scheduler cannot know that this set turns nothing away
+		w.config.Set, w.config.Order = placement.AllNodes(w.config.Order), placement.Order{}
 	}
 	w.tree, w.config.Queues = w.someQueues()
 	var err error
@@ -153,6 +161,13 @@ func (w *world) absorb(decisions []berth.Decision) {
 		}
 	}
 	b.finish()
+	claimants := map[string]bool{}
+	for _, r := range w.victims() {
+		claimants[r.Eviction.For] = true
+	}
+	if len(claimants) > 1 {
+		w.counts["several claimants"]++
+	}
 }
 
 // facts returns what the host knows, in the order of Scheduler.Facts.
@@ -162,6 +177,7 @@ func (w *world) facts() berth.Facts {
 	// No decision tells these.
 	whole := w.s.Facts()
 	facts.NodeIndexes, facts.Draining, facts.Backoffs = whole.NodeIndexes, whole.Draining, whole.Backoffs
+	facts.Arrivals, facts.Lessons = whole.Arrivals, whole.Lessons
 	for _, a := range sortedValues(w.apps) {
 		spec := a.spec
 		spec.Tasks = slices.Clone(spec.Tasks)
@@ -182,6 +198,7 @@ func (w *world) restored() *berth.Scheduler { return w.restoredFrom(w.facts()) }
 
 func (w *world) restoredFrom(facts berth.Facts) *berth.Scheduler {
 	shuffle(w, facts.Backoffs)
+	shuffle(w, facts.Draining)
 	shuffle(w, facts.Nodes)
 	shuffle(w, facts.Apps)
 	shuffle(w, facts.Runs)

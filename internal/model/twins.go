@@ -1,4 +1,4 @@
-package berth_test
+package model
 
 import (
 	"encoding/json"
@@ -23,7 +23,7 @@ type twin struct {
 func (w *world) makeTwins() {
 	w.absorb(w.flush())
 	w.twins = []*twin{
-		{Scheduler: w.s.Fork(), name: "the oracle", pass: berth.OraclePass},
+		{Scheduler: w.s.Fork(), name: "the oracle", pass: w.inside.OraclePass},
 		{Scheduler: w.s.Fork(), name: "a fork", pass: (*berth.Scheduler).Schedule},
 		{Scheduler: w.restoredFrom(throughJSON(w.s.Facts())), name: "a restart", pass: (*berth.Scheduler).Schedule, repeats: true},
 	}

@@ -1,4 +1,4 @@
-package berth_test
+package model
 
 import (
 	"errors"
@@ -10,11 +10,12 @@ import (
 
 	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/queue"
 	"github.com/berth-scheduler/berth/resources"
 )
 
-// A step is one thing that happens. Its details follow from its seed, so a history stays valid when steps are cut.
-type step struct {
+// A Step is one thing that happens. Its details follow from its seed, so a history stays valid when steps are cut.
+type Step struct {
 	Action uint8
 	Seed   uint32
 }
@@ -28,9 +29,10 @@ var actions = []struct {
 	{3, (*world).putNode}, {2, (*world).removeNode}, {1, (*world).loseHold}, {2, (*world).changeForeign},
 	{1, (*world).resize}, {1, (*world).adopt}, {1, (*world).reload}, {10, (*world).passTime}, {1, (*world).badInput}, {2, (*world).restart},
 	{3, (*world).propose}, {2, (*world).commitStale}, {1, (*world).outage}, {2, (*world).question},
+	{4, (*world).crowd},
 }
 
-func (w *world) take(s step) {
+func (w *world) take(s Step) {
 	w.random = rand.New(rand.NewPCG(uint64(s.Seed), 1))
 	if w.twins == nil || w.oneIn(16) {
 		w.makeTwins()
@@ -71,8 +73,16 @@ func (w *world) pass(options berth.Options) {
 }
 
 func (w *world) reload() {
+	old := w.tree
 	w.tree, w.config.Queues = w.someQueues()
-	w.note("reload")
+	w.open = leaves
+	if w.oneIn(3) { // the last leaf is removed, and drains with the settings that it had
+		last := len(old.Children) - 1
+		tree, err := queue.New(queue.Config{Name: "root", Children: w.tree.Children[:last]})
+		must(err)
+		w.config.Queues, w.tree.Children[last], w.open = tree, old.Children[last], leaves[:len(leaves)-1]
+	}
+	w.note("reload with %v", w.open)
 	must(w.tell(func(s *berth.Scheduler) error { return s.SetQueues(w.config.Queues) }))
 }
 
@@ -124,9 +134,34 @@ func (w *world) removeNode() {
 	must(w.tell(func(s *berth.Scheduler) error { return s.RemoveNode(w.now, name) }))
 }
 
-func (w *world) submit() {
-	spec := berth.AppSpec{ID: w.name("app"), Queue: pick(w, leaves...), User: pick(w, "u1", "u2"), Priority: pick[int32](w, 0, 0, 1, 2),
+func (w *world) emptyApp() berth.AppSpec {
+	id := w.name("app")
+	return berth.AppSpec{ID: id, Queue: pick(w, w.open...), User: pick(w, "u1", "u2"), Priority: pick[int32](w, 0, 0, 1, 2),
 		Submitted: w.now, Sequence: uint64(w.names)}
+}
+
+// crowd submits several apps that are nearly alike, so that they borrow, claim and wait together.
+func (w *world) crowd() {
+	sizes := pick(w, []string{"cpu=1"}, []string{"cpu=1100m", "cpu=1400m", "cpu=1900m"}, []string{"gpu=0.6", "gpu=0.7", "gpu=0.9"}, []string{"cpu=3"})
+	kind, leaf, together := w.someTask(nil), pick(w, w.open...), w.oneIn(2)
+	gangs := w.oneIn(4)
+	for range 3 + w.random.IntN(2) {
+		spec, task := w.emptyApp(), kind
+		task.Demand = resources.MustParse(pick(w, sizes...))
+		if together {
+			spec.Queue, spec.Priority = leaf, 0
+		}
+		if gangs {
+			spec.Gang = &berth.GangSpec{Groups: []berth.GroupSpec{{Name: "g0", Min: 2, Demand: task.Demand}}}
+			task = berth.TaskSpec{Group: "g0", Demand: task.Demand, RunLimit: kind.RunLimit, Since: w.now}
+		}
+		spec.Tasks = w.copies(&spec, task, 2)
+		w.submitApp(spec)
+	}
+}
+
+func (w *world) submit() {
+	spec := w.emptyApp()
 	if w.oneIn(2) {
 		spec.Gang = &berth.GangSpec{Timeout: pick(w, 0, 0, 30*time.Second, 30*time.Second, 5*time.Minute, 5*time.Minute, berth.Never), Soft: w.oneIn(3), StartOnly: w.oneIn(4), Exact: w.oneIn(4), Require: pick(w, "", "", "", "rack")}
 		if w.oneIn(5) {
@@ -139,6 +174,10 @@ func (w *world) submit() {
 	for range w.random.IntN(4) {
 		spec.Tasks = append(spec.Tasks, w.someTasks(&spec)...)
 	}
+	w.submitApp(spec)
+}
+
+func (w *world) submitApp(spec berth.AppSpec) {
 	err := w.tell(func(s *berth.Scheduler) error { return s.Submit(w.now, spec) })
 	w.note("submit %s to %s as %s priority=%d tasks=%d gang=%+v: %v", spec.ID, spec.Queue, spec.User, spec.Priority, len(spec.Tasks), spec.Gang, err)
 	if !errors.Is(err, placement.ErrAboveLimit) {

@@ -1,4 +1,4 @@
-package berth_test
+package model
 
 import (
 	"cmp"
@@ -150,5 +150,6 @@ func (w *world) removeAll() {
 	w.checkUsage()
 	_, wakes := w.s.NextWake()
 	holdThat(len(w.runs)+len(w.holds) == 0 && !wakes, "L2: runs, holds or timers outlive their apps")
-	holdThat(berth.Leftovers(w.s) == "", "L2: the Scheduler keeps %s", berth.Leftovers(w.s))
+	kept := w.inside.Leftovers(w.s)
+	holdThat(kept == "", "L2: the Scheduler keeps %s", kept)
 }

@@ -1,4 +1,4 @@
-package berth_test
+package model
 
 import (
 	"fmt"
@@ -50,7 +50,7 @@ func (w *world) someQueues() (queue.Config, *queue.Tree) {
 	}
 }
 
-// apart is a constraint: no two tasks that have it share a node, or with a domain, a rack.
+// apart is a constraint: no two tasks that have it share a node, or with a wider scope, a rack.
 func apart(scope placement.Scope) placement.Constraint {
 	key := fmt.Sprint("apart-", scope)
 	has := func(s *placement.Shape) bool { return len(s.Constraints()) > 0 && s.Constraints()[0].Key == key }
@@ -70,23 +70,42 @@ func (w *world) someDemand() resources.Vector {
 }
 
 func (w *world) someTasks(a *berth.AppSpec) []berth.TaskSpec {
+	return w.copies(a, w.someTask(a.Gang), 1+w.random.IntN(4))
+}
+
+// someTask returns one without an id, for an app whose gang may be nil.
+func (w *world) someTask(gang *berth.GangSpec) berth.TaskSpec {
 	task := berth.TaskSpec{Demand: w.someDemand(), RunLimit: pick(w, 0, 0, 20*time.Second, time.Minute), Priority: pick[int32](w, 0, 0, 0, 1),
 		Leader: w.oneIn(8), Protected: w.oneIn(16), NeverPreempts: w.oneIn(16), Since: w.now}
 	switch {
-	case a.Gang != nil && !w.oneIn(12):
-		group := pick(w, a.Gang.Groups...)
+	case gang != nil && !w.oneIn(12):
+		group := pick(w, gang.Groups...)
 		if task.Group = group.Name; !w.oneIn(6) {
 			task.Demand = group.Demand
 		}
 	case w.oneIn(6):
 		task.Selector = placement.Selector{"rack": {pick(w, "r1", "r2")}}
 	case w.oneIn(8):
-		task.Constraints = []placement.Constraint{apart(pick(w, placement.ScopeNode, placement.ScopeDomain))}
+		task.Constraints = []placement.Constraint{apart(pick(w, placement.ScopeNode, placement.ScopeDomain, placement.ScopeCluster))}
 	case w.oneIn(10):
 		task.Locality = &placement.Locality{Nodes: []string{"n1"}, RackLabel: "rack", NodeWait: 5 * time.Second, RackWait: 5 * time.Second}
 	}
-	task.ID = w.name("t") + "."
-	w.note("tasks of %s: %s %v group=%q limit=%v priority=%d selector=%v constraints=%d locality=%v never=%v", a.ID, task.ID, task.Demand,
+	return task
+}
+
+func (w *world) copies(a *berth.AppSpec, task berth.TaskSpec, count int) (tasks []berth.TaskSpec) {
+	prefix := w.name("t") + "."
+	w.note("tasks of %s: %s %v group=%q limit=%v priority=%d selector=%v constraints=%d locality=%v never=%v", a.ID, prefix, task.Demand,
 		task.Group, task.RunLimit, task.Priority, task.Selector, len(task.Constraints), task.Locality != nil, task.NeverPreempts)
-	return copies(task, 1+w.random.IntN(4))
+	for i := range count {
+		task.ID = prefix + strconv.Itoa(i)
+		tasks = append(tasks, task)
+	}
+	return tasks
+}
+
+// leftOver is a user's node-and-shape score: the CPU that a placement would leave.
+func leftOver(n placement.NodeState, shape *placement.Shape) int64 {
+	free, _ := n.Free("cpu").Milli()
+	return free - milli(shape.Demand(), "cpu")
 }

@@ -1,4 +1,4 @@
-package berth_test
+package model
 
 import (
 	"slices"
@@ -121,7 +121,7 @@ func (w *world) nodeAdmits(all []charge, node berth.NodeSpec, t *berth.TaskSpec)
 		return false
 	}
 	if key := constraintOf(t); key != "" && slices.ContainsFunc(all, func(c charge) bool {
-		near := c.node == node.Name || t.Constraints[0].Scope == placement.ScopeDomain && w.nodes[c.node].Labels["rack"] == node.Labels["rack"]
+		near := c.node == node.Name || t.Constraints[0].Scope != placement.ScopeNode && w.nodes[c.node].Labels["rack"] == node.Labels["rack"]
 		return c.constraint == key && near
 	}) {
 		return false

@@ -1,0 +1,66 @@
+package berth_test
+
+import (
+	"flag"
+	"fmt"
+	"testing"
+
+	fuzz "github.com/google/gofuzz"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/internal/model"
+)
+
+var (
+	histories = flag.Int("histories", 96, "how many random histories each test of the laws runs")
+	firstSeed = flag.Int("seed", 0, "the seed of the first history")
+)
+
+var inside = model.Inside{OraclePass: berth.OraclePass, Leftovers: berth.Leftovers}
+
+func forEachHistory(t *testing.T, count int, do func(*testing.T, model.History)) {
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { do(t, model.Random(fuzz.NewWithSeed(int64(seed)))) })
+	}
+}
+
+// TestLaws checks the laws after each step of random histories, and that an app has a reason exactly when it waits.
+func TestLaws(t *testing.T) {
+	seen := map[string]int{}
+	forEachHistory(t, *histories, func(t *testing.T, h model.History) {
+		for what, n := range h.Check(t, inside) {
+			seen[what] += n
+		}
+	})
+	if *histories < 50 || len(seen) == 0 {
+		return
+	}
+	for _, what := range []string{"start", "evict", "overdue", "ended", "failed", "timed out", "placeholder", "earmark", "reservation",
+		"proposed", "conflict", "several claimants", "compared with the oracle", "compared with a fork", "compared with a restart"} {
+		assert.Positive(t, seen[what], "no history has %q", what)
+	}
+}
+
+func TestL4AndL10WithARestartAfterEveryStep(t *testing.T) {
+	forEachHistory(t, *histories/8, func(t *testing.T, h model.History) {
+		h.Restarts = true
+		h.Check(t, inside)
+	})
+}
+
+func TestL11SameCallsGiveSameDecisions(t *testing.T) {
+	forEachHistory(t, *histories/16, func(t *testing.T, h model.History) {
+		h.Twice = true
+		h.Check(t, inside)
+	})
+}
+
+func FuzzLaws(f *testing.F) {
+	f.Add([]byte("a history of sorts, which the fuzzer will make longer and stranger than this"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		h := model.Random(fuzz.NewFromGoFuzz(data))
+		h.Restarts, h.Twice = h.World%8 == 0, h.World%4 == 1
+		h.Check(t, inside)
+	})
+}
