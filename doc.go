@@ -46,15 +46,22 @@
 // # Restarts
 //
 // The simplest host saves [Scheduler.Facts] after each pass, before it acts on
-// the decisions, and hands them to [Restore]. One with a database keeps the same
-// piece by piece:
+// the decisions, and hands them to [Restore]. The restart then changes no
+// decision. One with a database may keep the records piece by piece:
 //
 //   - the spec of each node, foreign run and app. An app's has the Submitted and
-//     Sequence of its handle, and only the tasks that wait or run, each with Since;
+//     Sequence of its handle, and only the tasks that wait or run, in the order
+//     in which they were added and each with Since;
 //   - d.Run.Record() of a Start, Evict or Updated, until the run ends;
 //   - d.Hold.Record() of a Held or Updated, until it is Released;
 //   - d.Gang of an Updated, until the app is removed;
 //   - the highest id of a run or a hold that it has seen, and the Version of the facts.
+//
+// Those bring back every run, hold and deadline. They lack what only
+// [Scheduler.Facts] tells: the order of nodes, the settings of draining queues,
+// back-offs, and what orders have learned.
+//
+// [Scheduler.Fork] copies a Scheduler in memory, to try out what would happen.
 //
 // # Beneath
 //
