@@ -45,7 +45,7 @@ func (h *history) step(t *testing.T) {
 		h.Shuffle(len(slots), func(i, j int) { slots[i], slots[j] = slots[j], slots[i] })
 	}
 	slots = slots[:min(burst, len(slots))]
-	switch h.IntN(4) {
+	switch h.IntN(5) {
 	case 0:
 		for lowest := 0; burst > 0; burst-- {
 			for v.twin[lowest] != 0 {
@@ -64,6 +64,16 @@ func (h *history) step(t *testing.T) {
 			v.table.Remove(&v.writer, slot)
 			delete(v.twin, slot)
 			h.touch(v, slot)
+		}
+	case 3:
+		// The first slot may lie levels above the root, and a long burst fills whole chunks.
+		first := h.IntN([]int{20, 300, 5000}[h.IntN(3)])
+		for slot := first; slot < first+burst; slot++ {
+			if v.twin[slot] == 0 {
+				row := v.table.Insert(&v.writer, slot)
+				require.Zero(t, *row)
+				h.write(v, slot, row)
+			}
 		}
 	default:
 		h.versions = append(h.versions[max(len(h.versions)-4, 0):], v.fork())
