@@ -28,7 +28,7 @@ import (
 // Options adjust a run. The zero value plays the workload as it is written.
 type Options struct {
 	// Order, if not nil, is used in place of the scenario's policy. It is called
-	// once for each scheduler, so an order that learns forgets at a restart.
+	// once for each scheduler, and so again at a restart.
 	Order func() placement.Order
 	// Set, if not nil, is used in place of all nodes in order. It is called likewise.
 	Set func() placement.Set

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/placement"
@@ -37,14 +39,20 @@ func (h *host) restart() error {
 	return h.flush()
 }
 
-// facts lists the host's own records, in an order that the scheduler cannot rely on.
+// facts lists all of the state, in an order that the scheduler cannot rely on. The host's
+// own records supply what decisions have told it, so that a restart shows those to be enough.
 func (h *host) facts() berth.Facts {
-	facts := berth.Facts{LastID: h.lastID}
+	untold := h.scheduler.Facts()
+	facts := berth.Facts{LastID: h.lastID, NodeIndexes: untold.NodeIndexes, Draining: untold.Draining,
+		Arrivals: untold.Arrivals, Lessons: untold.Lessons, Backoffs: untold.Backoffs}
 	for _, name := range slices.Sorted(maps.Keys(h.nodes)) {
 		facts.Nodes = append(facts.Nodes, nodeSpec(h.nodes[name]))
 	}
 	for a := range h.liveApps {
-		facts.Apps = append(facts.Apps, a.spec(nil))
+		spec := a.spec(nil)
+		// An app's tasks are the one list whose order counts: it is that in which they were added.
+		slices.SortStableFunc(spec.Tasks, func(x, y berth.TaskSpec) int { return cmp.Compare(addedAt(x), addedAt(y)) })
+		facts.Apps = append(facts.Apps, spec)
 		if a.gang != nil {
 			facts.Gangs = append(facts.Gangs, *a.gang)
 		}
@@ -61,7 +69,15 @@ func (h *host) facts() berth.Facts {
 	shuffle(random, facts.Runs)
 	shuffle(random, facts.Holds)
 	shuffle(random, facts.Gangs)
+	shuffle(random, facts.Draining)
+	shuffle(random, facts.Backoffs)
 	return facts
+}
+
+// addedAt returns when the scheduler was told of a task.
+func addedAt(spec berth.TaskSpec) time.Duration {
+	g := spec.Value.(*task).group
+	return max(g.At, g.app.At)
 }
 
 func shuffle[T any](random *rand.Rand, list []T) {
