@@ -40,8 +40,8 @@ func (s *Scheduler) followClock() {
 	case s.now.After(s.lastPass):
 		s.waits.Happened(waits.ClockForward)
 	case s.now.Before(s.lastPass):
-		// Reservations lend for longer, and runs are younger, than when the sleepers last looked.
-		s.waits.Happened(waits.ClockBack | waits.AnyChange | waits.Loosening | waits.Prospects)
+		// Delays that had passed are back, reservations lend for longer, and runs are younger.
+		s.retry()
 	}
 	s.lastPass = s.now
 }
@@ -77,15 +77,15 @@ func (s *Scheduler) applyDeadline(app *placement.App) {
 		return
 	}
 	a := s.backlog.App(app)
-	why := s.explain(a, a.Asks)
-	if len(why.Reasons) == 0 { // it has placeholders, and no member yet
-		why.Reasons = []Reason{{Kind: NotReady}}
+	explanation := s.explain(a, a.Asks)
+	if len(explanation.Reasons) == 0 { // it has placeholders, and no member yet
+		explanation.Reasons = []Reason{{Kind: NotReady}}
 	}
 	s.stats.Timeouts++
-	s.decide(Decision{Kind: TimedOut, App: app, Why: &why})
+	s.decide(Decision{Kind: TimedOut, App: app, Why: &explanation})
 	s.apply(func(d *placement.Draft) { gang.Expire(d, app) })
 	s.settle()
 	if !app.Gang().Soft {
-		s.decide(Decision{Kind: Failed, App: app, Why: &why})
+		s.decide(Decision{Kind: Failed, App: app, Why: &explanation})
 	}
 }

@@ -19,8 +19,8 @@ type Config struct {
 	// Order ranks nodes. The zero value packs.
 	Order placement.Order
 	// Set, if not nil, is used in place of all nodes, and Order must be zero.
-	// Tasks go only where it says. One that it has turned away is tried again
-	// when the ledger has changed, or after [Scheduler.Retry].
+	// Tasks go only where it says. One that it has turned away is tried again when
+	// room is freed or a node changes. If it comes to offer more otherwise, call [Scheduler.Retry].
 	Set placement.Set
 
 	// PreemptionDelay is how long a task waits before it evicts, in queues that do not say. Nil means 30 s.
@@ -90,7 +90,8 @@ func (c *Config) settings() (settings, error) {
 // Options adjust one pass. The zero value is a complete pass.
 type Options struct {
 	// Budget bounds the attempts to place, each of a task or a whole gang. Zero or
-	// less is no bound. If work is left, [Scheduler.NextWake] says now.
+	// less is no bound. If work is left, [Scheduler.NextWake] says now. An attempt that
+	// every pass repeats is free: one that only Set turns away, or whose plan is only observed.
 	Budget int
 	// Set, if not nil, is where single tasks may go in this pass, such as the
 	// node whose heartbeat has come. It should be a part of the Scheduler's own

@@ -146,7 +146,7 @@ func (t *turn) reasons() (reasons []Reason) {
 	for _, w := range v.waitsFor {
 		switch kind := whys[w.Why].reason; kind {
 		case 0:
-		case obstacles:
+		case seeObstacles:
 			reasons = append(reasons, t.obstacles(len(reasons) > 0)...)
 		case BackingOff, AwaitingLocality, PreemptionDelayed:
 			reasons = append(reasons, Reason{Kind: kind, Wait: w.Until.Sub(t.now)})
@@ -156,6 +156,10 @@ func (t *turn) reasons() (reasons []Reason) {
 			reasons = append(reasons, Reason{Kind: kind, Quota: v.miss.Queue.Quota(), Amount: v.miss.Excess})
 		case NoVictims:
 			reasons = append(reasons, t.whyNoVictims())
+		case NeverFits:
+			if why(w.Why) == aboveItsLimit || !nodesMayReturn(t.view, t.missing) {
+				reasons = append(reasons, Reason{Kind: kind})
+			}
 		default:
 			reasons = append(reasons, Reason{Kind: kind})
 		}
@@ -170,11 +174,11 @@ func (t *turn) obstacles(hasAReason bool) (found []Reason) {
 		found = obstaclesTo(d, t.missing)
 		return false
 	})
-	othersHavePlaces := t.view.HoldCount(t.app, placement.Placeholder) > 0
+	mustFitWithItsGang := t.missing[0].Member() != nil && t.view.HoldCount(t.app, placement.Placeholder) > 0
 	switch {
 	case len(found) > 0 || hasAReason:
 		return found
-	case len(t.needs) > 1 || (othersHavePlaces && t.missing[0].Member() != nil):
+	case len(t.needs) > 1 || mustFitWithItsGang:
 		return []Reason{{Kind: NotTogether}}
 	case t.own == nil:
 		return []Reason{{Kind: NotOffered}}

@@ -62,7 +62,8 @@ func (s *Scheduler) started(a *backlog.App, c *placement.Change) {
 	s.stopWaiting(t)
 	s.filled(a, n)
 	// A reservation counts on the end of any run that has the resource, whichever device that is on.
-	if t.RunLimit() > 0 && s.view.AnyReservation() && len(c.Run.Devices()) > 0 {
+	mayLengthenALoan := t.RunLimit() > 0 && len(c.Run.Devices()) > 0
+	if mayLengthenALoan && s.view.AnyReservation() {
 		s.waits.Happened(waits.Loosening)
 	}
 	if t.Locality() != nil {
@@ -187,9 +188,9 @@ func (s *Scheduler) followLosses() {
 
 // settle brings the caches up to date with the changes, and wakes whom they concern.
 func (s *Scheduler) settle() {
-	s.followLosses()
-	s.backlog.Settle(s.settleApp)
-	if s.resized {
+	s.followLosses() // first, since it is the one step that changes the ledger
+	s.settleApps()
+	if s.resized { // every share is a part of the cluster's capacity
 		s.resized = false
 		s.backlog.Resized()
 		for q := range s.backlog.Queues() {
@@ -204,12 +205,22 @@ func (s *Scheduler) settle() {
 	for _, h := range disturbed {
 		s.wakeOwner(h)
 	}
-	s.backlog.Settle(s.settleApp)
-	s.line.Settle()
+	s.settleApps()  // the owners of those holds
+	s.line.Settle() // last, since it follows the turn order
 	if s.changed && s.waits.Awaited(waits.Prospects) {
 		s.lookAtProspects()
 	}
 	s.changed = false
+}
+
+func (s *Scheduler) settleApps() {
+	if len(s.backlog.Touched()) == 0 {
+		return
+	}
+	for _, a := range s.backlog.Touched() {
+		s.settleApp(a)
+	}
+	s.backlog.Settle()
 }
 
 func (s *Scheduler) settleApp(a *backlog.App) {

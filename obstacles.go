@@ -31,6 +31,7 @@ func obstaclesTo(d *placement.Draft, needs []placement.Batch) (reasons []Reason)
 	}
 	limits := len(reasons)
 	for rest := needs; len(rest) > 0; {
+		// Batches that differ only in their member compete for the same room.
 		need, count := rest[0].Need, 0
 		for len(rest) > 0 && rest[0].Shape() == need.Shape() && rest[0].Group == need.Group {
 			count, rest = count+rest[0].Count, rest[1:]
@@ -46,10 +47,35 @@ func obstaclesTo(d *placement.Draft, needs []placement.Batch) (reasons []Reason)
 			reasons = append(reasons, c.reasons(need.Shape())...)
 		}
 	}
-	if len(reasons) == limits && needs[0].Group != nil && app.Gang().Require != "" && len(new(seat.Counter).Required(v, 0, gang.Expand(needs))) == 0 {
+	eachGroupHasRoom := len(reasons) == limits
+	needsADomain := needs[0].Group != nil && app.Gang().Require != ""
+	if eachGroupHasRoom && needsADomain && len(new(seat.Counter).Required(v, 0, gang.Expand(needs))) == 0 {
 		reasons = append(reasons, Reason{Kind: NoDomain, Name: app.Gang().Require})
 	}
 	return reasons
+}
+
+// nodesMayReturn reports whether the cluster has no nodes yet, or has one that is
+// large enough for one of the needs, and is only cordoned or in use by foreign runs.
+func nodesMayReturn(v placement.View, needs []placement.Batch) bool {
+	anyNode := false
+	for n := range v.Assume(placement.EmptyCluster).Nodes() {
+		anyNode = true
+		largeEnough := func(b placement.Batch) bool { return b.Shape().Demand().Excess(n.Node().Capacity()).IsZero() }
+		if isWithheld(n) && slices.ContainsFunc(needs, largeEnough) {
+			return true
+		}
+	}
+	return !anyNode
+}
+
+func isWithheld(n placement.NodeState) bool {
+	for run := range n.Runs() {
+		if run.Task() == nil {
+			return true
+		}
+	}
+	return n.Node().Cordoned()
 }
 
 // groupShort is the reason for a group that has room for too few of the places like need.
@@ -59,7 +85,8 @@ func groupShort(needs []placement.Batch, need placement.Need, room int) Reason {
 		if other.Group != need.Group {
 			continue
 		}
-		if r.Count += other.Count; !other.Shape().Demand().Equal(need.Shape().Demand()) {
+		r.Count += other.Count
+		if !other.Shape().Demand().Equal(need.Shape().Demand()) {
 			r.Available += other.Count
 		}
 	}

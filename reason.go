@@ -52,7 +52,7 @@ const (
 	AwaitingLocality
 	// NotOffered: a node fits, but no pass has offered it yet, or the Scheduler's set does not.
 	NotOffered
-	// NeverFits: the work would not fit even an empty cluster, or is larger than one of its limits. Waiting will not help.
+	// NeverFits: the work would not fit these nodes even if nothing ran, or is larger than one of its limits. Waiting will not help.
 	NeverFits
 )
 

@@ -58,7 +58,7 @@ func (r *waitReports) noteTurn(ask *backlog.Ask, v *verdict) {
 		t.stage = whys[v.waitsFor[i].Why].reason
 	}
 	if t.stage == NotOffered || t.stage == NeverFits { // an ask can come to wait so without a turn
-		t.stage = obstacles
+		t.stage = seeObstacles
 	}
 	r.apps[ask.App] = true
 }
@@ -124,7 +124,7 @@ func (r *waitReports) addSleepers() {
 func (r *waitReports) summarise(ask *backlog.Ask, now time.Time) waitSummary {
 	t, app := toldOf(ask), ask.App.Handle
 	summary := waitSummary{stage: t.stage}
-	if t.stage != obstacles {
+	if t.stage != seeObstacles {
 		return summary
 	}
 	summary.noNodes, summary.mayClaim = r.noNodes, !t.claimAt.IsZero() && !now.Before(t.claimAt)

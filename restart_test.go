@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/placement"
@@ -73,4 +74,25 @@ func TestAHoldWhoseMemberHasGoneIsTheSameAfterARestart(t *testing.T) {
 	before := r.saved()
 	assert.Equal(t, before, r.restart().saved())
 	assert.NotContains(t, before, "member")
+}
+
+func TestAForkGivesDecisionsThatWaitWithItsOwnHandles(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=1").submit(jobOf("a", "", 1, "cpu=1"))
+	_, err := r.Adopt(r.now, berth.AdoptSpec{App: "a", Task: "0", Node: "n1"})
+	r.ok(err)
+	fork := r.Fork()
+	decisions, v := fork.Flush(), fork.Snapshot().View()
+	require.Len(t, decisions, 1)
+	require.Same(t, v.App("a"), decisions[0].App)
+	require.Same(t, v.RunOf(decisions[0].Run.Task()), decisions[0].Run)
+	require.Len(t, r.Flush(), 1, "the original still has its own")
+}
+
+func TestAForkAndItsOriginalDoNotAffectEachOther(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=1").running(jobOf("a", "", 1, "cpu=1")).submit(jobOf("b", "", 1, "cpu=1"))
+	before, fork := r.saved(), r.Fork()
+	r.ok(fork.RemoveApp(r.now, "a"))
+	require.Equal(t, 1, count(fork.Schedule(r.now, berth.Options{}), berth.Start))
+	require.Equal(t, before, r.saved())
+	r.expect("")
 }

@@ -31,6 +31,7 @@ func Restore(now time.Time, config Config, facts Facts) (*Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.settle()
 	return s, nil
 }
 
@@ -52,11 +53,10 @@ func (s *Scheduler) restore(now time.Time, config Config, facts Facts) (err erro
 		specs[i] = &facts.Apps[i]
 	}
 	slices.SortFunc(specs, func(a, b *AppSpec) int { return cmp.Compare(a.ID, b.ID) })
-	next := 0
-	for handle := range s.view.Apps() {
-		s.addApp(handle, specs[next].Tasks)
+	for handle := range s.view.Apps() { // by id, as specs is
+		s.addApp(handle, specs[0].Tasks)
 		s.resume(handle)
-		next++
+		specs = specs[1:]
 	}
 	return nil
 }
@@ -101,13 +101,13 @@ func (s *Scheduler) Facts() Facts {
 func (s *Scheduler) facts() Facts {
 	facts := s.view.Facts()
 	facts.Backoffs = s.backoffs.Records()
-	next := 0
-	for app := range s.view.Apps() { // in the order of facts.Apps
-		specs := facts.Apps[next].Tasks
+	apps := facts.Apps
+	for app := range s.view.Apps() { // the view lists apps and tasks in the order of its facts
+		specs := apps[0].Tasks
 		for t := range s.view.Tasks(app) {
 			specs[0].Since, specs = s.backlog.Since(t), specs[1:]
 		}
-		next++
+		apps = apps[1:]
 	}
 	return facts
 }
@@ -122,19 +122,40 @@ func (s *Scheduler) Fork() *Scheduler {
 	config := s.config
 	config.Queues = s.view.Queues()
 	// Restored at the zero time, a time that is zero stays so.
-	fork, err := Restore(time.Time{}, config, s.facts())
-	if err != nil {
-		panic(fmt.Sprintf("berth: a Scheduler's own facts are refused: %v", err))
-	}
+	fork := new(Scheduler)
+	fork.opened.Do(func() {
+		if err := fork.restore(time.Time{}, config, s.facts()); err != nil {
+			panic(fmt.Sprintf("berth: a Scheduler's own facts are refused: %v", err))
+		}
+	})
 	fork.now = s.now
 	fork.settle()
 
 	// Unlike a restart, a fork says nothing again.
-	fork.decisions, fork.stats, fork.unfinished = slices.Clone(s.decisions), s.stats, true
+	fork.decisions, fork.stats, fork.unfinished = nil, s.stats, true
+	for _, d := range s.decisions {
+		fork.decisions = append(fork.decisions, s.withHandlesOf(fork, d))
+	}
 	for a := range s.backlog.Apps {
 		s.copyWhatWasTold(a, fork)
 	}
 	return fork
+}
+
+// withHandlesOf returns a decision with the fork's handles for whatever is still there. The rest can only be read.
+func (s *Scheduler) withHandlesOf(fork *Scheduler, d Decision) Decision {
+	if s.view.App(d.App.ID()) != d.App {
+		return d
+	}
+	d.App = fork.view.App(d.App.ID())
+	if d.Run != nil && s.ledger.Run(d.Run.ID()) == d.Run {
+		d.Run = fork.ledger.Run(d.Run.ID())
+	}
+	if d.Hold != nil && s.view.Current(d.Hold) == d.Hold {
+		own := fork.view.Holds(d.App)
+		d.Hold = own[slices.IndexFunc(own, func(h *placement.Hold) bool { return h.ID() == d.Hold.ID() })]
+	}
+	return d
 }
 
 func (s *Scheduler) copyWhatWasTold(a *backlog.App, fork *Scheduler) {

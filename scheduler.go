@@ -34,12 +34,12 @@ type Scheduler struct {
 
 	// State is what decisions depend on. A restart stores it, and a fork copies it.
 	ledger   *placement.Ledger
-	view     placement.View // of the ledger itself, which only changes under mu
 	backoffs backoff.Table
 	backlog  *backlog.Backlog // since when each task has waited; the rest of it is a cache
 	now      time.Time
 
 	// Caches follow from the state. Any of them could be dropped, and no decision would change.
+	view       placement.View // of the ledger itself, which only changes under mu
 	waits      *waits.Waits
 	holds      *holds.Holds
 	victims    *victims.Victims
@@ -48,11 +48,11 @@ type Scheduler struct {
 	gathering  gang.Planner
 	preemption preempt.Planner
 	reserver   *reserve.Reserver
-	prospects  uint64 // what preemption.Prospects said when claims last looked
-	changed    bool   // since the last call of settle
-	resized    bool   // likewise, the cluster's capacity
-	lastPass   time.Time
-	current    turn // kept for its memory
+	prospects  uint64    // what preemption.Prospects said when claims last looked
+	changed    bool      // since the last call of settle
+	resized    bool      // likewise, the cluster's capacity
+	lastPass   time.Time // the time for which the waits hold
+	current    turn      // kept for its memory
 
 	// What the host is yet to hear.
 	decisions  []Decision
@@ -85,14 +85,17 @@ func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
 	defer s.mu.Unlock()
 	defer s.waits.Happened(waits.PassEnd) // even if a plug-in panics
 	s.beginPass(now, options)
-	for turns := 0; ; turns++ {
+	for turns := 0; ; {
 		ask := backlog.AskOf(s.waits.Next())
 		s.unfinished = ask != nil
 		outOfBudget := options.Budget > 0 && turns >= options.Budget
 		if ask == nil || outOfBudget {
 			break
 		}
-		s.giveTurn(ask, options.Set)
+		// A turn that every pass repeats is not counted, or the asks behind it would never get theirs.
+		if v := s.giveTurn(ask, options.Set); !v.has(notThisPass) && !v.has(planOnlyObserved) {
+			turns++
+		}
 	}
 	return s.endPass()
 }
@@ -105,24 +108,27 @@ func (s *Scheduler) beginPass(now time.Time, options Options) {
 	}
 	s.followClock()
 	s.settle()
-	s.ledger.Learn(s.set)
-	s.ledger.Learn(options.Set)
+	for _, set := range [...]placement.Set{s.set, options.Set} {
+		if learned := s.ledger.Learn(set); learned { // a heuristic may fare better in the new order
+			s.waits.Happened(waits.AnyChange)
+		}
+	}
 	s.applyDeadlines()
 	s.waits.WakeDue(s.now)
 	if options.Set != nil && s.customSet { // it may offer what the Scheduler's own set has turned away
-		s.waits.Happened(waits.AnyChange)
+		s.waits.Happened(waits.AnyChange | waits.Loosening)
 	}
 }
 
 // giveTurn gives an ask its turn. That either changes the ledger, or puts the ask to sleep.
-func (s *Scheduler) giveTurn(ask *backlog.Ask, only placement.Set) (acted bool) {
+func (s *Scheduler) giveTurn(ask *backlog.Ask, only placement.Set) *verdict {
 	s.stats.Attempts++
 	v := s.newTurn(ask, only, false).take()
 	if !v.acted {
 		s.sleep(ask, v)
 	}
 	s.settle()
-	return v.acted
+	return v
 }
 
 func (s *Scheduler) endPass() []Decision {

@@ -8,15 +8,14 @@ import (
 	"github.com/berth-scheduler/berth/internal/backlog"
 	"github.com/berth-scheduler/berth/internal/backoff"
 	"github.com/berth-scheduler/berth/internal/holds"
-	"github.com/berth-scheduler/berth/internal/seat"
 	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/preempt"
 )
 
-// A turn is one ask's attempt to start. It changes the ledger in at most one step, and
-// otherwise changes no state at all: it only returns what the ask waits for.
+// A turn is one ask's attempt to start. Either it changes the ledger, in one step, or it
+// changes no state and returns what the ask waits for. Its stages are in the files turn_*.go.
 type turn struct {
 	*Scheduler
 	ask *backlog.Ask
@@ -61,7 +60,7 @@ type next uint8
 
 const (
 	goOn  next = iota // to the next stage
-	rest              // the later stages do not apply to the ask just now
+	stop              // the later stages do not apply to the ask just now
 	acted             // the ledger has changed
 )
 
@@ -125,8 +124,11 @@ func (t *turn) attempt(change func(*placement.Draft) bool) bool {
 // tidy makes a change that starts nothing, and reports whether there was any. A dry turn leaves it out.
 func (t *turn) tidy(change func(*placement.Draft)) bool { return !t.dry && t.apply(change) }
 
-// known reports whether others' turns have shown that a wait holds for this ask too.
-func (t *turn) known(w *waits.Wait) bool { return !t.dry && t.waits.Known(w) }
+// known reports whether others' turns have shown that a wait holds for this ask too. It returns the wait with the time at which theirs ends.
+func (t *turn) known(w waits.Wait) (_ waits.Wait, ok bool) {
+	ok = !t.dry && t.waits.Known(&w)
+	return w, ok
+}
 
 // awaitHold gives up the ask's own holds if they will never be ready, or have lasted long enough.
 func (t *turn) awaitHold() next {
@@ -135,7 +137,7 @@ func (t *turn) awaitHold() next {
 			return t.giveUp(placement.Lost)
 		}
 		t.wait(awaitsVictims.wait())
-		return rest // it has evicted all that it needs
+		return stop // it has evicted all that it needs
 	}
 	expiry := t.reserver.Expiry(t.view, t.own, t.now)
 	if !t.dry && !expiry.After(t.now) {
@@ -162,7 +164,3 @@ func (t *turn) holdWasOfNoUse(owner backoff.Owner) {
 	t.backoffs.Set(backoff.Reserve, backoff.Owner{App: t.app}, b)
 	t.backlog.Wake(t.ask.App) // the pause is for all of its app's asks
 }
-
-// isSearchComplete reports whether a search for nodes finds a way whenever there is one, so that only more room can turn a failure.
-// A user's set or constraint may read anything, and unequal places are found by a heuristic.
-func (t *turn) isSearchComplete() bool { return !t.customSet && seat.Interchangeable(t.needs) }

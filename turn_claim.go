@@ -15,6 +15,13 @@ import (
 
 // claim is the stage of the turn in which an ask evicts.
 func (t *turn) claim() next {
+	if !preempt.CanClaim(t.view, t.app) {
+		return goOn
+	}
+	if t.ask.NeverPreempts {
+		t.wait(noGround.wait())
+		return goOn
+	}
 	claimAt, mayClaim := t.mayClaimAt()
 	if !mayClaim {
 		return goOn
@@ -25,13 +32,10 @@ func (t *turn) claim() next {
 		t.wait(claimDelayed.until(claimAt))
 		return goOn
 	}
-	if t.reportWaits { // Waiting tells of the end of the delay
-		t.wait(delayMayReturn.wait())
-	}
 	// The search is dear, so first see whether an equal claim has failed with nothing changed since.
 	subject := t.equalClaims()
 	for _, y := range [...]why{nothingToTake, noVictims, noVictimsFound} {
-		if w := y.on(subject); t.known(&w) {
+		if w, isKnown := t.known(y.on(subject)); isKnown {
 			t.wait(w)
 			return goOn
 		}
@@ -61,13 +65,6 @@ func (t *turn) claim() next {
 
 // mayClaimAt returns from when the ask may evict, if it ever may.
 func (t *turn) mayClaimAt() (_ time.Time, ok bool) {
-	if !preempt.CanClaim(t.view, t.app) {
-		return time.Time{}, false
-	}
-	if t.ask.NeverPreempts {
-		t.wait(noGround.wait())
-		return time.Time{}, false
-	}
 	delay, stated := t.ask.App.Queue.Pool.Queue().PreemptionDelay()
 	if !stated {
 		delay = t.preemptionDelay
@@ -96,6 +93,7 @@ func (t *turn) equalClaims() waits.Subject {
 		return waits.Subject{}
 	case t.ask.IsGang() && !t.has(noRoomFound):
 		// Gangs differ too much to share more than that there is nothing to take at all.
+		// And if nothing proves that this one lacks room, its claim may succeed with no victim.
 		return waits.Subject{Pool: t.ask.App.Queue.Pool}
 	case t.app.Gang() != nil:
 		return waits.Subject{}
@@ -125,8 +123,7 @@ func (t *turn) afterMiss(miss *preempt.Miss, subject waits.Subject) waits.Wait {
 	}
 	y := noVictims
 	switch {
-	case t.customSet:
-		y = noVictimsFound
+	case miss.Settled && t.customSet: // any freed room may have the set offer other nodes
 	case miss.Settled:
 		y = nothingToTake
 	case len(t.needs) > 1 || isConstrained(t.needs[0]): // a gang's places are won one by one, by a heuristic
@@ -135,7 +132,7 @@ func (t *turn) afterMiss(miss *preempt.Miss, subject waits.Subject) waits.Wait {
 	if !t.dry && !t.waits.Awaited(waits.Prospects) { // nobody has been following them
 		t.prospects = t.preemption.Prospects(t.view)
 	}
-	if t.ask.IsGang() && y != nothingToTake {
+	if t.ask.IsGang() && y != nothingToTake { // which is all that gangs share
 		subject = waits.Subject{}
 	}
 	w := y.on(subject)

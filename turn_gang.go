@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth-scheduler/berth/gang"
 	"github.com/berth-scheduler/berth/internal/backoff"
+	"github.com/berth-scheduler/berth/internal/seat"
 	"github.com/berth-scheduler/berth/internal/timers"
 	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
@@ -27,9 +28,9 @@ func (t *turn) gather() next {
 		if gang.Leaving(t.view, t.app) {
 			t.wait(gangIsLeaving.wait())
 		} else {
-			t.wait(awaitsItsGang.wait())
+			t.wait(awaitsAMember.wait())
 		}
-		return rest
+		return stop
 	}
 	if len(t.needs) > 0 {
 		if secured := t.attempt(t.secure); secured {
@@ -45,7 +46,8 @@ func (t *turn) gather() next {
 	// The clock does not run while nothing fits and nothing is held.
 	state, _ := t.view.Gang(t.app)
 	awaitsClock := gang.TimesOut(t.app) && state.Clock().Deadline.IsZero()
-	if awaitsClock && (state.Started() || t.own != nil || t.partFits()) {
+	hasAPart := state.Started() || t.own != nil
+	if awaitsClock && (hasAPart || t.partFits()) {
 		if changed := t.tidy(func(d *placement.Draft) { gang.StartClock(d, t.app) }); changed {
 			return acted
 		}
@@ -53,7 +55,7 @@ func (t *turn) gather() next {
 	t.wait(t.whyNotGathered(awaitsClock))
 	if len(t.needs) == 0 {
 		t.wait(fitsNoEmptyCluster.wait())
-		return rest
+		return stop
 	}
 	return goOn
 }
@@ -69,21 +71,24 @@ func (t *turn) awaitMembersThatBackOff() {
 			back = timers.Earlier(back, b.Until)
 		}
 	}
-	t.wait(awaitsItsGang.until(back))
+	t.wait(awaitsAMember.until(back))
 }
 
 // secure gives each missing place a member or a placeholder, on the gang's own holds or on free room.
 func (t *turn) secure(d *placement.Draft) bool {
 	// A reservation was made without regard to what the gang prefers, so free room comes first if it prefers any.
 	prefersFreeRoom := t.own != nil && t.own.Kind() == placement.Reservation && len(t.app.Gang().Prefer) > 0
-	switch {
-	case t.own == nil:
+	if t.own == nil {
 		return t.takeFreeRoom(d)
-	case prefersFreeRoom:
-		return t.takeFreeRoom(d) || t.takeOwnHolds(d)
-	default:
-		return t.takeOwnHolds(d) || t.takeFreeRoom(d)
 	}
+	first, second := t.takeOwnHolds, t.takeFreeRoom
+	if prefersFreeRoom {
+		first, second = second, first
+	}
+	if secured := first(d); secured {
+		return true
+	}
+	return second(d)
 }
 
 func (t *turn) takeOwnHolds(d *placement.Draft) bool {
@@ -145,14 +150,16 @@ func (t *turn) whyNotGathered(awaitsClock bool) waits.Wait {
 	if !t.view.MightFit(t.needs) {
 		otherwise = noTotal.on(waits.Subject{Shape: t.needs[0].Shape(), Detail: int32(len(t.needs))})
 	}
-	return t.withoutLoan(otherwise, cmp.Or(runLimitOf(t.needs[0]), Never))
+	// Places without a run limit never get a loan, so all such gangs share that wait while not one place fits.
+	return t.ifNobodyLends(cmp.Or(runLimitOf(t.needs[0]), Never), otherwise)
 }
 
 // placesAreAlike reports whether all the gang's places fare alike, so that gathering finds a way whenever there is one.
+// Unequal places are found by a heuristic, and a user's set or constraint may answer for one by where the others are.
 func (t *turn) placesAreAlike() bool {
 	limit := runLimitOf(t.needs[0])
 	differs := func(b placement.Batch) bool { return b.Shape() != b.Group.Shape() || runLimitOf(b.Need) != limit }
-	return t.isSearchComplete() && !slices.ContainsFunc(t.missing, differs)
+	return !t.customSet && seat.Interchangeable(t.needs) && !slices.ContainsFunc(t.missing, differs)
 }
 
 // runLimitOf returns zero for a place without a member.
@@ -169,6 +176,7 @@ func (t *turn) followGang() next {
 	phase, group := state.Clock().Phase, t.ask.Group
 	progress := state.Progress(group)
 	hasPlaceholder := progress.Held > progress.Tentative
+	minimumIsMet := state.Secured() || (state.Started() && t.app.Gang().StartOnly)
 	switch {
 	case phase == placement.Broken:
 		t.wait(gangHasFailed.wait())
@@ -178,15 +186,15 @@ func (t *turn) followGang() next {
 		if result := t.takePlaceholder(state.Started()); result == acted {
 			return acted
 		}
-	case state.Secured() || (state.Started() && t.app.Gang().StartOnly):
-		return goOn // it is above the minimum
+	case minimumIsMet:
+		return goOn
 	default:
 		t.wait(awaitsItsGang.wait())
 	}
 	if t.own != nil && !t.dry { // it could not use that now, and its gang may need the room
 		return t.giveUp(placement.Cancelled)
 	}
-	return rest
+	return stop
 }
 
 // takePlaceholder starts as many of the ask's members as have placeholders. The room is theirs, so they need no turn each.
@@ -209,18 +217,18 @@ func (t *turn) takePlaceholder(underWay bool) next {
 	t.awaitMembersThatBackOff()
 	if !underWay && !gang.Complete(t.view, t.app) {
 		t.wait(placeholdersNotReady.wait())
-		return rest
+		return stop
 	}
 	// Once the member has waited as long as any work that reserves, its gang seeks a larger place.
 	giveUpAt := t.since.Add(min(t.reserveAfter, t.reserveFor))
 	if t.now.Before(giveUpAt) {
 		t.wait(placeholderTooSmall.until(giveUpAt))
-		return rest
+		return stop
 	}
 	if changed := t.tidy(func(d *placement.Draft) { gang.ReleaseOutgrown(d, t.app, present, t.set) }); changed {
 		t.holdWasOfNoUse(backoff.Owner{App: t.app})
 		return acted
 	}
 	t.wait(placeholderTooSmall.wait())
-	return rest
+	return stop
 }

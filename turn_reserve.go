@@ -16,38 +16,39 @@ func (t *turn) reserve() next {
 	switch {
 	case t.dry:
 		t.checkItCouldEverFit()
-		return rest
+		return stop
 	case t.own != nil && t.own.Node() == nil:
 		return t.goOnToNodes()
 	case t.own != nil || t.reserveAfter == Never:
-		return rest
+		return stop
 	case !t.line.Leads(t.ask):
 		t.candidate = true // the line wakes it when it has come to the head
-		return rest
+		return stop
 	}
 
 	// An ask that cannot reserve leaves the line, so that it keeps nobody behind it from reserving.
 	if pause := t.backoffs.Get(backoff.Reserve, backoff.Owner{App: t.app}); pause.InForce(t.now) {
 		t.wait(reservationPaused.until(pause.Until))
-		return rest
+		return stop
 	}
 	if admitted := t.checkOwnLimits(); !admitted {
-		return rest
+		return stop
 	}
 	reserveAt := t.since.Add(t.reserveAfter)
 	tooYoung := t.now.Before(reserveAt)
 	// Where more than the cluster decides whether it could ever fit, that takes a look at every node, and waits until it matters.
-	if !tooYoung || !t.dependsOnOthers() {
+	canPutOffTheCheck := tooYoung && t.dependsOnOthers()
+	if !canPutOffTheCheck {
 		if possible := t.checkItCouldEverFit(); !possible {
-			return rest
+			return stop
 		}
 	}
 	if tooYoung {
 		t.stayAtTheHead(tooYoungToReserve.until(reserveAt))
-		return rest
+		return stop
 	}
 
-	if reserved := t.try(t.makeReservation); reserved {
+	if made := t.try(t.makeReservation); made {
 		return acted
 	}
 	if t.reserver.HeldUp(t.view, t.needs) {
@@ -55,19 +56,19 @@ func (t *turn) reserve() next {
 	} else {
 		t.wait(fitsNowhereForNow.wait())
 	}
-	return rest
+	return stop
 }
 
 // goOnToNodes has an ask that has reserved quota reserve nodes, once that quota is there.
 func (t *turn) goOnToNodes() next {
 	if !holds.AllReady(t.view, t.app, t.ask.Task) {
-		return rest
+		return stop
 	}
-	if reserved := t.try(func(d *placement.Draft) bool { return t.reserver.Nodes(d, t.needs) }); reserved {
+	if made := t.try(func(d *placement.Draft) bool { return t.reserver.Nodes(d, t.needs) }); made {
 		return acted
 	}
 	t.wait(nothingToReserve.wait())
-	return rest
+	return stop
 }
 
 // makeReservation reserves nodes, or if a queue's limit is in the way, that quota first.
@@ -96,10 +97,10 @@ func (t *turn) checkOwnLimits() (admitted bool) {
 		}
 		switch misfit := t.view.AdmitsIn(pool, t.app, t.needs); {
 		case misfit.Cause == placement.TooManyApps:
-			t.wait(underCap.on(waits.Subject{Pool: pool}))
+			t.wait(capBarsReserving.on(waits.Subject{Pool: pool}))
 			return false
 		case !misfit.OK() && pool.Quota().Kind != queue.QueueQuota:
-			t.wait(underOwnLimit.untilRoomIn(pool, pool.Quota().Max, misfit.Short.Name(), t.needs, 0))
+			t.wait(limitBarsReserving.untilRoomIn(pool, pool.Quota().Max, misfit.Short.Name(), t.needs, 0))
 			return false
 		}
 	}

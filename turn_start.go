@@ -17,7 +17,7 @@ func (t *turn) start() next {
 	task := t.ask.Task
 	if b := t.backoffs.Get(backoff.Start, t.ask.Owner()); b.InForce(t.now) {
 		t.wait(backsOff.until(timers.Earlier(b.Until, t.now.Add(b.Length))))
-		return rest
+		return stop
 	}
 	if t.app.Gang() != nil {
 		if result := t.followGang(); result != goOn {
@@ -38,7 +38,7 @@ func (t *turn) start() next {
 	}
 	result := t.place(furthest)
 	if result == goOn && remaining > 0 { // it is only being choosy
-		return rest
+		return stop
 	}
 	return result
 }
@@ -72,7 +72,6 @@ func (t *turn) useOwnHold() next {
 
 // place starts a task on room that is free or lent.
 func (t *turn) place(furthest placement.Nearness) next {
-	task, shape := t.ask.Task, t.ask.Shape
 	// A task with a run limit may borrow from reservations, so only what fails without them surely fails.
 	var assume placement.Assumption
 	if t.ask.RunLimit > 0 {
@@ -80,54 +79,58 @@ func (t *turn) place(furthest placement.Nearness) next {
 	}
 	atBest := t.view.Assume(assume)
 
-	limit := atBest.Admits(t.app, shape)
+	limit := atBest.Admits(t.app, t.ask.Shape)
 	if limit.Cause == placement.TooManyApps {
 		t.wait(overCap.on(waits.Subject{Pool: limit.Pool}))
 		return goOn
 	}
-	if !limit.OK() && t.own == nil {
+	if !limit.OK() && t.own == nil { // with a hold of its own, it may have that quota already
 		t.wait(overLimit.untilRoomIn(limit.Pool, limit.Pool.Quota().Max, limit.Short.Name(), t.needs, assume))
 		return goOn
 	}
 
+	// Most tasks that cannot start need a node to fit their shape, and one search answers for all of them.
 	nowhere := t.untilNodeFits(assume)
-	nodesTellAll := limit.OK() && !t.ownHoldMayBeInTheWay()
-	if nodesTellAll && t.known(&nowhere) {
+	needsAFittingNode := limit.OK() && !t.ownHoldMayBeInTheWay()
+	if _, noneFits := t.known(nowhere); noneFits && needsAFittingNode {
 		t.wait(nowhere)
 		return goOn
 	}
-	if t.isPlain() && t.only == nil { // the common case, which needs no draft to search in
-		node := placement.First(t.set, atBest, shape)
-		if node == nil && !t.customSet {
-			t.wait(nowhere)
-			return goOn
-		}
-		if node != nil && t.attempt(func(d *placement.Draft) bool { return d.Place(task, node) == nil }) {
-			return acted
-		}
-	} else {
-		set := t.set
-		if t.only != nil {
-			set = t.only
-		}
-		if started := t.attempt(t.placing(set, furthest)); started {
-			return acted
-		}
-	}
 
+	started, noneFits := t.startSomewhere(atBest, furthest)
 	switch {
-	case nodesTellAll && placement.First(t.allNodes, atBest, shape) == nil:
+	case started:
+		return acted
+	case noneFits || (needsAFittingNode && placement.First(t.allNodes, atBest, t.ask.Shape) == nil):
 		t.wait(nowhere)
 	case t.only != nil && t.trial(t.placing(t.set, furthest)):
 		// It could start, so it has no cause to evict or reserve.
 		t.wait(notThisPass.on(t.sharedWithEquals(assume)))
-		return rest
-	case !t.isSearchComplete():
+		return stop
+	case isConstrained(t.needs[0]):
 		t.wait(noRoomFound.on(t.sharedWithEquals(assume)))
+	case t.customSet:
+		t.wait(notInSet.on(t.sharedWithEquals(assume)))
 	default:
-		t.wait(t.withoutLoan(noRoom.wait(), t.ask.RunLimit))
+		t.wait(t.ifNobodyLends(t.ask.RunLimit, noRoom.wait()))
 	}
 	return goOn
+}
+
+// startSomewhere tries to start the ask's task. If it cannot, noneFits says whether it has seen that no node fits the shape.
+func (t *turn) startSomewhere(atBest placement.View, furthest placement.Nearness) (started, noneFits bool) {
+	if t.only != nil {
+		return t.attempt(t.placing(t.only, furthest)), false
+	}
+	if !t.isPlain() {
+		return t.attempt(t.placing(t.set, furthest)), false
+	}
+	// The common case needs no draft to search in.
+	node := placement.First(t.set, atBest, t.ask.Shape)
+	if node == nil {
+		return false, !t.customSet // a user's set may have turned a node away
+	}
+	return t.attempt(func(d *placement.Draft) bool { return d.Place(t.ask.Task, node) == nil }), false
 }
 
 // placing returns the change that starts the ask's task in a set.
@@ -175,15 +178,14 @@ func (t *turn) untilNodeFits(assume placement.Assumption) waits.Wait {
 	return noNode.on(subject)
 }
 
-// withoutLoan returns the wait, if it holds, that only reserved room fits the needs' one shape and that nobody
-// lends for a run limit. All limits within a factor of two share that. If it does not hold, it returns otherwise.
-func (t *turn) withoutLoan(otherwise waits.Wait, limit time.Duration) waits.Wait {
+// ifNobodyLends returns noLoan if no unreserved room fits the needs' one shape, and no reservation lends for
+// a run limit. All limits within a factor of two share that wait. If it does not hold, it returns otherwise.
+func (t *turn) ifNobodyLends(limit time.Duration, otherwise waits.Wait) waits.Wait {
 	shape := t.needs[0].Shape()
 	if limit == 0 || t.own != nil {
 		return otherwise
 	}
-	unreserved := noNode.on(waits.Subject{Shape: shape})
-	if !t.known(&unreserved) && placement.First(t.allNodes, t.view, shape) != nil {
+	if _, noneFits := t.known(noNode.on(waits.Subject{Shape: shape})); !noneFits && placement.First(t.allNodes, t.view, shape) != nil {
 		return otherwise
 	}
 	magnitude := bits.Len64(uint64(limit)) - 1

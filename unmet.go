@@ -47,8 +47,8 @@ func (t *turn) couldUseNodes() bool {
 	}
 	state, _ := t.view.Gang(t.app)
 	awaitsPlaceholders := t.ask.Group != nil && state.Secured() && !state.Started() && !gang.Complete(t.view, t.app)
-	backsOff := t.backoffs.Get(backoff.Start, t.ask.Owner()).InForce(t.now)
-	return !awaitsPlaceholders && !backsOff && state.Clock().Phase != placement.Broken
+	isBackingOff := t.backoffs.Get(backoff.Start, t.ask.Owner()).InForce(t.now)
+	return !awaitsPlaceholders && !isBackingOff && state.Clock().Phase != placement.Broken
 }
 
 // unmet adds up demand, and what that would use of each limit.

@@ -16,24 +16,26 @@ type why uint8
 // In the order of the turn.
 const (
 	// The ask does not try to start.
-	backsOff why = iota + 1
-	gangHasFailed
-	gangIsLeaving
-	awaitsItsGang // as a member; or, as a dormant gang, a member
-	placeholdersNotReady
-	placeholderTooSmall
-	holdsOutForLocality
+	backsOff             why = iota + 1 // the host has refused its last start
+	gangHasFailed                       // its hard gang has timed out
+	gangIsLeaving                       // its gang was evicted, and some members still run
+	awaitsItsGang                       // it is a member, and the gang's minimum is not secured
+	awaitsAMember                       // it is a gang that seeks no place until a member comes, or is back
+	placeholdersNotReady                // some of its gang's places are still in use
+	placeholderTooSmall                 // it is a member that asks for more than its place has
+	holdsOutForLocality                 // it takes only nearer nodes for now
 
 	// It cannot start.
-	overLimit
-	overCap
-	noNode
-	noNodeAllows
-	noLoan
-	noTotal
-	noRoom      // counting shows it, but in a way that holds for no other ask
-	noRoomFound // nothing shows it but that a search or a plug-in has found none
-	notThisPass
+	overLimit    // a pool's limit has no room for it
+	overCap      // a pool runs all the apps that it may
+	noNode       // no node fits its shape
+	noNodeAllows // the same, with a constraint that reads the whole cluster
+	notInSet     // the user's set offers none of the nodes that fit
+	noLoan       // no unreserved room fits, and no reservation lends
+	noTotal      // the whole cluster has less room than the gang needs
+	noRoom       // counting shows that room is lacking, in a way that holds for no other ask
+	noRoomFound  // a heuristic or a constraint has found none, which proves nothing
+	notThisPass  // only this pass's set turns it away
 
 	// It has a hold.
 	awaitsVictims
@@ -42,55 +44,58 @@ const (
 
 	// It does not evict.
 	claimDelayed
-	delayMayReturn
 	noGround
 	aboveGuarantee
-	nothingToTake
-	noVictims
-	noVictimsFound
-	planOnlyObserved
+	nothingToTake    // no victims would help, whatever room is freed
+	noVictims        // none would help with the room that is free now
+	noVictimsFound   // a heuristic has found none, which proves nothing
+	planOnlyObserved // see Config.ObserveOnly
 
 	// It is at the head of its leaf's line, and does not reserve.
-	reservationPaused
-	underOwnLimit
-	underCap
-	aboveItsLimit
+	reservationPaused  // its last hold was of no use
+	limitBarsReserving // its user's or group's limit is in the way
+	capBarsReserving   // so is a cap on apps
+	aboveItsLimit      // it is larger than a limit
 	fitsNoEmptyNode
 	fitsNoEmptyCluster
-	fitsNowhereForNow
+	fitsNowhereForNow // the same, but it depends on a plug-in or on the rest of its gang
 	tooYoungToReserve
-	ownLimitMayFill
-	nothingToReserve
+	ownLimitMayFill  // which would cost it the head of the line
+	nothingToReserve // others' holds are in the way
 )
 
-// obstacles stands for whichever reasons a look at the limits and the nodes gives.
-const obstacles = NodesUnfit
+// seeObstacles is no kind of its own. It stands for whichever reasons a look at the limits and the nodes gives.
+const seeObstacles = ^ReasonKind(0)
 
 // whys is the one table of waits. Besides what its row says, each wait ends at its time if it has one,
-// with a change to the ask's own tasks, holds, back-offs or gang, with a reload, and with [Scheduler.Retry].
+// with a change to the ask's own tasks, holds, back-offs or gang, with a reload, with [Scheduler.Retry],
+// and when the clock steps back.
 var whys = [...]struct {
 	// reason is what Explain says of it, if anything.
 	reason  ReasonKind
 	endedBy waits.Change
 	// shared says that it is as true of all asks that wait for it with the same subject, if it has one.
+	// A wait for NodeFits or PoolRoom does not need that: it ends for each ask when that ask's own size fits.
 	shared bool
 }{
 	backsOff:             {reason: BackingOff},
 	gangHasFailed:        {reason: GangFailed},
 	gangIsLeaving:        {reason: GangLeaving},
 	awaitsItsGang:        {},
+	awaitsAMember:        {},
 	placeholdersNotReady: {reason: NotReady},
-	placeholderTooSmall:  {reason: obstacles, endedBy: waits.AnyChange},
+	placeholderTooSmall:  {reason: seeObstacles, endedBy: waits.AnyChange},
 	holdsOutForLocality:  {reason: AwaitingLocality},
 
-	overLimit:    {reason: obstacles, endedBy: waits.PoolRoom},
-	overCap:      {reason: obstacles, endedBy: waits.PoolDrops, shared: true},
-	noNode:       {reason: obstacles, endedBy: waits.NodeFits},
-	noNodeAllows: {reason: obstacles, endedBy: waits.AnyChange, shared: true},
-	noLoan:       {reason: obstacles, endedBy: waits.Loosening, shared: true},
-	noTotal:      {reason: obstacles, endedBy: waits.Loosening, shared: true},
-	noRoom:       {reason: obstacles, endedBy: waits.Loosening},
-	noRoomFound:  {reason: obstacles, endedBy: waits.AnyChange, shared: true},
+	overLimit:    {reason: seeObstacles, endedBy: waits.PoolRoom},
+	overCap:      {reason: seeObstacles, endedBy: waits.PoolDrops, shared: true},
+	noNode:       {reason: seeObstacles, endedBy: waits.NodeFits},
+	noNodeAllows: {reason: seeObstacles, endedBy: waits.AnyChange, shared: true},
+	notInSet:     {reason: seeObstacles, endedBy: waits.Loosening, shared: true},
+	noLoan:       {reason: seeObstacles, endedBy: waits.Loosening, shared: true},
+	noTotal:      {reason: seeObstacles, endedBy: waits.Loosening, shared: true},
+	noRoom:       {reason: seeObstacles, endedBy: waits.Loosening},
+	noRoomFound:  {reason: seeObstacles, endedBy: waits.AnyChange, shared: true},
 	notThisPass:  {reason: NotOffered, endedBy: waits.AnyChange | waits.PassEnd, shared: true},
 
 	awaitsVictims:        {reason: AwaitingVictims, endedBy: waits.Overdraft},
@@ -98,7 +103,6 @@ var whys = [...]struct {
 	reservedWhileRunsEnd: {reason: Reserved, endedBy: waits.Loosening},
 
 	claimDelayed:     {reason: PreemptionDelayed},
-	delayMayReturn:   {endedBy: waits.ClockBack},
 	noGround:         {reason: NoGround},
 	aboveGuarantee:   {reason: AboveGuarantee, endedBy: waits.PoolRoom},
 	nothingToTake:    {reason: NoVictims, endedBy: waits.Prospects, shared: true},
@@ -107,13 +111,13 @@ var whys = [...]struct {
 	planOnlyObserved: {endedBy: waits.AnyChange | waits.ClockForward},
 
 	reservationPaused:  {},
-	underOwnLimit:      {endedBy: waits.PoolRoom},
-	underCap:           {endedBy: waits.PoolDrops, shared: true},
+	limitBarsReserving: {endedBy: waits.PoolRoom},
+	capBarsReserving:   {endedBy: waits.PoolDrops, shared: true},
 	aboveItsLimit:      {reason: NeverFits},
 	fitsNoEmptyNode:    {reason: NeverFits, endedBy: waits.NodeFits},
 	fitsNoEmptyCluster: {reason: NeverFits, endedBy: waits.ClusterChange},
 	fitsNowhereForNow:  {endedBy: waits.AnyChange},
-	tooYoungToReserve:  {endedBy: waits.ClusterChange | waits.ClockBack},
+	tooYoungToReserve:  {endedBy: waits.ClusterChange},
 	ownLimitMayFill:    {endedBy: waits.PoolFills},
 	nothingToReserve:   {endedBy: waits.AnyChange},
 }

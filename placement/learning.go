@@ -118,35 +118,39 @@ func (l *learner) takeLesson(s *state) *lesson {
 // nodes at the last, and sooner in a young ledger. Nothing else replaces a ledger's lesson,
 // so call it before each round of searches. It cannot look into a user's own set or an
 // [Adaptive] order. The orders learn under the ledger's lock, and must read only their view.
-func (l *Ledger) Learn(set Set) {
+// Learn reports whether it took any lesson.
+func (l *Ledger) Learn(set Set) (learned bool) {
+	var parts []Set
 	switch s := set.(type) {
 	case *orderedSet:
-		if s.scorer.learner != nil {
-			l.learnIfDue(s.scorer.learner)
-		}
+		return s.scorer.learner != nil && l.learnIfDue(s.scorer.learner)
 	case *narrowed:
-		l.Learn(s.set)
+		return l.Learn(s.set)
 	case *reordered:
-		l.Learn(s.set)
-		l.Learn(s.order)
+		parts = []Set{s.set, s.order}
 	case chain:
-		for _, part := range s {
-			l.Learn(part)
+		parts = s
+	}
+	for _, part := range parts {
+		if took := l.Learn(part); took {
+			learned = true
 		}
 	}
+	return learned
 }
 
-func (l *Ledger) learnIfDue(by *learner) {
+func (l *Ledger) learnIfDue(by *learner) (learned bool) {
 	l.lock()
 	defer l.mu.Unlock()
 	if last := l.lessons[by.name]; last != nil && l.arrivals < last.Due {
-		return
+		return false
 	}
 	lessons := map[string]*lesson{}
 	maps.Copy(lessons, l.lessons)
 	lessons[by.name] = by.takeLesson(&l.state)
 	l.lessons = lessons
 	l.latest.Store(nil)
+	return true
 }
 
 func (s *state) lessonRecords() (records []LessonRecord) {

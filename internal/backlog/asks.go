@@ -56,13 +56,13 @@ func (a *Ask) Owner() backoff.Owner { return backoff.Owner{App: a.App.Handle, Ta
 func (b *Backlog) keyOf(a *App, t *placement.Task, holds bool) Key {
 	key := Key{App: a, Shape: t.Shape(), Group: t.Group(), RunLimit: t.RunLimit(), priority: t.Priority(),
 		NeverPreempts: t.NeverPreempts(), holds: holds}
-	if holds || t.Locality() != nil || b.backsOff(t) {
+	if holds || t.Locality() != nil || b.hasBackedOff(t) {
 		key.alone = t
 	}
 	return key
 }
 
-func (b *Backlog) backsOff(t *placement.Task) bool {
+func (b *Backlog) hasBackedOff(t *placement.Task) bool {
 	if !b.backoffs.Has(t.App()) {
 		return false
 	}

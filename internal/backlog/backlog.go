@@ -111,13 +111,12 @@ func (b *Backlog) Touch(a *App) {
 	}
 }
 
-// Settle calls follow for each app that was touched, which may change that app's asks, and then ranks the app again.
-func (b *Backlog) Settle(follow func(*App)) {
-	if len(b.touched) == 0 {
-		return
-	}
+// Touched returns the apps that were touched, in that order, until [Backlog.Settle].
+func (b *Backlog) Touched() []*App { return b.touched }
+
+// Settle ranks the apps that were touched again.
+func (b *Backlog) Settle() {
 	for _, a := range b.touched {
-		follow(a)
 		a.touched = false
 		b.rerank(a)
 		// A cap holds back only an app that does not run yet.

@@ -72,7 +72,7 @@ func (r *Reserver) Nodes(d *placement.Draft, needs []placement.Need) bool {
 	compared := 0
 	for _, domain := range domains {
 		mark := d.Mark()
-		if !r.within(d, needs, domain) {
+		if made := r.within(d, needs, domain); !made {
 			continue
 		}
 		if outlook := d.View().Outlook(needs[0].App(), placement.Reservation); best == nil || sooner(outlook, soonest) {
@@ -84,17 +84,37 @@ func (r *Reserver) Nodes(d *placement.Draft, needs []placement.Need) bool {
 			break
 		}
 	}
-	return best != nil && r.within(d, needs, best)
+	if best == nil {
+		return false
+	}
+	return r.within(d, needs, best)
 }
 
 // HeldUp reports, of needs that are Possible and yet could not be reserved, whether others' holds are the cause.
 // If they are not, no way was found to fit the needs together.
 func (r *Reserver) HeldUp(v placement.View, needs []placement.Need) bool {
-	if seat.Interchangeable(needs) || len(needs) == 1 {
+	if len(needs) == 1 {
 		return true
+	}
+	if seat.Interchangeable(needs) { // Possible has counted all nodes, of which the set may offer fewer
+		return slices.ContainsFunc(r.counter.Required(v, placement.EmptyCluster, needs), func(domain placement.Selector) bool {
+			return offersRoom(seat.Within(r.unordered, domain), v.Assume(placement.EmptyCluster), needs[0].Shape(), len(needs))
+		})
 	}
 	ended := v.Assume(placement.RunsEnded)
 	return !ended.AdmitsAll(needs[0].App(), needs).OK() || !r.counter.MightHold(v, placement.RunsEnded, needs)
+}
+
+// offersRoom reports whether a set that names no node twice has room for some copies of a shape.
+func offersRoom(set placement.Set, v placement.View, shape *placement.Shape, copies int) bool {
+	for n := range set.Candidates(v, shape) {
+		state, _ := v.State(n)
+		copies -= state.Copies(shape)
+		if copies <= 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func sooner(a, b placement.Outlook) bool {

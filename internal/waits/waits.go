@@ -23,7 +23,7 @@ const (
 	// AnyChange is whatever changes the ledger. It is for a failure that nothing proves,
 	// such as that of a heuristic or a user's plug-in, which even a start elsewhere can turn.
 	AnyChange Change = 1 << iota
-	// Loosening is any change but the plain use of free room.
+	// Loosening is any change that may leave more room somewhere: all but the plain use of free room.
 	Loosening
 	// ClusterChange is one to a node or a foreign run.
 	ClusterChange
@@ -33,9 +33,8 @@ const (
 	Prospects
 	// PassEnd is the end of a pass.
 	PassEnd
-	// ClockForward and ClockBack are a pass at another time than the last.
+	// ClockForward is a pass at a later time than the last.
 	ClockForward
-	ClockBack
 
 	clusterWide = iota
 )
