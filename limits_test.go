@@ -86,3 +86,13 @@ func TestTheWildcardGroupBindsAUserWithNoGroups(t *testing.T) {
 		{Groups: []string{"dev"}, Max: atMost("cpu=4")}, {Groups: []string{"*"}, Max: atMost("cpu=1")}}})
 	r.submit(ownedBy(jobOf("a", "q", 2, "cpu=1"), "ann"), ownedBy(jobOf("b", "q", 1, "cpu=1"), "bob", "art")).expect("start a/0 n1")
 }
+
+func TestANodeWhoseGPUsAreNotWholeIsRefusedButRestored(t *testing.T) {
+	for _, capacity := range []string{"gpu=2.5", "gpu=5000"} {
+		spec := berth.NodeSpec{Name: "n1", Capacity: vec(capacity)}
+		require.ErrorIs(t, newRig(t, berth.Config{}).PutNode(spec), berth.ErrInvalid, capacity)
+		_, err := berth.Restore(dayOne, berth.Config{}, berth.Facts{Nodes: []berth.NodeSpec{spec}})
+		require.NoError(t, err, capacity)
+	}
+	require.NoError(t, newRig(t, berth.Config{}).PutNode(berth.NodeSpec{Name: "n1", Capacity: vec("gpu=2.5"), Pooled: []string{"gpu"}}))
+}

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -16,10 +17,20 @@ import (
 func (l *Ledger) PutNode(spec NodeSpec) error {
 	l.begin(time.Time{})
 	defer l.finish()
-	if err := spec.checkLimits(); err != nil {
+	if err := cmp.Or(spec.checkLimits(), spec.checkGPUs()); err != nil {
 		return refuse("node", spec.Name, err)
 	}
 	return l.putNode(spec)
+}
+
+// checkGPUs refuses GPUs that are neither devices nor said to be pooled. Restore does not, since runs may be on such a node.
+func (s *NodeSpec) checkGPUs() error {
+	for a := range s.Capacity.All() {
+		if isGPU(a.Name()) && !s.splits(a) && !slices.Contains(s.Pooled, a.Name()) {
+			return invalid("%v is not a whole number of devices up to %d, nor among its Pooled", a, maxDevices)
+		}
+	}
+	return nil
 }
 
 func (l *Ledger) putNode(spec NodeSpec) error {
