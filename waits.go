@@ -38,6 +38,7 @@ const (
 	notThisPass  // only this pass's set turns it away
 
 	// It has a hold.
+	holdIsNoLongerReady // and nobody says Ready twice
 	awaitsVictims
 	reserved
 	reservedWhileRunsEnd // how long the reservation lasts, or whether it can go on to nodes, depends on others
@@ -83,7 +84,7 @@ var whys = [...]struct {
 	gangIsLeaving:        {reason: GangLeaving},
 	awaitsItsGang:        {},
 	awaitsAMember:        {},
-	placeholdersNotReady: {reason: NotReady},
+	placeholdersNotReady: {reason: NotReady, endedBy: waits.Loosening},
 	placeholderTooSmall:  {reason: seeObstacles, endedBy: waits.AnyChange},
 	holdsOutForLocality:  {reason: AwaitingLocality},
 
@@ -98,6 +99,7 @@ var whys = [...]struct {
 	noRoomFound:  {reason: seeObstacles, endedBy: waits.AnyChange, shared: true},
 	notThisPass:  {reason: NotOffered, endedBy: waits.AnyChange | waits.PassEnd, shared: true},
 
+	holdIsNoLongerReady:  {endedBy: waits.Loosening},
 	awaitsVictims:        {reason: AwaitingVictims, endedBy: waits.Overdraft},
 	reserved:             {reason: Reserved},
 	reservedWhileRunsEnd: {reason: Reserved, endedBy: waits.Loosening},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/queue"
 )
 
 func onlyOn(names ...string) placement.Set {
@@ -71,4 +72,25 @@ func TestWorkIsNotSaidNeverToFitWhileANodeMayReturn(t *testing.T) {
 	r.cordon("n1", false)
 	r.ok(r.PutForeign(placement.ForeignSpec{ID: "daemon", Node: "n1", Demand: vec("cpu=1")}))
 	assert.False(t, neverFits(r), "in foreign use")
+}
+
+func TestAMemberStartsWhenItsPlaceholderIsReadyAgain(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=2").running(jobOf("a", "", 1, "cpu=1")).submit(gangJob("g", "", 1, 0, "cpu=1")).expect("placeholder g n1")
+	r.ok(r.PutForeign(placement.ForeignSpec{ID: "daemon", Node: "n1", Demand: vec("cpu=1")}))
+	r.members("g", "cpu=1", "0").expect("")
+	r.RemoveForeign("daemon")
+	r.expect("start g/0 n1")
+}
+
+func TestAClaimantStartsWhenItsEarmarkHasItsQuotaAgain(t *testing.T) {
+	own := guaranteed("own", "cpu=2")
+	own.Max = atMost("cpu=2")
+	r := treeRig(t, "cpu=1; cpu=1", own, queue.Config{Name: "loan"}).running(jobOf("b", "own", 1, "cpu=1"), jobOf("a", "loan", 1, "cpu=1"))
+	r.submit(jobOf("w", "own", 1, "cpu=1")).at(30).expect("evict a/0 n2, earmark w n2")
+	r.finish("a/0").Flush() // which says that the earmark is ready
+	r.ok(r.Resize(r.now, r.runs["b/0"], vec("cpu=2")))
+	r.pass(berth.Options{})
+	require.Empty(t, r.decided(berth.Start))
+	r.ok(r.Resize(r.now, r.runs["b/0"], vec("cpu=1")))
+	r.expect("start w/0 n2")
 }
