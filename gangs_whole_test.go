@@ -64,17 +64,17 @@ func TestNoMemberStartsWhileOneIsTooLarge(t *testing.T) {
 }
 
 func TestAGangUnderWaySeeksALargerPlaceForAMemberThatIsTooLarge(t *testing.T) {
-	begin := func(timeout time.Duration) *rig {
+	begin := func(t *testing.T, timeout time.Duration) *rig {
 		r := newRig(t, berth.Config{}, "cpu=4").running(jobOf("old", "", 1, "cpu=2"))
 		r.submit(withTimeout(gangJob("g", "", 2, 1, "cpu=1"), timeout)).expect("start g/0 n1, placeholder g n1")
 		return r.members("g", "cpu=3", "large").expect("")
 	}
 	t.Run("it reserves one", func(t *testing.T) {
-		r := begin(0).wakesAt(300).at(300).expect("released g n1 (cancelled)")
+		r := begin(t, 0).wakesAt(300).at(300).expect("released g n1 (cancelled)")
 		r.at(301).expect("reservation g n1").finish("old/0").expect("start g/large n1")
 	})
 	t.Run("or times out, and does not run on without it", func(t *testing.T) {
-		r := begin(time.Minute).at(60).expect("released g n1 (cancelled)")
+		r := begin(t, time.Minute).at(60).expect("released g n1 (cancelled)")
 		assert.Zero(t, r.progress().Waived)
 		r.at(120).expect("timed out g, failed g")
 	})

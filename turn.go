@@ -68,7 +68,7 @@ const (
 func (s *Scheduler) newTurn(ask *backlog.Ask, only placement.Set, dry bool) *turn {
 	t := &s.current
 	t.Scheduler, t.ask, t.app, t.only, t.dry = s, ask, ask.App.Handle, only, dry
-	t.verdict = verdict{waitsFor: slots.Emptied(t.verdict.waitsFor)}
+	t.verdict = verdict{waitsFor: slots.Emptied(t.waitsFor)}
 	t.own = holds.First(s.view, t.app, ask.Task)
 	if !ask.IsGang() {
 		t.since = s.backlog.Since(ask.Task)
@@ -107,11 +107,11 @@ func (t *turn) take() *verdict {
 	if result == goOn {
 		result = t.reserve()
 	}
-	t.verdict.acted = result == acted
+	t.acted = result == acted
 	return &t.verdict
 }
 
-func (t *turn) wait(w waits.Wait) { t.verdict.waitsFor = append(t.verdict.waitsFor, w) }
+func (t *turn) wait(w waits.Wait) { t.waitsFor = append(t.waitsFor, w) }
 
 // attempt tries to start something. A dry turn only finds out whether it could.
 func (t *turn) attempt(change func(*placement.Draft) bool) bool {

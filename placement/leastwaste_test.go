@@ -175,7 +175,7 @@ func TestLeastWastePlacesWhatFitsWhateverTheAmounts(t *testing.T) {
 	const huge = "cpu=9000000000000000, memory=7Ei, gpu=9000000000000000"
 	for _, resource := range []string{"gpu", "cpu", "memory", "", "no such name"} {
 		w := newWasteTrial(t, placement.LeastWaste(resource))
-		w.put(placement.NodeSpec{Name: "huge", Capacity: vec(huge)})
+		w.put(placement.NodeSpec{Name: "huge", Capacity: vec(huge), Pooled: []string{"gpu"}})
 		for _, demand := range []string{"", "cpu=1m, memory=1, gpu=1m", "cpu=1500m, memory=6Ei, gpu=8000000000000000", "gpu=999m"} {
 			assert.Equal(t, "huge", w.offer(w.arrive(demand)), "%q by %q", demand, resource)
 		}

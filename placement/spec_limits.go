@@ -105,7 +105,7 @@ func (s *TaskSpec) checkLimits() error {
 	if err := input.Text("its id", s.ID); err != nil {
 		return err
 	}
-	plain := s.Selector == nil && s.Partition == "" && s.Constraints == nil && s.Labels == nil && s.Locality == nil && s.Since == time.Time{}
+	plain := s.Selector == nil && s.Partition == "" && s.Constraints == nil && s.Labels == nil && s.Locality == nil && s.Since.IsZero()
 	if plain { // as most are, by the million
 		return countResources(s.Demand)
 	}

@@ -21,7 +21,7 @@ func (q *Queue) Record() *Draining {
 	}
 	record := &Draining{Path: q.path}
 	for ; q.draining; q = q.parent {
-		record.Settings = append(record.Settings, q.settings.config())
+		record.Settings = append(record.Settings, q.config())
 	}
 	return record
 }
