@@ -1,6 +1,7 @@
 package berth_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"runtime"
 	"testing"
@@ -104,6 +105,23 @@ func BenchmarkSnapshot(b *testing.B) {
 		*d = s.Schedule(epoch, berth.Options{})[0]
 		s.Snapshot()
 		i++
+	}
+}
+
+// BenchmarkFork copies a full cluster with a backlog.
+func BenchmarkFork(b *testing.B) {
+	for _, tasksEach := range []int{1, 4} {
+		b.Run(fmt.Sprint("tasks=", 10000*tasksEach), func(b *testing.B) {
+			c := cluster{nodes: 1000, capacity: cpuAndMemory(8000*tasksEach, 32*tasksEach), fanout: 10}
+			s := c.scheduler(b, berth.Config{})
+			for _, app := range (load{10000, tasksEach, smallTask}).specs(c) {
+				require.NoError(b, s.Submit(epoch, app))
+			}
+			require.Equal(b, 8000*tasksEach, count(s.Schedule(epoch, berth.Options{}), berth.Start))
+			for b.Loop() {
+				s.Fork()
+			}
+		})
 	}
 }
 
