@@ -95,6 +95,15 @@ func (w *Waits) offerFreed(n *placement.Node) {
 // offerAround offers a gate with constraints a node that has changed, and the others whose answer may depend on it.
 func (w *Waits) offerAround(g *gate, changed *placement.Node) {
 	w.offerNode(g, changed)
+	w.offerDomains(g, changed)
+	// A run or a hold knows its node as that was when it began, and the labels may have changed since.
+	if state, ok := w.view.State(changed); ok && state.Node() != changed {
+		w.offerDomains(g, state.Node())
+	}
+}
+
+// offerDomains offers a gate the nodes that share a domain with one, by the labels that its constraints look at.
+func (w *Waits) offerDomains(g *gate, changed *placement.Node) {
 	for _, c := range g.key.class.shape.Constraints() {
 		if value, labelled := changed.Label(c.Domain); labelled && c.Scope == placement.ScopeDomain {
 			for n := range w.view.Domain(c.Domain, value) {
