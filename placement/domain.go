@@ -47,3 +47,38 @@ func (v View) InDomain(group *Group, n *Node) bool {
 	}
 	return n != nil && group.app.spec.Gang.together(v.Anchor(group.app), n)
 }
+
+// strays reports whether a group's hold is on a node where its gang's Require lets no member go.
+// While the labels of the anchor are not known, no domain is ruled out.
+func (v View) strays(h *Hold) bool {
+	if h.group == nil || h.node == nil || h.app.spec.Gang.Require == "" {
+		return false
+	}
+	anchor := v.Anchor(h.app)
+	if anchor != nil && anchor.absent {
+		anchor = nil
+	}
+	return !h.app.spec.Gang.together(anchor, h.node)
+}
+
+// reviewDomain follows a fact about the run of a task, which may be nil. Facts can put a member in any
+// domain and so move the anchor. No member could use the holds that this leaves behind, so they end as Lost.
+func (l *Ledger) reviewDomain(t *Task) {
+	if t == nil || t.group == nil || t.app.spec.Gang.Require == "" {
+		return
+	}
+	var lost []*Hold
+	for h := range l.appRow(t.app).allHolds {
+		if h.group == nil || h.node == nil {
+			continue
+		}
+		// The holds are all in one domain, so the first answers for the rest.
+		if len(lost) == 0 && !l.View().strays(h) {
+			return
+		}
+		lost = append(lost, h)
+	}
+	for _, h := range lost {
+		l.live.release(h, Lost)
+	}
+}

@@ -246,10 +246,12 @@ func (l *Ledger) RemoveTask(app, id string) error {
 	if a == nil {
 		return refuse("app", app, ErrUnknown)
 	}
-	if a.tasks[id] == nil {
+	t := a.tasks[id]
+	if t == nil {
 		return refuse("app", app, refuse("task", id, ErrUnknown))
 	}
-	l.removeTask(a.tasks[id])
+	l.removeTask(t)
+	l.reviewDomain(t)
 	return nil
 }
 

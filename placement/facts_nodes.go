@@ -60,6 +60,9 @@ func (l *Ledger) putNode(spec NodeSpec) error {
 	}
 	l.loosened++
 	l.reviewNode(n)
+	for _, r := range l.nodeRow(n).runs {
+		l.reviewDomain(r.task)
+	}
 	return nil
 }
 
@@ -264,5 +267,8 @@ func (l *Ledger) RemoveNode(name string) error {
 	l.editNode(gone.node).node = &Node{spec: NodeSpec{Name: name}, slot: gone.node.slot, life: gone.node.life,
 		absent: true, hardware: new(hardware)}
 	l.reviewNode(gone.node)
+	for _, r := range gone.runs {
+		l.reviewDomain(r.task)
+	}
 	return nil
 }

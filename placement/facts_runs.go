@@ -31,6 +31,7 @@ func (l *Ledger) End(id RunID, outcome Outcome) (*Run, error) {
 		}
 	}
 	l.endRun(r, outcome)
+	l.reviewDomain(r.task)
 	if outcome.Cause == Refused && r.task.group != nil && r.eviction == nil {
 		l.backToPlaceholder(r)
 	}
@@ -51,6 +52,7 @@ func (l *Ledger) reportedRun(id RunID) (*Run, error) {
 
 // Adopt enters a run that someone else started for a pending task, whether or
 // not it fits. The task's own hold, or one that its group then has too many, ends as Used.
+// Holds that are then outside their gang's required domain end as Lost.
 func (l *Ledger) Adopt(now time.Time, spec AdoptSpec) (*Run, error) {
 	app, task, node := spec.App, spec.Task, spec.Node
 	d := l.begin(now)
@@ -86,6 +88,7 @@ func (l *Ledger) Adopt(now time.Time, spec AdoptSpec) (*Run, error) {
 	l.loosened++ // no fit has kept it out of a reservation's way
 	d.journal = append(d.journal, Change{Kind: RunAdopted, App: t.app, Run: r})
 	l.reviewNode(n)
+	l.reviewDomain(t)
 	return r, nil
 }
 
@@ -104,7 +107,8 @@ func (l *Ledger) backToPlaceholder(r *Run) {
 	h := &Hold{id: HoldID(r.id), turn: HoldID(r.id), kind: Placeholder, app: app.app, group: group, like: r.task,
 		shape: r.shape, node: node, devices: r.devices}
 	h.begin(r.started)
-	if l.holdCause(h, nil, nil) == 0 && app.clock.Phase != Broken && node.serves(h) && l.holdsByID.Get(h.id) == nil {
+	wanted := l.holdCause(h, nil, nil) == 0 && app.clock.Phase != Broken
+	if wanted && node.serves(h) && !l.View().strays(h) && l.holdsByID.Get(h.id) == nil {
 		l.countHold(h, 1)
 		l.countMade(h, 1)
 		l.live.journal = append(l.live.journal, Change{Kind: HoldMade, App: h.app, Hold: h})

@@ -292,7 +292,5 @@ func (l *Ledger) stillBelongs(h *Hold, memberGone bool) bool {
 	if n.absent || n.spec.Cordoned || !n.hasDevices(h.shape, h.devices) || !memberGone && !h.shape.Selects(n) {
 		return false
 	}
-	anchor := l.View().Anchor(h.app)
-	domainUnknown := anchor != nil && anchor.absent
-	return domainUnknown || l.View().InDomain(h.group, n)
+	return !l.View().strays(h)
 }
