@@ -17,9 +17,9 @@ type host struct {
 	scheduler *berth.Scheduler
 	now       time.Duration
 
-	script []cue // what is yet to come
-	agenda agenda
-	lull   lull
+	script      []cue // what is yet to come
+	agenda      agenda
+	endDetector endDetector
 
 	// These outlive the scheduler.
 	queues    *queue.Tree
@@ -60,7 +60,7 @@ func newHost(s *workload.Scenario, options Options) *host {
 			h.indexOf[e.Name] = -1
 		}
 	}
-	h.lull.allowFor(h.queues, &s.Settings)
+	h.endDetector.allowFor(h.queues, &s.Settings)
 	return h
 }
 
@@ -130,7 +130,7 @@ func (h *host) follow(c cue) error {
 	if c.kind == tasksCue && h.apps[c.index] == nil { // it was rejected, or has gone
 		return nil
 	}
-	h.lull.advance(h.now)
+	h.endDetector.advance(h.now)
 	switch c.kind {
 	case eventCue:
 		return h.apply(&h.scenario.Events[c.index])
@@ -169,7 +169,7 @@ func (h *host) apply(e *workload.Event) (err error) {
 		}
 	case workload.SetQueues:
 		h.queues = e.Queues
-		h.lull.allowFor(e.Queues, &h.scenario.Settings)
+		h.endDetector.allowFor(e.Queues, &h.scenario.Settings)
 		h.log(Event{Kind: Reload, Queues: e.Queues})
 		err = h.scheduler.SetQueues(e.Queues)
 	}
@@ -206,7 +206,7 @@ func (h *host) carryOut(decisions []berth.Decision) error {
 			h.updated(a, d)
 		case berth.TimedOut:
 			h.tally.Timeouts++
-			h.lull.advance(h.now)
+			h.endDetector.advance(h.now)
 			h.logApp(Timeout, a, d.Why.String())
 		case berth.Failed:
 			failures = append(failures, d)

@@ -17,7 +17,7 @@ func (h *host) started(run *placement.Run) {
 		return
 	}
 	h.tally.start(a, h.now)
-	h.lull.stir(t, h.now)
+	h.endDetector.startedOrEnded(t, h.now)
 	if lasts := t.group.Lasts(); lasts != workload.Forever {
 		h.agenda.add(h.now+lasts, t, placement.Finished)
 	}
@@ -31,7 +31,7 @@ func (h *host) evicted(run *placement.Run) {
 	t.group.app.totals.Evictions++
 	h.logRun(t, Event{Kind: Evict, For: eviction.For, Ground: eviction.Ground})
 	h.agenda.add(h.now+h.scenario.Settings.ExitTime, t, placement.Evicted)
-	h.lull.evicted(t, h.now)
+	h.endDetector.evicted(t, h.now)
 }
 
 // end reports an ending that is due.
@@ -56,13 +56,13 @@ func (h *host) ended(t *task, cause placement.EndCause) {
 		t.done = true
 		a.unfinished--
 		h.tally.TasksFinished++
-		h.lull.advance(h.now)
+		h.endDetector.advance(h.now)
 	case placement.Refused:
 		a.waiting++
 		h.tally.Refusals++
 	default:
 		a.waiting++
-		h.lull.stir(t, h.now)
+		h.endDetector.startedOrEnded(t, h.now)
 		if a.closed == 0 {
 			h.tally.WorkLostSeconds += seconds
 		}

@@ -165,8 +165,8 @@ func summariseWaits(waits []float64) Waits {
 }
 
 func (h *host) summarise() *Summary {
-	t, end := &h.tally, h.lull.since
-	t.EndSeconds, t.Livelock = end.Seconds(), h.lull.circles
+	t, end := &h.tally, h.endDetector.since
+	t.EndSeconds, t.Livelock = end.Seconds(), h.endDetector.circles
 	t.MeanBoundedSlowdown = t.slowdown / float64(max(t.AppsFinished, 1))
 
 	inUse, capacity := map[string]float64{}, map[string]float64{}

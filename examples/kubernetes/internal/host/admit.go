@@ -68,12 +68,12 @@ func (h *Host) reconsider(p *pod) {
 
 // submit fixes an app's queue, user, gang and priority by its first pod.
 func (h *Host) submit(a *app, pods []*pod) error {
-	recalled := h.restoring.recall(a, pods)
+	appRecord := h.restoring.latestRecord(a, pods)
 	leads := func(p *pod) bool { // a successor defines another gang than the one that was recorded
-		return definesGang(p) && (recalled == nil || recalled.Gang == nil || recalled.Gang.TaskGroups == p.object.Annotations[podinfo.TaskGroupsKey])
+		return definesGang(p) && (appRecord == nil || appRecord.Gang == nil || appRecord.Gang.TaskGroups == p.object.Annotations[podinfo.TaskGroupsKey])
 	}
 	first := pods[max(slices.IndexFunc(pods, leads), 0)]
-	definition, gang, err := h.defineGang(first, pods, recalled)
+	definition, gang, err := h.defineGang(first, pods, appRecord)
 	if err != nil {
 		return err
 	}
@@ -81,10 +81,10 @@ func (h *Host) submit(a *app, pods []*pod) error {
 	if gang != nil || definition.MinMember > 0 { // for the places that have no member
 		spec.Priority, spec.NeverPreempts = corev1.PodPriority(first.object), neverPreempts(first.object)
 	}
-	if recalled != nil {
-		spec.Submitted = cmp.Or(recalled.Submitted, spec.Submitted)
+	if appRecord != nil {
+		spec.Submitted = cmp.Or(appRecord.Submitted, spec.Submitted)
 	}
-	if err := h.place(&spec, first, recalled); err != nil {
+	if err := h.place(&spec, first, appRecord); err != nil {
 		return err
 	}
 	if gang != nil {
@@ -107,15 +107,15 @@ func (h *Host) submit(a *app, pods []*pod) error {
 }
 
 // place gives an app its user and its queue.
-func (h *Host) place(spec *berth.AppSpec, first *pod, recalled *record.App) error {
+func (h *Host) place(spec *berth.AppSpec, first *pod, appRecord *record.App) error {
 	a, namespace := first.app, h.objects.Namespace(first.object.Namespace)
 	if namespace == nil && !a.begun { // its watch lags, and it may have limits
 		return errors.New("its namespace is not known yet")
 	}
-	resumes := recalled != nil && a.begun // facts beat policy
+	resumes := appRecord != nil && a.begun // facts beat policy
 	var user podinfo.User
-	if resumes && recalled.User != "" && h.vetting.inForce() {
-		user = podinfo.User{Name: recalled.User, Groups: recalled.Groups}
+	if resumes && appRecord.User != "" && h.vetting.inForce() {
+		user = podinfo.User{Name: appRecord.User, Groups: appRecord.Groups}
 	} else {
 		user = h.userOf(first)
 	}
@@ -123,7 +123,7 @@ func (h *Host) place(spec *berth.AppSpec, first *pod, recalled *record.App) erro
 	leaf, refusal := h.queues.policy.Admit(first.object, user, namespace)
 	switch {
 	case resumes:
-		spec.Queue = recalled.Queue
+		spec.Queue = appRecord.Queue
 	case refusal == nil:
 		spec.Queue = leaf.Path()
 	case h.restoring != nil && a.begun:

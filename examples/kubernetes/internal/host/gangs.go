@@ -27,11 +27,11 @@ func definesGang(p *pod) bool {
 }
 
 // defineGang returns the stored form of an app's gang, and the gang itself unless that is a PodGroup or there is none.
-func (h *Host) defineGang(first *pod, pods []*pod, recalled *record.App) (definition record.Gang, _ *gangs.Gang, err error) {
+func (h *Host) defineGang(first *pod, pods []*pod, appRecord *record.App) (definition record.Gang, _ *gangs.Gang, err error) {
 	annotations := first.object.Annotations
 	switch {
-	case recalled != nil && recalled.Gang != nil:
-		definition = record.Gang{TaskGroups: recalled.Gang.TaskGroups, Parameters: recalled.Gang.Parameters, MinMember: recalled.Gang.MinMember}
+	case appRecord != nil && appRecord.Gang != nil:
+		definition = record.Gang{TaskGroups: appRecord.Gang.TaskGroups, Parameters: appRecord.Gang.Parameters, MinMember: appRecord.Gang.MinMember}
 	case definesGang(first):
 		definition = record.Gang{TaskGroups: annotations[podinfo.TaskGroupsKey], Parameters: annotations[podinfo.ParametersKey]}
 	case podinfo.PodGroup(first.object) != "":

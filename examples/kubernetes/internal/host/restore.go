@@ -130,10 +130,10 @@ func (r *restoration) placeholdersOf(a *app) []*placeholder {
 }
 
 // adoptOrphans gives an app the orphans whose record is of the same submission. Others are of an earlier app with its id.
-func (r *restoration) adoptOrphans(a *app, recalled *record.App) {
+func (r *restoration) adoptOrphans(a *app, appRecord *record.App) {
 	placeholders := r.placeholdersOf(a)
 	for _, ph := range r.orphans[a.id] {
-		if own, _ := record.ReadApp(ph.object, ownerOf(ph.object)); own != nil && own.Submitted.Equal(recalled.Submitted) {
+		if own, _ := record.ReadApp(ph.object, ownerOf(ph.object)); own != nil && own.Submitted.Equal(appRecord.Submitted) {
 			placeholders = append(placeholders, ph)
 		}
 	}
@@ -141,8 +141,8 @@ func (r *restoration) adoptOrphans(a *app, recalled *record.App) {
 	delete(r.orphans, a.id)
 }
 
-// recall returns the latest record of an app, or nil if it has none or the restoration is over.
-func (r *restoration) recall(a *app, pods []*pod) (latest *record.App) {
+// latestRecord returns the latest record of an app, or nil if it has none or the restoration is over.
+func (r *restoration) latestRecord(a *app, pods []*pod) (latest *record.App) {
 	if r == nil {
 		return nil
 	}

@@ -10,11 +10,11 @@ import (
 	"github.com/berth-scheduler/berth/queue"
 )
 
-// A lull tells a run that is over from one that waits for a timer. The
+// An endDetector tells a run that is over from one that waits for a timer. The
 // scheduler's timers never run out, because reservations expire and are made
 // again, and refused starts are tried again. So once the workload has nothing
 // more to say, each kind of timer gets one chance to make something happen.
-type lull struct {
+type endDetector struct {
 	since    time.Duration // the last time that something happened
 	patience time.Duration // the longest that work waits before it may evict or reserve
 	horizon  time.Duration // timers until then have their chance
@@ -36,13 +36,13 @@ type chance struct {
 const maxEvictions = 20
 
 // allowFor extends the patience to cover a tree.
-func (l *lull) allowFor(tree *queue.Tree, settings *workload.Settings) {
-	l.patience = max(l.patience, settings.PreemptionDelay, settings.ReserveAfter)
+func (d *endDetector) allowFor(tree *queue.Tree, settings *workload.Settings) {
+	d.patience = max(d.patience, settings.PreemptionDelay, settings.ReserveAfter)
 	var walk func(*queue.Config)
 	walk = func(c *queue.Config) {
-		for _, d := range []*time.Duration{c.Preemption.Delay, c.Preemption.MinRunTime} {
-			if d != nil {
-				l.patience = max(l.patience, min(*d, workload.MaxTime))
+		for _, wait := range []*time.Duration{c.Preemption.Delay, c.Preemption.MinRunTime} {
+			if wait != nil {
+				d.patience = max(d.patience, min(*wait, workload.MaxTime))
 			}
 		}
 		for i := range c.Children {
@@ -56,75 +56,75 @@ func (l *lull) allowFor(tree *queue.Tree, settings *workload.Settings) {
 }
 
 // advance notes something that happens only once, such as an arrival or a task's finish.
-func (l *lull) advance(now time.Duration) {
-	l.since, l.awaited, l.evictions, l.circles = now, nil, nil, false
+func (d *endDetector) advance(now time.Duration) {
+	d.since, d.awaited, d.evictions, d.circles = now, nil, nil, false
 }
 
-// stir notes a start or an end, which is news unless the task is going round in circles.
-func (l *lull) stir(t *task, now time.Duration) {
-	if !l.circling(t) {
-		l.since, l.awaited = now, nil
+// startedOrEnded notes a start or an end, which is news unless the task is going round in circles.
+func (d *endDetector) startedOrEnded(t *task, now time.Duration) {
+	if !d.circling(t) {
+		d.since, d.awaited = now, nil
 	}
 }
 
-func (l *lull) circling(t *task) bool { return l.evictions[t] >= maxEvictions }
+func (d *endDetector) circling(t *task) bool { return d.evictions[t] >= maxEvictions }
 
-func (l *lull) evicted(t *task, now time.Duration) {
-	if l.evictions == nil {
-		l.evictions = map[*task]int{}
+func (d *endDetector) evicted(t *task, now time.Duration) {
+	if d.evictions == nil {
+		d.evictions = map[*task]int{}
 	}
-	l.evictions[t]++
-	l.circles = l.circles || l.circling(t)
-	l.stir(t, now)
+	d.evictions[t]++
+	d.circles = d.circles || d.circling(t)
+	d.startedOrEnded(t, now)
 }
 
 // await extends the horizon to a deadline, unless that has had its chance.
-func (l *lull) await(c chance, deadline time.Time) {
-	if deadline.IsZero() || l.awaited[c] {
+func (d *endDetector) await(c chance, deadline time.Time) {
+	if deadline.IsZero() || d.awaited[c] {
 		return
 	}
-	if l.awaited == nil {
-		l.awaited = map[chance]bool{}
+	if d.awaited == nil {
+		d.awaited = map[chance]bool{}
 	}
-	l.awaited[c], l.horizon = true, max(l.horizon, deadline.Sub(epoch()))
+	d.awaited[c], d.horizon = true, max(d.horizon, deadline.Sub(epoch()))
 }
 
 // isOver reports whether the run ends before the instant next, and if so sets the clock to its end.
 func (h *host) isOver(next time.Duration) bool {
-	l := &h.lull
+	d := &h.endDetector
 	if until := h.scenario.Settings.Until; until != workload.Forever {
 		if next <= until {
 			return false
 		}
 		if h.now = until; len(h.script) > 0 || slices.ContainsFunc(h.apps, func(a *app) bool { return a != nil }) {
-			l.since = until
+			d.since = until
 		}
 		return true
 	}
 	switch {
 	case next == workload.Forever:
 		return true
-	case next == h.now || len(h.script) > 0 || next <= max(l.horizon, l.since+l.patience):
+	case next == h.now || len(h.script) > 0 || next <= max(d.horizon, d.since+d.patience):
 		return false
-	case slices.ContainsFunc(h.agenda.endings, func(e ending) bool { return !e.stale() && !l.circling(e.task) }):
+	case slices.ContainsFunc(h.agenda.endings, func(e ending) bool { return !e.stale() && !d.circling(e.task) }):
 		return false
 	}
 	h.awaitDeadlines()
-	return next > l.horizon
+	return next > d.horizon
 }
 
 func (h *host) awaitDeadlines() {
 	waiting := 0
 	for a := range h.liveApps {
 		if waiting += a.waiting; a.gang != nil {
-			h.lull.await(chance{a, true}, a.gang.Deadline)
+			h.endDetector.await(chance{a, true}, a.gang.Deadline)
 		}
 	}
 	expiries := map[*app]time.Time{}
 	for _, id := range slices.Sorted(maps.Keys(h.holds)) {
 		held := h.holds[id]
 		if held.Kind() == placement.Placeholder && !held.Since().IsZero() && waiting > 0 {
-			h.lull.await(chance{held.app, true}, held.Since().Add(h.config().ReserveFor))
+			h.endDetector.await(chance{held.app, true}, held.Since().Add(h.config().ReserveFor))
 		}
 		own := 1
 		if held.Group() != nil {
@@ -135,6 +135,6 @@ func (h *host) awaitDeadlines() {
 		}
 	}
 	for a, expiry := range expiries {
-		h.lull.await(chance{a, false}, expiry)
+		h.endDetector.await(chance{a, false}, expiry)
 	}
 }

@@ -28,12 +28,12 @@ func (r *restoration) facts() berth.Facts {
 	taken := map[placement.HoldID]bool{}
 	for _, spec := range facts.Apps {
 		a := h.apps[spec.ID]
-		r.recallRuns(a, runs[a.id])
-		recalled := r.records[a]
-		if recalled == nil && a.gang == nil {
+		r.restoreRuns(a, runs[a.id])
+		appRecord := r.records[a]
+		if appRecord == nil && a.gang == nil {
 			continue
 		}
-		own, err := r.appFacts(a, spec, cmp.Or(recalled, &record.App{}), runs[a.id])
+		own, err := r.appFacts(a, spec, cmp.Or(appRecord, &record.App{}), runs[a.id])
 		if err != nil { // one app's record must not stop the rest
 			h.warn(a.first.object, "UnreadableRecord", err.Error())
 			continue
@@ -48,8 +48,8 @@ func (r *restoration) facts() berth.Facts {
 	return facts
 }
 
-// recallRuns restores start times and evictions. A victim is one by its status, which its owner cannot write.
-func (r *restoration) recallRuns(a *app, runs []*placement.RunRecord) {
+// restoreRuns restores start times and evictions. A victim is one by its status, which its owner cannot write.
+func (r *restoration) restoreRuns(a *app, runs []*placement.RunRecord) {
 	var eviction *placement.Eviction
 	staying := 0
 	for _, run := range runs {
@@ -72,20 +72,20 @@ func (r *restoration) recallRuns(a *app, runs []*placement.RunRecord) {
 }
 
 // appFacts returns an app's holds and the progress of its gang, once a ledger has accepted them.
-func (r *restoration) appFacts(a *app, spec berth.AppSpec, recalled *record.App, runs []*placement.RunRecord) (own berth.Facts, err error) {
+func (r *restoration) appFacts(a *app, spec berth.AppSpec, appRecord *record.App, runs []*placement.RunRecord) (own berth.Facts, err error) {
 	now := r.host.now
 	places := map[string]int{} // that have a member or a placeholder, by group
 	for _, run := range runs {
 		places[a.pods[types.UID(run.Task)].group]++
 	}
 	started := len(runs) > places[""]
-	progress := cmp.Or(recalled.Gang, &record.Gang{})
+	progress := cmp.Or(appRecord.Gang, &record.Gang{})
 	wanted := maps.Clone(places) // that have a member or still await one, though the record may list no hold
 	for group, open := range progress.Open {
 		wanted[group] += min(open, gangs.MaxMembers)
 	}
 	seen := map[uint64]bool{}
-	for _, stored := range recalled.Holds {
+	for _, stored := range appRecord.Holds {
 		if p := a.pods[stored.Pod]; stored.Starting && (p == nil || p.stage == bound) {
 			wanted[stored.Group]--
 			continue
@@ -115,9 +115,9 @@ func (r *restoration) appFacts(a *app, spec berth.AppSpec, recalled *record.App,
 			return own, err
 		}
 	}
-	a.revision = min(recalled.Revision, 1<<62)
+	a.revision = min(appRecord.Revision, 1<<62)
 	if a.saved = a.revision; a.gang != nil && own.Gangs[0].Phase == placement.Broken {
-		a.failure = cmp.Or(recalled.Gang.Failure, "the gang was incomplete at its deadline")
+		a.failure = cmp.Or(appRecord.Gang.Failure, "the gang was incomplete at its deadline")
 	}
 	return own, nil
 }
