@@ -17,8 +17,8 @@ import (
 	"github.com/berth-scheduler/berth/placement"
 )
 
-// Restore returns a Scheduler that goes on from a host's facts, which may be in
-// any order. Facts beat policy, as [placement.Restore] describes. Deadlines that
+// Restore returns a Scheduler that goes on from a host's facts, which may be in any order
+// but for each app's tasks. Facts beat policy, as [placement.Restore] describes. Deadlines that
 // passed in the meantime take effect in the first pass, which also releases the
 // holds that could not be kept.
 //

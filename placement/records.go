@@ -84,6 +84,7 @@ func (f Facts) Constraints() iter.Seq[*Constraint] {
 func (v View) Facts() Facts {
 	facts := Facts{Version: factsVersion, LastID: v.state().lastID, NodeIndexes: make(map[string]int, v.state().nodes.Len())}
 	facts.Arrivals, facts.Lessons = v.state().arrivals, v.state().lessonRecords()
+	facts.Nodes, facts.Apps = slices.Grow(facts.Nodes, v.state().nodes.Len()), slices.Grow(facts.Apps, v.state().apps.Len())
 	v.state().nodesByName.Ascend(func(n named) bool {
 		row := v.state().nodes.Get(n.slot)
 		facts.NodeIndexes[n.name] = n.slot

@@ -21,8 +21,14 @@ func foreignOrder(a, b ForeignSpec) int {
 // namedFirst puts runs that name their devices first, so that a guess for another does not take them.
 func namedFirst(a, b []Device) int { return min(len(b), 1) - min(len(a), 1) }
 
-func sorted[T any](list []T, order func(a, b T) int) []T {
-	return slices.SortedStableFunc(slices.Values(list), order)
+// sorted returns pointers to the records of a list, in order. Records are too large to move around.
+func sorted[T any](list []T, order func(a, b *T) int) []*T {
+	records := make([]*T, len(list))
+	for i := range list {
+		records[i] = &list[i]
+	}
+	slices.SortFunc(records, order)
+	return records
 }
 
 // Restore builds a ledger from a host's facts. Facts beat policy: a run counts
@@ -40,11 +46,11 @@ func Restore(now time.Time, config Config, facts Facts) (*Ledger, error) {
 	}
 	l := NewLedger(Config{Queues: config.Queues})
 	l.restoreIndexes(&facts)
-	for _, spec := range sorted(facts.Nodes, func(a, b NodeSpec) int { return cmp.Compare(a.Name, b.Name) }) {
+	for _, spec := range sorted(facts.Nodes, func(a, b *NodeSpec) int { return cmp.Compare(a.Name, b.Name) }) {
 		if row := l.nodeNamed(spec.Name); row != nil && !row.node.absent {
 			return nil, refuse("node", spec.Name, ErrDuplicate)
 		}
-		if err := l.putNode(spec); err != nil {
+		if err := l.putNode(*spec); err != nil {
 			return nil, err
 		}
 	}
@@ -85,8 +91,8 @@ func (l *Ledger) restoreIndexes(facts *Facts) {
 }
 
 func (l *Ledger) restore(now time.Time, facts *Facts) error {
-	for _, spec := range facts.Apps {
-		l.lastApp = max(l.lastApp, spec.Sequence)
+	for i := range facts.Apps {
+		l.lastApp = max(l.lastApp, facts.Apps[i].Sequence)
 	}
 	draining := map[string]*queue.Draining{}
 	for i, record := range facts.Draining {
@@ -95,7 +101,7 @@ func (l *Ledger) restore(now time.Time, facts *Facts) error {
 		}
 		draining[record.Path] = &facts.Draining[i]
 	}
-	for _, spec := range sorted(facts.Apps, func(a, b AppSpec) int { return cmp.Compare(a.ID, b.ID) }) {
+	for _, spec := range sorted(facts.Apps, func(a, b *AppSpec) int { return cmp.Compare(a.ID, b.ID) }) {
 		if spec.Gang != nil {
 			if _, err := gangTotal(spec.Gang); err != nil {
 				return refuse("app", spec.ID, err)
@@ -105,7 +111,7 @@ func (l *Ledger) restore(now time.Time, facts *Facts) error {
 		if err != nil {
 			return refuse("app", spec.ID, queueError{err})
 		}
-		if _, err := l.addApp(now, spec, leaf); err != nil {
+		if _, err := l.addApp(now, *spec, leaf); err != nil {
 			return err
 		}
 	}
@@ -151,34 +157,41 @@ func (l *Ledger) restoreGang(record GangRecord) error {
 }
 
 func (l *Ledger) restoreRuns(facts *Facts) error {
-	byID := sorted(facts.Runs, func(a, b RunRecord) int { return cmp.Compare(a.ID, b.ID) })
-	for _, record := range sorted(byID, func(a, b RunRecord) int { return namedFirst(a.Devices, b.Devices) }) {
-		if err := l.restoreRun(record); err != nil {
-			return refuse("run", record.ID.String(), err)
+	byID := sorted(facts.Runs, func(a, b *RunRecord) int { return cmp.Compare(a.ID, b.ID) })
+	tasks := make([]*Task, len(byID))
+	// Runs that name their devices go first, so that a guess for another does not take them.
+	for _, namesDevices := range [...]bool{true, false} {
+		for i, record := range byID {
+			if namesDevices != (len(record.Devices) > 0) {
+				continue
+			}
+			if app := l.View().App(record.App); app != nil {
+				tasks[i] = app.tasks[record.Task]
+			}
+			if err := l.restoreRun(record, tasks[i]); err != nil {
+				return refuse("run", record.ID.String(), err)
+			}
 		}
 	}
-	for _, record := range byID {
-		if l.runsByID.Get(record.ID) != nil {
+	for i, record := range byID {
+		if i > 0 && byID[i-1].ID == record.ID {
 			return refuse("run", record.ID.String(), ErrDuplicate)
 		}
-		l.runsByID.Put(record.ID, l.View().App(record.App).tasks[record.Task])
+		l.runsByID.Put(record.ID, tasks[i])
 	}
-	for _, spec := range sorted(facts.Foreign, foreignOrder) {
+	for _, spec := range sorted(facts.Foreign, func(a, b *ForeignSpec) int { return foreignOrder(*a, *b) }) {
 		if l.foreignRuns[spec.ID] != nil {
 			return refuse("foreign run", spec.ID, ErrDuplicate)
 		}
-		if err := l.putForeign(spec); err != nil {
+		if err := l.putForeign(*spec); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *Ledger) restoreRun(record RunRecord) error {
-	var task *Task
-	if app := l.View().App(record.App); app != nil {
-		task = app.tasks[record.Task]
-	}
+// restoreRun counts a run of a task, which is nil if the record names none that is known.
+func (l *Ledger) restoreRun(record *RunRecord, task *Task) error {
 	switch {
 	case record.ID > maxRestoredID:
 		return errDraftID
@@ -215,12 +228,12 @@ func (l *Ledger) recordedShape(shape *Shape, demand *resources.Vector, node stri
 	return shape, l.overflowIn(l.overflows(shape, l.nodeNamed(node)))
 }
 
-func (l *Ledger) restoreHolds(now time.Time, records []HoldRecord) error {
-	records = sorted(records, holdOrder)
+func (l *Ledger) restoreHolds(now time.Time, holds []HoldRecord) error {
+	records := sorted(holds, func(a, b *HoldRecord) int { return cmp.Compare(a.ID, b.ID) })
 	for i, record := range records {
 		err := ErrDuplicate
 		if i == 0 || records[i-1].ID != record.ID {
-			err = l.restoreHold(now, record)
+			err = l.restoreHold(now, *record)
 		}
 		if err != nil {
 			return refuse("hold", record.ID.String(), err)
