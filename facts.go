@@ -3,6 +3,7 @@ package berth
 import (
 	"time"
 
+	"github.com/berth-scheduler/berth/internal/backlog"
 	"github.com/berth-scheduler/berth/internal/backoff"
 	"github.com/berth-scheduler/berth/internal/holds"
 	"github.com/berth-scheduler/berth/placement"
@@ -86,19 +87,23 @@ func (s *Scheduler) Submit(now time.Time, spec AppSpec) error {
 		if err != nil {
 			return err
 		}
-		s.addApp(handle, spec.Tasks)
+		s.enqueuePending(s.addApp(handle), spec.Tasks)
 		return nil
 	})
 }
 
-// addApp has the owners follow an app that the ledger has, with the tasks of its spec.
-func (s *Scheduler) addApp(handle *placement.App, specs []TaskSpec) {
-	a := s.backlog.AddApp(handle)
+// addApp has the owners follow an app that the ledger has.
+func (s *Scheduler) addApp(handle *placement.App) *backlog.App {
 	if handle.Gang() != nil {
 		s.gangs.Add(handle)
 	}
+	return s.backlog.AddApp(handle)
+}
+
+// enqueuePending has a new app's pending tasks wait. The specs are those of all its tasks.
+func (s *Scheduler) enqueuePending(a *backlog.App, specs []TaskSpec) {
 	i := 0
-	for t := range s.view.Tasks(handle) {
+	for t := range s.view.Tasks(a.Handle) {
 		if s.view.Pending(t) {
 			s.backlog.Enqueue(a, t, s.orNow(specs[i].Since))
 		}

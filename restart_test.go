@@ -76,7 +76,7 @@ func TestAHoldWhoseMemberHasGoneIsTheSameAfterARestart(t *testing.T) {
 	assert.NotContains(t, before, "member")
 }
 
-func TestAForkGivesDecisionsThatWaitWithItsOwnHandles(t *testing.T) {
+func TestAForkGivesTheDecisionsThatWaitWithHandlesThatServeInIt(t *testing.T) {
 	r := newRig(t, berth.Config{}, "cpu=1").submit(jobOf("a", "", 1, "cpu=1"))
 	_, err := r.Adopt(r.now, berth.AdoptSpec{App: "a", Task: "0", Node: "n1"})
 	r.ok(err)

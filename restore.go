@@ -2,7 +2,6 @@ package berth
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -54,7 +53,7 @@ func (s *Scheduler) restore(now time.Time, config Config, facts Facts) (err erro
 	}
 	slices.SortFunc(specs, func(a, b *AppSpec) int { return cmp.Compare(a.ID, b.ID) })
 	for handle := range s.view.Apps() { // by id, as specs is
-		s.addApp(handle, specs[0].Tasks)
+		s.enqueuePending(s.addApp(handle), specs[0].Tasks)
 		s.resume(handle)
 		specs = specs[1:]
 	}
@@ -95,10 +94,6 @@ func (s *Scheduler) resume(app *placement.App) {
 func (s *Scheduler) Facts() Facts {
 	s.lock()
 	defer s.mu.Unlock()
-	return s.facts()
-}
-
-func (s *Scheduler) facts() Facts {
 	facts := s.view.Facts()
 	facts.Backoffs = s.backoffs.Records()
 	apps := facts.Apps
@@ -110,68 +105,4 @@ func (s *Scheduler) facts() Facts {
 		apps = apps[1:]
 	}
 	return facts
-}
-
-// Fork returns an independent copy: given the same calls, both make the same decisions, with the
-// same ids, and neither affects the other. The copy has handles of its own, and the same plug-ins and Values.
-// It has yet to find out what waits, so [Scheduler.NextWake] asks for a pass at once.
-func (s *Scheduler) Fork() *Scheduler {
-	s.lock()
-	defer s.mu.Unlock()
-	s.settle()
-	config := s.config
-	config.Queues = s.view.Queues()
-	// Restored at the zero time, a time that is zero stays so.
-	fork := new(Scheduler)
-	fork.opened.Do(func() {
-		if err := fork.restore(time.Time{}, config, s.facts()); err != nil {
-			panic(fmt.Sprintf("berth: a Scheduler's own facts are refused: %v", err))
-		}
-	})
-	fork.now = s.now
-	fork.settle()
-
-	// Unlike a restart, a fork says nothing again.
-	fork.decisions, fork.stats, fork.unfinished = nil, s.stats, true
-	for _, d := range s.decisions {
-		fork.decisions = append(fork.decisions, s.withHandlesOf(fork, d))
-	}
-	for a := range s.backlog.Apps {
-		s.copyWhatWasTold(a, fork)
-	}
-	return fork
-}
-
-// withHandlesOf returns a decision with the fork's handles for whatever is still there. The rest can only be read.
-func (s *Scheduler) withHandlesOf(fork *Scheduler, d Decision) Decision {
-	if s.view.App(d.App.ID()) != d.App {
-		return d
-	}
-	d.App = fork.view.App(d.App.ID())
-	if d.Run != nil && s.ledger.Run(d.Run.ID()) == d.Run {
-		d.Run = fork.ledger.Run(d.Run.ID())
-	}
-	if d.Hold != nil && s.view.Current(d.Hold) == d.Hold {
-		own := fork.view.Holds(d.App)
-		d.Hold = own[slices.IndexFunc(own, func(h *placement.Hold) bool { return h.ID() == d.Hold.ID() })]
-	}
-	return d
-}
-
-func (s *Scheduler) copyWhatWasTold(a *backlog.App, fork *Scheduler) {
-	for _, h := range s.view.Holds(a.Handle) {
-		if !s.holds.Watches(h.ID()) {
-			fork.holds.Forget(h.ID())
-		}
-	}
-	for _, ask := range a.Asks {
-		if ask.Notes == nil {
-			continue
-		}
-		twin := fork.backlog.App(fork.view.App(a.Handle.ID())).Gang
-		if !ask.IsGang() {
-			twin = fork.backlog.AskFor(fork.ledger.Task(a.Handle.ID(), ask.Task.ID()))
-		}
-		twin.Notes = new(*toldOf(ask))
-	}
 }

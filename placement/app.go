@@ -7,8 +7,6 @@ import (
 	"math"
 	"slices"
 	"time"
-
-	"github.com/berth-scheduler/berth/internal/timers"
 )
 
 // An App is an app in a ledger. It is immutable.
@@ -16,11 +14,6 @@ type App struct {
 	slot   int
 	groups []*Group // nil unless it is a gang
 	spec   AppSpec  // without tasks
-
-	// Guarded by the ledger's lock.
-	tasks    map[string]*Task
-	lastTask uint64
-	latest   timers.Timer // its place in Ledger.byLatest
 }
 
 // ID returns the app's id.

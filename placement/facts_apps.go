@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/queue"
 	"github.com/berth-scheduler/berth/resources"
 )
@@ -109,13 +110,13 @@ func (l *Ledger) addApp(now time.Time, spec AppSpec, q *queue.Queue) (*App, erro
 	if l.appsByName.Has(named{name: spec.ID}) {
 		return nil, refuse("app", spec.ID, ErrDuplicate)
 	}
-	app := &App{spec: spec.clone(), tasks: make(map[string]*Task, len(spec.Tasks))}
+	app, byID := &App{spec: spec.clone()}, make(map[string]*Task, len(spec.Tasks))
 	if gang := app.spec.Gang; gang != nil {
 		for i := range gang.Groups {
 			app.groups = append(app.groups, &Group{app: app, spec: &gang.Groups[i], index: i})
 		}
 	}
-	tasks, err := app.newTasks(spec.Tasks)
+	tasks, err := app.newTasks(spec.Tasks, byID)
 	if err != nil {
 		return nil, err
 	}
@@ -133,6 +134,8 @@ func (l *Ledger) addApp(now time.Time, spec AppSpec, q *queue.Queue) (*App, erro
 	}
 	app.slot = addRow(&l.state, &l.apps, &appRow{app: app, owner: l.writer.ID(), account: l.openAccount(q, &app.spec),
 		first: none, last: none, groups: make([]groupRow, len(app.groups))})
+	l.appBooks = slots.Extend(l.appBooks, app.slot)
+	l.appBooks[app.slot] = appBook{tasks: byID, edition: l.edition}
 	l.appsByName.ReplaceOrInsert(named{spec.ID, app.slot})
 	l.linkTasks(tasks, spec.Tasks)
 	if app.groups != nil {
@@ -152,10 +155,7 @@ func (l *Ledger) AddTasks(app string, specs ...TaskSpec) ([]*Task, error) {
 	if err := checkTaskLimits(specs); err != nil {
 		return nil, refuse("app", app, err)
 	}
-	if len(a.tasks) == 0 {
-		a.tasks = make(map[string]*Task, len(specs))
-	}
-	tasks, err := a.newTasks(specs)
+	tasks, err := a.newTasks(specs, l.editTasks(a, len(specs)))
 	if err == nil {
 		l.linkTasks(tasks, specs)
 	}
@@ -165,16 +165,16 @@ func (l *Ledger) AddTasks(app string, specs ...TaskSpec) ([]*Task, error) {
 // taskBatch tasks share an allocation. More would let one long task pin the memory of many.
 const taskBatch = 16
 
-// newTasks checks the specs and enters their ids, or changes nothing.
-func (a *App) newTasks(specs []TaskSpec) ([]*Task, error) {
+// newTasks checks the specs and enters their ids in byID, or changes nothing.
+func (a *App) newTasks(specs []TaskSpec, byID map[string]*Task) ([]*Task, error) {
 	tasks := make([]*Task, len(specs))
 	var batch []Task
 	var labels map[string]string // tasks mostly come in runs of equals, which share one copy
 	for i := range specs {
 		spec := &specs[i]
-		if err := a.checkTask(spec, i > 0 && spec.Demand.Equal(specs[i-1].Demand)); err != nil {
+		if err := a.checkTask(spec, byID, i > 0 && spec.Demand.Equal(specs[i-1].Demand)); err != nil {
 			for _, t := range tasks[:i] {
-				delete(a.tasks, t.id)
+				delete(byID, t.id)
 			}
 			return nil, refuse("app", a.spec.ID, refuse("task", spec.ID, err))
 		}
@@ -188,16 +188,16 @@ func (a *App) newTasks(specs []TaskSpec) ([]*Task, error) {
 			value: spec.Value, runLimit: spec.RunLimit, priority: spec.Priority,
 			leader: spec.Leader, protected: spec.Protected, neverPreempts: spec.NeverPreempts}
 		tasks[i], batch = &batch[0], batch[1:]
-		a.tasks[spec.ID] = tasks[i]
+		byID[spec.ID] = tasks[i]
 	}
 	return tasks, nil
 }
 
-func (a *App) checkTask(spec *TaskSpec, demandChecked bool) error {
+func (a *App) checkTask(spec *TaskSpec, byID map[string]*Task, demandChecked bool) error {
 	switch {
 	case spec.ID == "":
 		return invalid("it has no id")
-	case a.tasks[spec.ID] != nil:
+	case byID[spec.ID] != nil:
 		return ErrDuplicate
 	case spec.RunLimit < 0:
 		return invalid("its run limit is negative")
@@ -219,15 +219,15 @@ func (l *Ledger) linkTasks(tasks []*Task, specs []TaskSpec) {
 		return
 	}
 	l.arrivals += uint64(len(tasks))
-	app := l.editApp(tasks[0].app)
+	app, book := l.editApp(tasks[0].app), &l.appBooks[tasks[0].app.slot]
 	var last *taskRow
 	if app.last != none {
 		last = l.editTask(app.last)
 	}
 	for i, t := range tasks {
-		t.app.lastTask++
+		book.lastTask++
 		slot, row := l.tasks.Add(&l.writer)
-		t.shape, t.sequence, t.slot = l.internShape(specs[i].shape()), t.app.lastTask, int32(slot)
+		t.shape, t.sequence, t.slot = l.internShape(specs[i].shape()), book.lastTask, int32(slot)
 		*row = taskRow{task: t, prev: app.last, next: none}
 		if last == nil {
 			app.first = t.slot
@@ -246,11 +246,12 @@ func (l *Ledger) RemoveTask(app, id string) error {
 	if a == nil {
 		return refuse("app", app, ErrUnknown)
 	}
-	t := a.tasks[id]
+	t := l.taskNamed(a, id)
 	if t == nil {
 		return refuse("app", app, refuse("task", id, ErrUnknown))
 	}
 	l.removeTask(t)
+	delete(l.editTasks(a, 0), id)
 	l.reviewDomain(t)
 	return nil
 }
@@ -278,7 +279,6 @@ func (l *Ledger) removeTask(t *Task) {
 		l.editTask(row.next).prev = row.prev
 	}
 	l.tasks.Remove(&l.writer, int(t.slot))
-	delete(t.app.tasks, t.id)
 	l.dropShape(t.shape)
 }
 
@@ -321,10 +321,13 @@ func (l *Ledger) RemoveApp(id string) error {
 	for _, g := range app.groups {
 		l.dropShape(g.shape)
 	}
-	l.byLatest.Stop(&app.latest, app)
+	l.forgetLatest(app.slot)
 	l.closeAccount(l.appRow(app).account)
 	l.appsByName.Delete(named{name: id})
 	l.apps.Remove(&l.writer, app.slot)
-	app.tasks, l.live.loans = nil, loans{}
+	l.appBooks[app.slot], l.live.loans = appBook{}, loans{}
+	if l.apps.Len() == 0 {
+		l.appBooks = nil
+	}
 	return nil
 }

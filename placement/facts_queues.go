@@ -53,9 +53,10 @@ func (l *Ledger) SetQueues(tree *queue.Tree) error {
 
 // openQueues makes an empty pool for each configured queue, and no others.
 func (l *Ledger) openQueues(tree *queue.Tree) {
-	l.queues, l.pools, l.poolsByKey = tree, table.Table[*poolRow]{}, map[poolKey]*Pool{}
+	l.queues, l.pools, l.poolsByKey, l.poolBooks = tree, table.Table[*poolRow]{}, map[poolKey]*Pool{}, nil
 	for q := range tree.All() {
-		l.queuePool(q).uses++
+		pool := l.queuePool(q)
+		l.poolBooks[pool.slot].uses++
 	}
 	l.root = l.queuePool(tree.Root())
 }

@@ -57,10 +57,7 @@ func (l *Ledger) Adopt(now time.Time, spec AdoptSpec) (*Run, error) {
 	app, task, node := spec.App, spec.Task, spec.Node
 	d := l.begin(now)
 	defer l.finish()
-	var t *Task
-	if a := l.View().App(app); a != nil {
-		t = a.tasks[task]
-	}
+	t := l.taskNamed(l.View().App(app), task)
 	switch {
 	case t == nil:
 		return nil, refuse("app", app, refuse("task", task, ErrUnknown))

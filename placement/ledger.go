@@ -7,7 +7,6 @@ import (
 	"github.com/google/btree"
 	"go.uber.org/atomic"
 
-	"github.com/berth-scheduler/berth/internal/timers"
 	"github.com/berth-scheduler/berth/placement/internal/table"
 	"github.com/berth-scheduler/berth/queue"
 )
@@ -32,18 +31,7 @@ type Ledger struct {
 	live    Draft // writes to the state itself
 	latest  atomic.Pointer[Snapshot]
 	observe func(Change)
-
-	// Snapshots have no need of these.
-	nameUses     []int
-	shapes       map[string]*Shape
-	lastHardware *hardware
-	lastShape    *Shape
-	poolsByKey   map[poolKey]*Pool
-	runsByID     table.IDs[RunID, Task]
-	holdsByID    table.IDs[HoldID, Hold]
-	foreignRuns  map[string]*Run
-	lastApp      uint64
-	byLatest     *timers.Queue[*App] // the apps by the latest time at which a wait of theirs began
+	books
 }
 
 // NewLedger returns an empty ledger.
@@ -63,8 +51,7 @@ func (l *Ledger) open(config Config) {
 		appsByName:  btree.NewG(treeDegree, nameBefore),
 		labels:      btree.NewG(treeDegree, labelBefore),
 	}
-	l.live.s, l.observe, l.shapes, l.foreignRuns = &l.state, config.Observe, map[string]*Shape{}, map[string]*Run{}
-	l.byLatest = timers.New[*App]()
+	l.live.s, l.observe, l.books = &l.state, config.Observe, newBooks()
 	if config.Queues == nil {
 		config.Queues = queue.Default()
 	}
@@ -179,13 +166,13 @@ func (l *Ledger) tell(changes []Change) {
 func (l *Ledger) register(c *Change) {
 	switch c.Kind {
 	case RunStarted, RunAdopted:
-		c.Run.shape.uses++
+		l.shapeUses[c.Run.shape.slot]++
 		l.runsByID.Put(c.Run.id, c.Run.task)
 		l.noteRun(c.Run)
 	case RunEvicted:
 		l.noteRun(c.Run)
 	case HoldMade:
-		c.Hold.shape.uses++
+		l.shapeUses[c.Hold.shape.slot]++
 		l.holdsByID.Put(c.Hold.id, c.Hold)
 		l.noteHold(c.Hold)
 	case HoldPromoted:
@@ -216,10 +203,7 @@ func (l *Ledger) deregister(c *Change) {
 func (l *Ledger) Task(app, id string) *Task {
 	l.lock()
 	defer l.mu.Unlock()
-	if a := l.View().App(app); a != nil {
-		return a.tasks[id]
-	}
-	return nil
+	return l.taskNamed(l.View().App(app), id)
 }
 
 // Run returns the run with that id, or nil.

@@ -3,6 +3,7 @@ package placement
 import (
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/queue"
 	"github.com/berth-scheduler/berth/resources"
 )
@@ -18,10 +19,6 @@ type Pool struct {
 	// base is what a queue's share is measured against. Where it is zero, the cluster is; where it is negative, nothing.
 	base      sparse
 	baseTerms []term
-
-	// Guarded by the ledger's lock.
-	uses    int
-	account *account // the last that was opened in this queue, for the next app to share
 }
 
 // Quota returns whose pool it is, with its limits.
@@ -67,13 +64,13 @@ func (l *Ledger) openAccount(q *queue.Queue, spec *AppSpec) *account {
 			q = q.Parent()
 		}
 		p := l.pool(q, quota)
-		p.uses++
+		l.poolBooks[p.slot].uses++
 		a.pools[i] = p
 		if p.Bounded() {
 			a.bounded = append(a.bounded, p)
 		}
 	}
-	own := a.pools[0]
+	own := &l.poolBooks[a.pools[0].slot]
 	if own.account == nil || !slices.Equal(own.account.pools, a.pools) {
 		own.account = a
 	}
@@ -82,7 +79,8 @@ func (l *Ledger) openAccount(q *queue.Queue, spec *AppSpec) *account {
 
 func (l *Ledger) closeAccount(a *account) {
 	for _, p := range a.pools {
-		if p.uses--; p.uses == 0 {
+		l.poolBooks[p.slot].uses--
+		if l.poolBooks[p.slot].uses == 0 {
 			l.dropPool(p)
 		}
 	}
@@ -108,7 +106,7 @@ func (l *Ledger) pool(q *queue.Queue, quota queue.Quota) *Pool {
 		}
 	}
 	p.slot = addRow(&l.state, &l.pools, &poolRow{pool: p, owner: l.writer.ID()})
-	l.poolsByKey[key] = p
+	l.poolsByKey[key], l.poolBooks = p, slots.Extend(l.poolBooks, p.slot)
 	return p
 }
 
@@ -118,6 +116,7 @@ func (l *Ledger) queuePool(q *queue.Queue) *Pool {
 
 func (l *Ledger) dropPool(p *Pool) {
 	l.pools.Remove(&l.writer, p.slot)
+	l.poolBooks[p.slot] = poolBook{}
 	delete(l.poolsByKey, poolKey{p.quota.Queue, p.quota.Name, p.quota.Kind})
 	l.forget(p.limit)
 	l.forget(p.baseTerms)

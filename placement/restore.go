@@ -165,9 +165,7 @@ func (l *Ledger) restoreRuns(facts *Facts) error {
 			if namesDevices != (len(record.Devices) > 0) {
 				continue
 			}
-			if app := l.View().App(record.App); app != nil {
-				tasks[i] = app.tasks[record.Task]
-			}
+			tasks[i] = l.taskNamed(l.View().App(record.App), record.Task)
 			if err := l.restoreRun(record, tasks[i]); err != nil {
 				return refuse("run", record.ID.String(), err)
 			}
@@ -260,7 +258,7 @@ func (l *Ledger) restoreHold(now time.Time, record HoldRecord) error {
 		return nil
 	}
 	h := &Hold{id: record.ID, turn: cmp.Or(record.Turn, record.ID), kind: record.Kind, app: app,
-		group: app.group(record.Group), task: app.tasks[record.Task], since: record.Since, deadline: record.Deadline}
+		group: app.group(record.Group), task: l.taskNamed(app, record.Task), since: record.Since, deadline: record.Deadline}
 	if h.group == nil && h.task == nil {
 		return nil
 	}
@@ -270,7 +268,7 @@ func (l *Ledger) restoreHold(now time.Time, record HoldRecord) error {
 	stands := l.holdCause(h, nil, nil) == 0 && l.appRow(app).clock.Phase != Broken
 	shape := Need{h.group, h.task}.Shape()
 	demand := cmp.Or(record.Demand, &shape.demand)
-	if member := app.tasks[record.Member]; member != nil && h.group != nil && member.group == h.group {
+	if member := l.taskNamed(app, record.Member); member != nil && h.group != nil && member.group == h.group {
 		h.like, shape = member, member.shape
 	}
 	var err error

@@ -13,8 +13,9 @@ import (
 func (l *Ledger) Rewind(now time.Time) {
 	l.lock()
 	var apps []*App
-	for app, ok := l.byLatest.PopAfter(now); ok; app, ok = l.byLatest.PopAfter(now) {
-		apps = append(apps, app)
+	for last, ok := l.byLatest.Max(); ok && last.at.After(now); last, ok = l.byLatest.Max() {
+		l.forgetLatest(last.slot)
+		apps = append(apps, l.apps.Get(last.slot).app)
 	}
 	if len(apps) == 0 {
 		l.mu.Unlock()
@@ -109,12 +110,12 @@ func (r *appRow) clockStarted() time.Time {
 
 // The note methods keep an app's place in byLatest.
 
-func (l *Ledger) noteRun(r *Run) { l.byLatest.Raise(&r.task.app.latest, r.latest(), r.task.app) }
+func (l *Ledger) noteRun(r *Run) { l.noteLatest(r.task.app, r.latest()) }
 
-func (l *Ledger) noteHold(h *Hold) { l.byLatest.Raise(&h.app.latest, h.since, h.app) }
+func (l *Ledger) noteHold(h *Hold) { l.noteLatest(h.app, h.since) }
 
 func (l *Ledger) noteClock(app *App) {
 	row := l.appRow(app)
-	l.byLatest.Raise(&app.latest, row.waitingSince(), app)
-	l.byLatest.Raise(&app.latest, row.clockStarted(), app)
+	l.noteLatest(app, row.waitingSince())
+	l.noteLatest(app, row.clockStarted())
 }

@@ -21,9 +21,7 @@ type Shape struct {
 	room        index.Room
 	key         string // equal for equal shapes
 	placeKey    int    // how much of the key says where the shape may go
-
-	// Guarded by the ledger's lock.
-	uses int
+	slot        int    // in its ledger's count of uses
 }
 
 // Demand returns the resources that the shape asks for.
@@ -108,7 +106,7 @@ func (s *shapeSpec) is(shape *Shape) bool {
 // internShape returns the shape of a checked spec and counts a use of it.
 func (l *Ledger) internShape(spec shapeSpec) *Shape {
 	if last := l.lastShape; last != nil && spec.is(last) { // tasks mostly come in runs of equals
-		last.uses++
+		l.shapeUses[last.slot]++
 		return last
 	}
 	f := newFilter(spec.partition, spec.selector)
@@ -125,22 +123,36 @@ func (l *Ledger) internShape(spec shapeSpec) *Shape {
 	shape := l.shapes[string(key)]
 	if shape == nil {
 		shape = &Shape{demand: spec.demand, terms: l.intern(spec.demand.All()), filter: f,
-			constraints: slices.Clone(spec.constraints), key: string(key), placeKey: placeKey}
+			constraints: slices.Clone(spec.constraints), key: string(key), placeKey: placeKey, slot: l.takeShapeSlot()}
 		for _, t := range shape.terms {
 			shape.room[t.column%index.Lanes] = max(shape.room[t.column%index.Lanes], t.amount)
 		}
 		l.shapes[shape.key] = shape
 	}
-	shape.uses++
+	l.shapeUses[shape.slot]++
 	l.lastShape = shape
 	return shape
 }
 
+func (l *Ledger) takeShapeSlot() (slot int) {
+	if last := len(l.freeShapes) - 1; last >= 0 {
+		slot, l.freeShapes = l.freeShapes[last], l.freeShapes[:last]
+		return slot
+	}
+	l.shapeUses = append(l.shapeUses, 0)
+	return len(l.shapeUses) - 1
+}
+
 func (l *Ledger) dropShape(shape *Shape) {
-	if shape.uses--; shape.uses == 0 {
-		delete(l.shapes, shape.key)
-		l.forget(shape.terms)
-		l.lastShape = nil
+	l.shapeUses[shape.slot]--
+	if l.shapeUses[shape.slot] > 0 {
+		return
+	}
+	delete(l.shapes, shape.key)
+	l.forget(shape.terms)
+	l.lastShape, l.freeShapes = nil, append(l.freeShapes, shape.slot)
+	if len(l.shapes) == 0 {
+		l.shapeUses, l.freeShapes = nil, nil
 	}
 }
 

@@ -18,12 +18,30 @@ func (l *Ledger) Snapshot() *Snapshot {
 	}
 	l.lock()
 	defer l.mu.Unlock()
-	snapshot := &Snapshot{s: l.state}
-	s := &snapshot.s
-	s.holds, s.nodesByName, s.appsByName, s.labels = l.holds.Clone(), l.nodesByName.Clone(), l.appsByName.Clone(), l.labels.Clone()
-	l.writer = l.writer.Fork()
+	snapshot := &Snapshot{s: l.shareState()}
 	l.latest.Store(snapshot)
 	return snapshot
+}
+
+// shareState returns a version of the state that the ledger's later writes leave alone.
+func (l *Ledger) shareState() state {
+	s := l.state
+	s.holds, s.nodesByName, s.appsByName, s.labels = l.holds.Clone(), l.nodesByName.Clone(), l.appsByName.Clone(), l.labels.Clone()
+	l.writer = l.writer.Fork()
+	return s
+}
+
+// Fork returns an independent ledger with the same contents and an observer of its own, which may be nil.
+// The handles that exist now serve in both, but a proposal is for one alone.
+func (l *Ledger) Fork(observe func(Change)) *Ledger {
+	l.lock()
+	defer l.mu.Unlock()
+	fork := new(Ledger)
+	fork.opened.Do(func() {
+		fork.state, fork.books, fork.observe = l.shareState(), l.books.fork(), observe
+		fork.origin, fork.writer, fork.live.s = new(life), l.writer.Fork(), &fork.state
+	})
+	return fork
 }
 
 // View returns a view of the snapshot.

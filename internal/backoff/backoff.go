@@ -4,6 +4,7 @@ package backoff
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -68,6 +69,15 @@ type key struct {
 type Table struct {
 	byApp  map[*placement.App]map[key]Backoff
 	latest time.Time // the latest time that it has seen
+}
+
+// Clone returns an independent copy.
+func (t *Table) Clone() Table {
+	c := Table{byApp: maps.Clone(t.byApp), latest: t.latest}
+	for app, backoffs := range c.byApp {
+		c.byApp[app] = maps.Clone(backoffs)
+	}
+	return c
 }
 
 // Len returns how many apps have a back-off.

@@ -37,6 +37,15 @@ func (hs *Holds) Watch(h *placement.Hold) {
 // Watches reports whether a hold is not known to have been ready.
 func (hs *Holds) Watches(id placement.HoldID) bool { return hs.unready[id] != nil }
 
+// Watched yields the holds that are not known to have been ready, in no particular order.
+func (hs *Holds) Watched(yield func(*placement.Hold) bool) {
+	for _, u := range hs.unready {
+		if !yield(u.hold) {
+			return
+		}
+	}
+}
+
 // Forget stops following a hold.
 func (hs *Holds) Forget(id placement.HoldID) { delete(hs.unready, id) }
 

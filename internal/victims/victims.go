@@ -59,6 +59,15 @@ func (vs *Victims) Forget(r *placement.Run) {
 	}
 }
 
+// All yields the victims, in no particular order.
+func (vs *Victims) All(yield func(*placement.Run) bool) {
+	for _, v := range vs.byID {
+		if !yield(v.run) {
+			return
+		}
+	}
+}
+
 // Run returns the victim with an id, or nil.
 func (vs *Victims) Run(id placement.RunID) *placement.Run {
 	if v := vs.byID[id]; v != nil {

@@ -32,6 +32,9 @@ func (m *IDs[K, V]) find(id K) (int, bool) {
 // Len returns the number of ids that have a value.
 func (m *IDs[K, V]) Len() int { return len(m.entries) - m.gaps }
 
+// Clone returns an independent copy.
+func (m *IDs[K, V]) Clone() IDs[K, V] { return IDs[K, V]{slices.Clone(m.entries), m.gaps} }
+
 // Get returns the value of an id, or nil.
 func (m *IDs[K, V]) Get(id K) *V {
 	if i, ok := m.find(id); ok {

@@ -1,0 +1,70 @@
+package berth
+
+import (
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/backlog"
+)
+
+// Fork returns an independent copy: given the same calls, both make the same decisions, with the same ids,
+// and neither affects the other. They share the plug-ins, each Value, and the handles that exist now.
+// The copy has yet to find out what waits, so [Scheduler.NextWake] asks for a pass at once.
+func (s *Scheduler) Fork() *Scheduler {
+	s.lock()
+	defer s.mu.Unlock()
+	s.settle()
+	fork := new(Scheduler)
+	fork.opened.Do(func() { fork.copyFrom(s) })
+	return fork
+}
+
+// copyFrom copies the state of a Scheduler that has settled, and builds the caches from that.
+func (s *Scheduler) copyFrom(original *Scheduler) {
+	s.settings, _ = original.config.settings() // they were accepted, and this gives the copy sets with indexes of its own
+	s.ledger, s.backoffs, s.now = original.ledger.Fork(s.observe), original.backoffs.Clone(), original.now
+	s.view = s.ledger.View()
+	s.makeOwners()
+	for a := range original.backlog.Apps {
+		s.copyApp(original.backlog, a)
+	}
+	for run := range original.victims.All {
+		s.victims.Update(run, s.now)
+	}
+	for h := range original.holds.Watched {
+		s.holds.Watch(h)
+	}
+	s.settle()
+
+	// Unlike a restart, a fork says nothing again.
+	s.decisions, s.stats, s.unfinished = slices.Clone(original.decisions), original.stats, true
+	if s.reportWaits || s.observeOnly {
+		s.copyWhatWasTold(original.backlog)
+	}
+}
+
+func (s *Scheduler) copyApp(from *backlog.Backlog, a *backlog.App) {
+	twin := s.addApp(a.Handle)
+	for _, ask := range a.Asks {
+		if ask.IsGang() { // settle makes that
+			continue
+		}
+		for t := range from.Tasks(ask) {
+			s.backlog.Enqueue(twin, t, from.Since(t))
+			if s.view.HoldOf(t) != nil {
+				s.backlog.Regroup(t)
+			}
+		}
+	}
+}
+
+func (s *Scheduler) copyWhatWasTold(from *backlog.Backlog) {
+	for a := range from.Apps {
+		for _, ask := range a.Asks {
+			twin := s.backlog.App(a.Handle).Gang
+			if !ask.IsGang() {
+				twin = s.backlog.AskFor(ask.Task)
+			}
+			twin.Notes = new(*toldOf(ask))
+		}
+	}
+}
