@@ -52,6 +52,7 @@ type Scheduler struct {
 	changed    bool      // since the last call of settle
 	resized    bool      // likewise, the cluster's capacity
 	lastPass   time.Time // the time for which the waits hold
+	hadFact    bool      // or a commit, since the last pass
 	current    turn      // kept for its memory
 
 	// What the host is yet to hear.
@@ -83,7 +84,9 @@ func (s *Scheduler) lock() {
 func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
 	s.lock()
 	defer s.mu.Unlock()
-	defer s.waits.Happened(waits.PassEnd) // even if a plug-in panics
+	if options.Set != nil {
+		defer s.waits.Happened(waits.PassEnd) // even if a plug-in panics
+	}
 	s.beginPass(now, options)
 	for turns := 0; ; {
 		ask := backlog.AskOf(s.waits.Next())
@@ -103,20 +106,28 @@ func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
 // beginPass moves the clock, and applies what has come due.
 func (s *Scheduler) beginPass(now time.Time, options Options) {
 	s.stats.Passes++
-	if checkTime(now) == nil { // a pass cannot be refused, and such a time could not be stored
-		s.now = s.orNow(now)
-	}
-	s.followClock()
-	s.settle()
-	for _, set := range [...]placement.Set{s.set, options.Set} {
-		if learned := s.ledger.Learn(set); learned { // a heuristic may fare better in the new order
-			s.waits.Happened(waits.AnyChange)
+	if s.hadFact || !now.Equal(s.lastPass) {
+		if checkTime(now) == nil { // a pass cannot be refused, and such a time could not be stored
+			s.now = s.orNow(now)
 		}
+		s.followClock()
+		s.settle()
+		s.learn(s.set)
+		s.hadFact = false
+	}
+	if options.Set != nil {
+		s.learn(options.Set)
 	}
 	s.applyDeadlines()
 	s.waits.WakeDue(s.now)
 	if options.Set != nil && s.customSet { // it may offer what the Scheduler's own set has turned away
 		s.waits.Happened(waits.AnyChange | waits.Loosening)
+	}
+}
+
+func (s *Scheduler) learn(set placement.Set) {
+	if learned := s.ledger.Learn(set); learned { // a heuristic may fare better in the new order
+		s.waits.Happened(waits.AnyChange)
 	}
 }
 
@@ -187,6 +198,7 @@ func (s *Scheduler) Snapshot() *placement.Snapshot {
 func (s *Scheduler) Commit(p placement.Proposal) error {
 	s.lock()
 	defer s.mu.Unlock()
+	s.hadFact = true
 	err := s.ledger.Commit(p)
 	if err != nil {
 		s.stats.Conflicts++

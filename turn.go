@@ -25,7 +25,9 @@ type turn struct {
 	// dry says that the turn is for Explain. It changes nothing, and goes on where a real one need not.
 	dry bool
 
-	since time.Time // when the ask began to wait
+	since    time.Time           // when the ask began to wait
+	locality *placement.Locality // of its task, or nil
+	gang     *GangSpec           // of its app, or nil
 	// own is one of the ask's earmarks or reservations, or nil.
 	own *placement.Hold
 	// missing is what the ask would place. needs is the same place by place, or empty if the cluster could never hold so many.
@@ -67,18 +69,21 @@ const (
 // newTurn prepares the turn of an ask. It is valid until the next.
 func (s *Scheduler) newTurn(ask *backlog.Ask, only placement.Set, dry bool) *turn {
 	t := &s.current
-	t.Scheduler, t.ask, t.app, t.only, t.dry = s, ask, ask.App.Handle, only, dry
+	t.Scheduler, t.ask, t.app, t.only, t.dry, t.own = s, ask, ask.App.Handle, only, dry, nil
 	t.verdict = verdict{waitsFor: slots.Emptied(t.waitsFor)}
-	t.own = holds.First(s.view, t.app, ask.Task)
+	if ask.IsGang() || ask.Holds {
+		t.own = holds.First(s.view, t.app, ask.Task)
+	}
 	if !ask.IsGang() {
-		t.since = s.backlog.Since(ask.Task)
+		// Read together, these miss the processor's cache at the same time rather than one after another.
+		t.since, t.locality, t.gang = s.backlog.FirstSince(ask), ask.Task.Locality(), t.app.Gang()
 		t.oneNeed[0] = placement.Need{Task: ask.Task}
 		t.oneBatch[0] = placement.Batch{Need: t.oneNeed[0], Count: 1}
 		t.missing, t.needs = t.oneBatch[:], t.oneNeed[:]
 		return t
 	}
 	state, _ := s.view.Gang(t.app)
-	t.since = state.WaitingSince()
+	t.since, t.locality, t.gang = state.WaitingSince(), nil, t.app.Gang()
 	t.missing, t.needs = s.gangs.Missing(t.app, s.presentIn(t.app)), nil
 	if s.reserver.MightExist(s.view, t.missing) {
 		t.needs = gang.Expand(t.missing)
@@ -126,7 +131,7 @@ func (t *turn) tidy(change func(*placement.Draft)) bool { return !t.dry && t.app
 
 // known reports whether others' turns have shown that a wait holds for this ask too. It returns the wait with the time at which theirs ends.
 func (t *turn) known(w waits.Wait) (_ waits.Wait, ok bool) {
-	ok = !t.dry && t.waits.Known(&w)
+	ok = !t.dry && t.waits.Known(&t.ask.Sleeper, &w)
 	return w, ok
 }
 

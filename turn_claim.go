@@ -95,7 +95,7 @@ func (t *turn) equalClaims() waits.Subject {
 		// Gangs differ too much to share more than that there is nothing to take at all.
 		// And if nothing proves that this one lacks room, its claim may succeed with no victim.
 		return waits.Subject{Pool: t.ask.App.Queue.Pool}
-	case t.app.Gang() != nil:
+	case t.gang != nil:
 		return waits.Subject{}
 	}
 	subject := waits.Subject{Shape: t.ask.Shape, Pool: t.ask.App.Queue.Pool, Detail: t.ask.Priority}

@@ -77,7 +77,7 @@ func (t *turn) awaitMembersThatBackOff() {
 // secure gives each missing place a member or a placeholder, on the gang's own holds or on free room.
 func (t *turn) secure(d *placement.Draft) bool {
 	// A reservation was made without regard to what the gang prefers, so free room comes first if it prefers any.
-	prefersFreeRoom := t.own != nil && t.own.Kind() == placement.Reservation && len(t.app.Gang().Prefer) > 0
+	prefersFreeRoom := t.own != nil && t.own.Kind() == placement.Reservation && len(t.gang.Prefer) > 0
 	if t.own == nil {
 		return t.takeFreeRoom(d)
 	}
@@ -176,7 +176,7 @@ func (t *turn) followGang() next {
 	phase, group := state.Clock().Phase, t.ask.Group
 	progress := state.Progress(group)
 	hasPlaceholder := progress.Held > progress.Tentative
-	minimumIsMet := state.Secured() || (state.Started() && t.app.Gang().StartOnly)
+	minimumIsMet := state.Secured() || (state.Started() && t.gang.StartOnly)
 	switch {
 	case phase == placement.Broken:
 		t.wait(gangHasFailed.wait())

@@ -129,7 +129,7 @@ func (t *turn) checkItCouldEverFit() (possible bool) {
 // dependsOnOthers reports whether more than the cluster decides if the ask could
 // ever fit: a user's set or constraint, or where the rest of its gang is.
 func (t *turn) dependsOnOthers() bool {
-	tiedToItsGang := t.ask.Group != nil && t.app.Gang().Require != ""
+	tiedToItsGang := t.ask.Group != nil && t.gang.Require != ""
 	return tiedToItsGang || t.customSet || slices.ContainsFunc(t.needs, isConstrained)
 }
 

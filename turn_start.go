@@ -14,12 +14,11 @@ import (
 
 // start is the first stage of the turn of a single task, which may be a gang's member.
 func (t *turn) start() next {
-	task := t.ask.Task
 	if b := t.backoffs.Get(backoff.Start, t.ask.Owner()); b.InForce(t.now) {
 		t.wait(backsOff.until(timers.Earlier(b.Until, t.now.Add(b.Length))))
 		return stop
 	}
-	if t.app.Gang() != nil {
+	if t.gang != nil {
 		if result := t.followGang(); result != goOn {
 			return result
 		}
@@ -30,8 +29,8 @@ func (t *turn) start() next {
 		}
 	}
 	furthest, remaining := placement.Anywhere, time.Duration(0)
-	if locality := task.Locality(); locality != nil {
-		furthest, remaining = locality.Accepts(t.now.Sub(t.since))
+	if t.locality != nil {
+		furthest, remaining = t.locality.Accepts(t.now.Sub(t.since))
 	}
 	if remaining > 0 {
 		t.wait(holdsOutForLocality.until(t.now.Add(remaining)))
@@ -92,12 +91,17 @@ func (t *turn) place(furthest placement.Nearness) next {
 	// Most tasks that cannot start need a node to fit their shape, and one search answers for all of them.
 	nowhere := t.untilNodeFits(assume)
 	needsAFittingNode := limit.OK() && !t.ownHoldMayBeInTheWay()
-	if _, noneFits := t.known(nowhere); noneFits && needsAFittingNode {
-		t.wait(nowhere)
-		return goOn
+	var onlyNode *placement.Node // the one that may fit, if the waits can tell
+	if needsAFittingNode && !t.dry {
+		var told bool
+		onlyNode, told = t.waits.Nodes(&t.ask.Sleeper, &nowhere)
+		if told && onlyNode == nil {
+			t.wait(nowhere)
+			return goOn
+		}
 	}
 
-	started, noneFits := t.startSomewhere(atBest, furthest)
+	started, noneFits := t.startSomewhere(atBest, furthest, onlyNode)
 	switch {
 	case started:
 		return acted
@@ -118,7 +122,7 @@ func (t *turn) place(furthest placement.Nearness) next {
 }
 
 // startSomewhere tries to start the ask's task. If it cannot, noneFits says whether it has seen that no node fits the shape.
-func (t *turn) startSomewhere(atBest placement.View, furthest placement.Nearness) (started, noneFits bool) {
+func (t *turn) startSomewhere(atBest placement.View, furthest placement.Nearness, onlyNode *placement.Node) (started, noneFits bool) {
 	if t.only != nil {
 		return t.attempt(t.placing(t.only, furthest)), false
 	}
@@ -126,7 +130,10 @@ func (t *turn) startSomewhere(atBest placement.View, furthest placement.Nearness
 		return t.attempt(t.placing(t.set, furthest)), false
 	}
 	// The common case needs no draft to search in.
-	node := placement.First(t.set, atBest, t.ask.Shape)
+	node := onlyNode
+	if node == nil || t.customSet {
+		node = placement.First(t.set, atBest, t.ask.Shape)
+	}
 	if node == nil {
 		return false, !t.customSet // a user's set may have turned a node away
 	}
@@ -137,8 +144,8 @@ func (t *turn) startSomewhere(atBest placement.View, furthest placement.Nearness
 func (t *turn) placing(set placement.Set, furthest placement.Nearness) func(*placement.Draft) bool {
 	task := t.ask.Task
 	set = seat.Near(t.view, task, set)
-	if locality := task.Locality(); locality != nil {
-		set = locality.Narrow(t.view, set, furthest)
+	if t.locality != nil {
+		set = t.locality.Narrow(t.view, set, furthest)
 	}
 	return func(d *placement.Draft) bool { return seat.Task(d, task, set) }
 }
@@ -146,7 +153,7 @@ func (t *turn) placing(set placement.Set, furthest placement.Nearness) func(*pla
 // isPlain reports whether nothing but its shape decides which nodes take the ask's task.
 func (t *turn) isPlain() bool {
 	mayBorrow := t.ask.RunLimit > 0 && t.view.AnyReservation()
-	return t.own == nil && t.ask.Group == nil && t.ask.Task.Locality() == nil && !mayBorrow
+	return t.own == nil && t.ask.Group == nil && t.locality == nil && !mayBorrow
 }
 
 // sharedWithEquals returns the subject of a wait that holds for every plain task of the shape, or none if the task is not plain.

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/btree"
-
 	"github.com/berth-scheduler/berth/placement/internal/table"
 )
 
@@ -17,9 +15,10 @@ type books struct {
 	poolBooks []poolBook // by slot
 	// edition marks the maps of tasks that this ledger may change in place. A fork gives both sides a new one.
 	edition *life
-	// byLatest has the apps by the latest time at which a wait of theirs began.
-	byLatest *btree.BTreeG[appTime]
-	lastApp  uint64
+	// rewoundTo is the time of the last Rewind, and ahead has the slots of the apps of which a wait has begun later than that.
+	rewoundTo time.Time
+	ahead     []int
+	lastApp   uint64
 
 	nameUses     []int
 	shapes       map[string]*Shape
@@ -34,10 +33,12 @@ type books struct {
 }
 
 type appBook struct {
-	latest   time.Time // its place in byLatest, or the zero time
 	tasks    map[string]*Task
 	edition  *life // that of the ledger which made tasks
 	lastTask uint64
+	// ahead says that the slot is in the books' list, and latest is then when the app's last wait began.
+	ahead  bool
+	latest time.Time
 }
 
 type poolBook struct {
@@ -45,27 +46,15 @@ type poolBook struct {
 	account *account // the last that was opened in this queue, for the next app to share
 }
 
-type appTime struct {
-	at   time.Time
-	slot int
-}
-
-func (a appTime) before(b appTime) bool {
-	if c := a.at.Compare(b.at); c != 0 {
-		return c < 0
-	}
-	return a.slot < b.slot
-}
-
 func newBooks() books {
-	return books{edition: new(life), byLatest: btree.NewG(treeDegree, appTime.before), shapes: map[string]*Shape{}, foreignRuns: map[string]*Run{}}
+	return books{edition: new(life), shapes: map[string]*Shape{}, foreignRuns: map[string]*Run{}}
 }
 
 // fork returns a copy. The apps' maps of tasks are shared until either side changes one.
 func (b *books) fork() books {
 	c := *b
 	b.edition, c.edition = new(life), new(life)
-	c.appBooks, c.poolBooks, c.byLatest = slices.Clone(b.appBooks), slices.Clone(b.poolBooks), b.byLatest.Clone()
+	c.appBooks, c.poolBooks, c.ahead = slices.Clone(b.appBooks), slices.Clone(b.poolBooks), slices.Clone(b.ahead)
 	c.nameUses, c.shapeUses, c.freeShapes = slices.Clone(b.nameUses), slices.Clone(b.shapeUses), slices.Clone(b.freeShapes)
 	c.shapes, c.poolsByKey, c.foreignRuns = maps.Clone(b.shapes), maps.Clone(b.poolsByKey), maps.Clone(b.foreignRuns)
 	c.runsByID, c.holdsByID = b.runsByID.Clone(), b.holdsByID.Clone()
@@ -93,18 +82,14 @@ func (b *books) editTasks(app *App, more int) map[string]*Task {
 
 // noteLatest notes that a wait of an app began at a time.
 func (b *books) noteLatest(app *App, at time.Time) {
-	book := &b.appBooks[app.slot]
-	at = at.Round(0) // without its monotonic reading, it compares alike with times from records
-	if at.After(book.latest) {
-		b.forgetLatest(app.slot)
-		book.latest = at
-		b.byLatest.ReplaceOrInsert(appTime{at, app.slot})
+	if !at.After(b.rewoundTo) { // as all do that begin in a pass
+		return
 	}
-}
-
-func (b *books) forgetLatest(slot int) {
-	if book := &b.appBooks[slot]; !book.latest.IsZero() {
-		b.byLatest.Delete(appTime{book.latest, slot})
-		book.latest = time.Time{}
+	book := &b.appBooks[app.slot]
+	if !book.ahead {
+		book.ahead, b.ahead = true, append(b.ahead, app.slot)
+	}
+	if at.After(book.latest) {
+		book.latest = at.Round(0)
 	}
 }

@@ -135,7 +135,7 @@ func (l *Ledger) addApp(now time.Time, spec AppSpec, q *queue.Queue) (*App, erro
 	app.slot = addRow(&l.state, &l.apps, &appRow{app: app, owner: l.writer.ID(), account: l.openAccount(q, &app.spec),
 		first: none, last: none, groups: make([]groupRow, len(app.groups))})
 	l.appBooks = slots.Extend(l.appBooks, app.slot)
-	l.appBooks[app.slot] = appBook{tasks: byID, edition: l.edition}
+	l.appBooks[app.slot].tasks, l.appBooks[app.slot].edition = byID, l.edition
 	l.appsByName.ReplaceOrInsert(named{spec.ID, app.slot})
 	l.linkTasks(tasks, spec.Tasks)
 	if app.groups != nil {
@@ -321,13 +321,12 @@ func (l *Ledger) RemoveApp(id string) error {
 	for _, g := range app.groups {
 		l.dropShape(g.shape)
 	}
-	l.forgetLatest(app.slot)
 	l.closeAccount(l.appRow(app).account)
 	l.appsByName.Delete(named{name: id})
 	l.apps.Remove(&l.writer, app.slot)
-	l.appBooks[app.slot], l.live.loans = appBook{}, loans{}
+	l.appBooks[app.slot], l.live.loans = appBook{ahead: l.appBooks[app.slot].ahead}, loans{}
 	if l.apps.Len() == 0 {
-		l.appBooks = nil
+		l.appBooks, l.ahead = nil, nil
 	}
 	return nil
 }

@@ -90,9 +90,10 @@ func runBefore(a, b *Run) bool {
 	return a.id < b.id
 }
 
-func (r *nodeRow) addRun(run *Run) {
+// addRun spares the newest run of all a look at the others, which are seldom in the processor's cache.
+func (r *nodeRow) addRun(run *Run, newest bool) {
 	i := len(r.runs)
-	for i > 0 && runBefore(run, r.runs[i-1]) {
+	for !newest && i > 0 && runBefore(run, r.runs[i-1]) {
 		i--
 	}
 	r.runs = slices.Insert(r.runs, i, run)

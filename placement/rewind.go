@@ -4,19 +4,17 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/berth-scheduler/berth/internal/slots"
 )
 
 // Rewind follows a clock that has gone back. Whatever began after now begins now
 // instead, and its deadline moves with it: a run, an eviction, a hold or a gang's
-// clock. So no wait ends further from now than its own length. It visits only
-// the apps that have such a time. A Scheduler calls it in each pass.
+// clock. So no wait ends further from now than its own length. It visits all
+// apps only if now is before the last call's. A Scheduler calls it in each pass.
 func (l *Ledger) Rewind(now time.Time) {
 	l.lock()
-	var apps []*App
-	for last, ok := l.byLatest.Max(); ok && last.at.After(now); last, ok = l.byLatest.Max() {
-		l.forgetLatest(last.slot)
-		apps = append(apps, l.apps.Get(last.slot).app)
-	}
+	apps := l.appsAhead(now)
 	if len(apps) == 0 {
 		l.mu.Unlock()
 		return
@@ -37,6 +35,23 @@ func (l *Ledger) Rewind(now time.Time) {
 	}
 }
 
+// appsAhead returns the apps of which a wait may have begun after now, and takes them as rewound.
+func (l *Ledger) appsAhead(now time.Time) (apps []*App) {
+	wentBack := now.Before(l.rewoundTo)
+	if wentBack {
+		apps = slices.Collect(l.View().Apps())
+	}
+	for _, slot := range l.ahead {
+		book := &l.appBooks[slot]
+		if !wentBack && book.latest.After(now) {
+			apps = append(apps, l.apps.Get(slot).app)
+		}
+		book.ahead, book.latest = false, time.Time{}
+	}
+	l.rewoundTo, l.ahead = now.Round(0), slots.Emptied(l.ahead)
+	return apps
+}
+
 // rewound returns a wait that began after now as one of the same length that begins now. It may have no deadline.
 func rewound(since, deadline, now time.Time) (_, _ time.Time) {
 	switch {
@@ -50,7 +65,6 @@ func rewound(since, deadline, now time.Time) (_, _ time.Time) {
 
 func (l *Ledger) rewindRun(old *Run, now time.Time) {
 	if !old.latest().After(now) {
-		l.noteRun(old)
 		return
 	}
 	next := *old
@@ -61,19 +75,16 @@ func (l *Ledger) rewindRun(old *Run, now time.Time) {
 		next.eviction = &why
 	}
 	l.replaceRun(old, &next)
-	l.noteRun(&next)
 	l.live.journal = append(l.live.journal, Change{Kind: RunRewound, App: old.task.app, Run: &next})
 }
 
 func (l *Ledger) rewindHold(old *Hold, now time.Time) {
 	if !old.since.After(now) {
-		l.noteHold(old)
 		return
 	}
 	next := *old
 	next.since, next.deadline = rewound(old.since, old.deadline, now)
 	l.swapHold(old, &next)
-	l.noteHold(&next)
 	l.live.journal = append(l.live.journal, Change{Kind: HoldUpdated, App: old.app, Hold: &next})
 }
 
@@ -85,7 +96,6 @@ func (l *Ledger) rewindClock(app *App, now time.Time) {
 	}
 	_, next.Deadline = rewound(row.clockStarted(), old.Deadline, now)
 	if next == old {
-		l.noteClock(app)
 		return
 	}
 	l.editApp(app).clock = next
@@ -108,7 +118,7 @@ func (r *appRow) clockStarted() time.Time {
 	return r.clock.Deadline.Add(-r.app.spec.Gang.Timeout)
 }
 
-// The note methods keep an app's place in byLatest.
+// The note methods tell the books when each wait began.
 
 func (l *Ledger) noteRun(r *Run) { l.noteLatest(r.task.app, r.latest()) }
 

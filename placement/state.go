@@ -180,7 +180,7 @@ func (s *state) countRun(r *Run, sign int64) {
 	node.charge(&unit, r.shape, r.devices, sign)
 	node.runsChanged()
 	if sign > 0 {
-		node.addRun(r)
+		node.addRun(r, r.task != nil && uint64(r.id) == s.lastID)
 		if len(r.devices) > 0 && len(node.holds) > 0 { // a reservation of another device may now wait for it too
 			s.loosened++
 		}

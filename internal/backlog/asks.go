@@ -35,7 +35,7 @@ type Key struct {
 	RunLimit      time.Duration
 	priority      int32
 	NeverPreempts bool
-	holds         bool // the task has an earmark or a reservation
+	Holds         bool // the task has an earmark or a reservation
 }
 
 // AskOf returns the ask that has a node of the turn order, or nil for nil.
@@ -55,7 +55,7 @@ func (a *Ask) Owner() backoff.Owner { return backoff.Owner{App: a.App.Handle, Ta
 // keyOf says in which ask a task belongs. That follows from the state alone, so a restart finds the same asks.
 func (b *Backlog) keyOf(a *App, t *placement.Task, holds bool) Key {
 	key := Key{App: a, Shape: t.Shape(), Group: t.Group(), RunLimit: t.RunLimit(), priority: t.Priority(),
-		NeverPreempts: t.NeverPreempts(), holds: holds}
+		NeverPreempts: t.NeverPreempts(), Holds: holds}
 	if holds || t.Locality() != nil || b.hasBackedOff(t) {
 		key.alone = t
 	}

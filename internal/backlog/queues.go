@@ -139,7 +139,7 @@ func (b *Backlog) Pending(pool *placement.Pool) resources.Vector {
 
 // countPending adds some of an ask's tasks to what is pending, if that is kept. No limit bounds the sums.
 func (q *Queue) countPending(ask *Ask, tasks int) {
-	if q.pending == nil || ask.IsGang() || ask.holds {
+	if q.pending == nil || ask.IsGang() || ask.Holds {
 		return
 	}
 	for a := range ask.Shape.Demand().All() {

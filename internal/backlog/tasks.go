@@ -51,6 +51,9 @@ func (b *Backlog) Since(t *placement.Task) time.Time {
 	return time.Time{}
 }
 
+// FirstSince returns when the first task of an ask began to wait.
+func (b *Backlog) FirstSince(a *Ask) time.Time { return b.at(a.head).since }
+
 // Tasks yields the tasks of an ask, first the one that has waited longest.
 func (b *Backlog) Tasks(a *Ask) iter.Seq[*placement.Task] {
 	return func(yield func(*placement.Task) bool) {

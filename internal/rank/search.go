@@ -9,6 +9,9 @@ type Offer struct {
 // First returns the first request beneath a group that has one of the wanted marks or takes one of the offers, or nil.
 func (t *Tree) First(group *Node, wanted Marks, offers []Offer) *Node {
 	t.rank()
+	if len(offers) == 0 && !group.bracket.final.marks.Meets(wanted) {
+		return nil
+	}
 	s := search{wanted: wanted, offers: offers, relevant: wanted}
 	for i := range offers {
 		s.relevant = s.relevant.With(offers[i].Mark)

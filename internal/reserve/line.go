@@ -59,6 +59,10 @@ func (l *Line) Slept(a *backlog.Ask, candidate, head bool) {
 
 // Follow notes any change to an app: to its reservations, its asks or its place in the turn order.
 func (l *Line) Follow(a *backlog.App) {
+	if len(l.reserving) == 0 && !l.view.AnyReservation() {
+		l.Changed(a.Queue)
+		return
+	}
 	var leaf *backlog.Queue
 	if !a.Removed && l.view.HoldCount(a.Handle, placement.Reservation) > 0 {
 		leaf = a.Queue

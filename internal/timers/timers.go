@@ -26,6 +26,8 @@ type entry[T any] struct {
 type Queue[T any] struct {
 	entries  *btree.BTreeG[entry[T]]
 	sequence uint64
+	// next is the earliest deadline, or the zero time. Each pass asks, and mostly nothing is due.
+	next time.Time
 }
 
 // New returns an empty queue, in which timers for the same time go in the order of setting.
@@ -57,6 +59,7 @@ func (q *Queue[T]) Set(t *Timer, at time.Time, value T) {
 	// Without its monotonic reading, a time compares alike with those that came from records.
 	*t = Timer{at.Round(0), q.sequence}
 	q.entries.ReplaceOrInsert(entry[T]{*t, t, value})
+	q.next = Earlier(q.next, t.at)
 }
 
 // Raise moves a timer to a time, unless it is at a later one already.
@@ -68,24 +71,26 @@ func (q *Queue[T]) Raise(t *Timer, at time.Time, value T) {
 
 // Stop takes a timer out, if it is set.
 func (q *Queue[T]) Stop(t *Timer, value T) {
-	if t.sequence != 0 {
-		q.entries.Delete(entry[T]{Timer: *t, value: value})
-		*t = Timer{}
+	if t.sequence == 0 {
+		return
 	}
+	q.entries.Delete(entry[T]{Timer: *t, value: value})
+	if t.at.Equal(q.next) {
+		first, _ := q.entries.Min()
+		q.next = first.at
+	}
+	*t = Timer{}
 }
 
 // Next returns the earliest deadline, or the zero time.
-func (q *Queue[T]) Next() time.Time {
-	first, _ := q.entries.Min()
-	return first.at
-}
+func (q *Queue[T]) Next() time.Time { return q.next }
 
 // PopDue stops the earliest timer and returns its value, if it is due.
 func (q *Queue[T]) PopDue(now time.Time) (value T, ok bool) {
-	first, ok := q.entries.Min()
-	if !ok || first.at.After(now) {
+	if q.next.IsZero() || q.next.After(now) {
 		return value, false
 	}
+	first, _ := q.entries.Min()
 	q.Stop(first.timer, first.value)
 	return first.value, true
 }

@@ -52,6 +52,10 @@ func (w *Waits) PoolsChanged(pools []*placement.Pool, change Change) {
 
 // followChanges opens the gates that what has happened concerns. If a constraint panics, all of it is done again.
 func (w *Waits) followChanges() {
+	if len(w.gates) == 0 && len(w.freed)+len(w.filled) == 0 {
+		w.happened = 0
+		return
+	}
 	for i := range w.lists.clusterWide {
 		if w.happened&(1<<i) != 0 {
 			for _, g := range w.lists.clusterWide[i].gates {

@@ -101,15 +101,14 @@ func (cs classes) use(c *class, gates int) {
 	}
 }
 
-// roomOn returns the largest size that a node has room for, or false if it takes nothing of the class that is at least least.
-func (c *class) roomOn(n placement.NodeState, least *rank.Size) (room rank.Size, ok bool) {
+// roomOn returns the largest size of the class's family that a node has room for, or false if it takes none at all.
+func (c *class) roomOn(n placement.NodeState) (room rank.Size, ok bool) {
 	for i, demand := 0, c.shape.Demand(); i < demand.Len(); i++ {
 		a := demand.At(i)
-		needed, largest := units.Raw(a), units.Raw(n.Largest(a.Name()))
+		largest := units.Raw(n.Largest(a.Name()))
 		if i < len(room) {
-			needed, room[i] = least[i], largest
-		}
-		if largest < needed {
+			room[i] = largest
+		} else if largest < units.Raw(a) {
 			return room, false
 		}
 	}

@@ -35,6 +35,8 @@ type place struct {
 	gate  *gate
 	index int // among the gate's sleepers
 	size  rank.Size
+	// mayFit says that the gate has woken the sleeper for room that it has not kept among its offers.
+	mayFit bool
 }
 
 // bySize reports whether the gate opens only for those of its sleepers that fit.
@@ -184,6 +186,7 @@ func (w *Waits) close(g *gate) { g.open, w.open = false, w.open.Without(g.mark) 
 
 func (w *Waits) wakeAll(g *gate) {
 	for _, s := range g.sleepers {
+		placeAt(s.places, g).mayFit = true
 		w.Wake(s)
 	}
 }

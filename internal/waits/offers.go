@@ -28,12 +28,26 @@ type nodeRoom struct {
 // maxNodes bounds the memory of a gate while no pass is ever completed.
 const maxNodes = 1 << 17
 
+// A look is at the room on a node for a family. The classes of the family mostly ask in a row.
+type look struct {
+	node   *placement.Node
+	family *family
+	assume placement.Assumption
+	room   rank.Size
+	ok     bool
+}
+
+// roomOn returns the room on a node, or false if it has none for any of a gate's sleepers.
 func (w *Waits) roomOn(g *gate, n *placement.Node) (room rank.Size, ok bool) {
-	state, known := w.view.Assume(g.key.Assume).State(n)
-	if !known {
-		return room, false
+	l := &w.lastLook
+	if l.node != n || l.family != g.key.class.family || l.assume != g.key.Assume {
+		next := look{node: n, family: g.key.class.family, assume: g.key.Assume}
+		if state, known := w.view.Assume(g.key.Assume).State(n); known {
+			next.room, next.ok = g.key.class.roomOn(state)
+		}
+		*l = next
 	}
-	return g.key.class.roomOn(state, &g.least)
+	return l.room, l.ok && g.least.Fits(&l.room)
 }
 
 func (w *Waits) offerNode(g *gate, n *placement.Node) {
@@ -53,7 +67,8 @@ func (w *Waits) offerNode(g *gate, n *placement.Node) {
 
 func (w *Waits) wakeFitting(g *gate, room *rank.Size) {
 	for _, s := range g.sleepers {
-		if placeAt(s.places, g).size.Fits(room) {
+		if p := placeAt(s.places, g); p.size.Fits(room) {
+			p.mayFit = true
 			w.Wake(s)
 		}
 	}
@@ -145,16 +160,32 @@ func (w *Waits) admit(g *gate, size *rank.Size) {
 	}
 }
 
-// rulesOut reports whether there is no room for a size, because there is none for a sleeper that is no larger.
-func (g *gate) rulesOut(size *rank.Size) bool {
-	if g.open {
-		return false
-	}
-	for _, s := range [...]*Sleeper{g.sleepers[0], g.sleepers[len(g.sleepers)-1]} {
-		own := &placeAt(s.places, g).size
-		if own.Fits(size) && !own.FitsAny(g.rooms) && !s.Marks().Meets(awake()) {
+// offersAreAll reports whether a size fits nowhere but in the gate's offers, because that holds for a sleeper that is no larger.
+// The one that asks is the likeliest to show it: its ask stays behind the gate while its tasks start one by one.
+func (g *gate) offersAreAll(asking *Sleeper, size *rank.Size) bool {
+	for _, s := range [...]*Sleeper{asking, g.sleepers[0], g.sleepers[len(g.sleepers)-1]} {
+		if p := placeAt(s.places, g); p != nil && !p.mayFit && p.size.Fits(size) {
 			return true
 		}
 	}
 	return false
+}
+
+// Nodes answers, for a wait that NodeFits ends, what a search of all nodes would: that none fits, or
+// that none does but perhaps only. If ok is false it cannot tell. It answers for the moment of the last call of Next.
+func (w *Waits) Nodes(s *Sleeper, wait *Wait) (only *placement.Node, ok bool) {
+	if len(w.classes) == 0 || wait.EndedBy&NodeFits == 0 {
+		return nil, false
+	}
+	key, size := w.keyOf(wait)
+	g := w.gates[key]
+	switch {
+	case g == nil || !g.offersAreAll(s, &size):
+		return nil, false
+	case !g.open && !size.FitsAny(g.rooms):
+		return nil, true
+	case len(g.nodes) == 1:
+		return g.nodes[0].node, true
+	}
+	return nil, false
 }

@@ -200,10 +200,15 @@ func (h *history) checkKnown() {
 	for kind, w := range map[string]*wait{"known node": h.anyNodeWait(), "known shared": pick(h.world, h.shared...)} {
 		question := w.Wait
 		question.Until = time.Time{}
-		if known := h.waits.Known(&question); known {
+		if known := h.waits.Known(new(waits.Sleeper), &question); known {
 			h.seen[kind]++
 			require.False(h.t, h.hasEnded(w), "%+v is known to hold, and has ended", w.Wait)
 			require.Equal(h.t, w.Until, question.Until)
+		}
+		if only, _ := h.waits.Nodes(new(waits.Sleeper), &question); only != nil {
+			for n := range h.view.Assume(w.Assume).Nodes() {
+				require.False(h.t, n.Fits(w.Shape) && n.Node().Name() != only.Name(), "%s fits too", n.Node().Name())
+			}
 		}
 	}
 }

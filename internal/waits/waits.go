@@ -31,7 +31,7 @@ const (
 	Overdraft
 	// Prospects is a change in what claims could take.
 	Prospects
-	// PassEnd is the end of a pass.
+	// PassEnd is the end of a pass that had a set of its own.
 	PassEnd
 	// ClockForward is a pass at a later time than the last.
 	ClockForward
@@ -100,6 +100,7 @@ type Waits struct {
 	offers   []rank.Offer
 	stale    bool // the offers are out of date
 	classes  classes
+	lastLook look // holds within one call of Next
 
 	// What has happened since the last call of Next.
 	happened      Change
@@ -118,17 +119,26 @@ func New(tree *rank.Tree, v placement.View) *Waits {
 
 // Next returns the first ask in turn order that is due for a turn, or nil.
 func (w *Waits) Next() *rank.Node {
-	if w.happened != 0 {
-		w.followChanges()
-	}
-	if w.stale {
-		w.refreshOffers()
+	if w.happened != 0 || w.stale {
+		w.catchUp()
 	}
 	next := w.tree.First(&w.tree.Root, w.open, w.offers)
 	if next == nil && len(w.offering) > 0 { // whatever room is left, nobody can use it
 		w.withdrawOffers()
 	}
 	return next
+}
+
+func (w *Waits) catchUp() {
+	if w.lastLook.node != nil {
+		w.lastLook = look{}
+	}
+	if w.happened != 0 {
+		w.followChanges()
+	}
+	if w.stale {
+		w.refreshOffers()
+	}
 }
 
 // Sleep lets an ask sleep until one of its waits ends, or it is woken. A flagged one can be found by FirstFlagged.
@@ -171,21 +181,19 @@ func (w *Waits) Forget(s *Sleeper) {
 // FirstFlagged returns the first flagged ask beneath a group, or nil.
 func (w *Waits) FirstFlagged(group *rank.Node) *rank.Node { return w.tree.First(group, flagged(), nil) }
 
-// Known reports whether a wait is known to hold, because others sleep on it and nothing has happened that ends it.
+// Known reports whether a wait is known to hold for an ask, because it or others have slept on it and nothing has happened that ends it.
 // If so, it gives the wait the time at which theirs ends. It answers for the moment of the last call of Next.
-func (w *Waits) Known(wait *Wait) bool {
-	if len(w.gates) == 0 || (!wait.Shared && wait.EndedBy&NodeFits == 0) {
+func (w *Waits) Known(s *Sleeper, wait *Wait) bool {
+	if wait.EndedBy&NodeFits != 0 {
+		only, ok := w.Nodes(s, wait)
+		return ok && only == nil
+	}
+	if len(w.gates) == 0 || !wait.Shared {
 		return false
 	}
-	key, size := w.keyOf(wait)
+	key, _ := w.keyOf(wait)
 	g := w.gates[key]
-	switch {
-	case g == nil:
-		return false
-	case g.bySize():
-		return g.rulesOut(&size)
-	}
-	if g.open {
+	if g == nil || g.open {
 		return false
 	}
 	wait.Until = g.timer.At()
