@@ -111,10 +111,10 @@ func (s *Scheduler) beginPass(now time.Time, options Options) {
 			s.now = s.orNow(now)
 		}
 		s.followClock()
-		s.settle()
 		s.learn(s.set)
 		s.hadFact = false
 	}
+	s.settle()
 	if options.Set != nil {
 		s.learn(options.Set)
 	}

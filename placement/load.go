@@ -71,20 +71,19 @@ type columnLoad struct {
 	load
 }
 
-// find returns where a column is, or where it would go.
-func (ls loads) find(column int) (i int, found bool) {
-	if column < len(ls) && ls[column].column == column { // as is usual, it has every column before this one
-		return column, true
-	}
-	return ls.search(column)
-}
+// inPlace reports whether the loads have every column up to one, as is usual. That spares a search.
+func (ls loads) inPlace(column int) bool { return column < len(ls) && ls[column].column == column }
 
+// search returns where a column is, or where it would go.
 func (ls loads) search(column int) (i int, found bool) {
 	return slices.BinarySearchFunc(ls, column, func(l columnLoad, column int) int { return l.column - column })
 }
 
 func (ls loads) taken(column int, a Assumption) int64 {
-	if i, found := ls.find(column); found {
+	if ls.inPlace(column) {
+		return ls[column].taken(a)
+	}
+	if i, found := ls.search(column); found {
 		return ls[i].taken(a)
 	}
 	return 0
@@ -108,7 +107,11 @@ func (ls *loads) add(unit *load, terms []term, sign int64) {
 		*ls = make(loads, 0, len(terms))
 	}
 	for _, t := range terms {
-		i, found := ls.find(t.column)
+		if t.column < commonColumns && ls.inPlace(t.column) {
+			(*ls)[t.column].add(unit, sign*t.amount)
+			continue
+		}
+		i, found := ls.search(t.column)
 		if !found {
 			*ls = slices.Insert(*ls, i, columnLoad{column: t.column})
 		}

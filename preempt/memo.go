@@ -27,9 +27,10 @@ type memo struct {
 	guards   []guard
 	logged   int // how much of the index's log it has seen
 	// exhausted says that every other node is hopeless but those in changed.
-	exhausted bool
-	changed   []int
-	widened   int
+	exhausted     bool
+	changed       []int
+	widened       int
+	lastSucceeded bool // the last search found a node
 }
 
 // A guard is a queue's usage of a guaranteed resource when its guarantee saved a victim.

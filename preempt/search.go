@@ -74,8 +74,9 @@ func (s *search) makeRoom(shape *placement.Shape) *placement.Node {
 	s.follow(s.d.View(), s.grounds.root)
 	c := choice{search: s, shape: shape, memo: s.memoFor(shape)}
 	// Most searches find nothing, whoever pays first. Ranking the payers is dear, and is spared for them.
-	mustRank := len(s.payers()) > 1
-	if (mustRank || c.memo.exhausted) && !c.anyNodeCanBeCleared() {
+	// After a search that found a node, the next is likely to as well.
+	worthAProbe := c.memo.exhausted || (!c.memo.lastSucceeded && len(s.payers()) > 1)
+	if worthAProbe && !c.anyNodeCanBeCleared() {
 		return nil
 	}
 	payers := s.rankPayers()
@@ -87,6 +88,7 @@ func (s *search) makeRoom(shape *placement.Shape) *placement.Node {
 		}
 		c.tryPayer(p)
 	}
+	c.memo.lastSucceeded = c.best != nil
 	if c.best == nil {
 		c.memo.exhausted = c.foundOutForGood()
 		return nil

@@ -87,6 +87,11 @@ func (b *Backlog) enqueue(key Key, t *placement.Task, since time.Time) {
 
 // neighbours returns between which of an ask's tasks a new one belongs. That is nearly always at one end, so it looks from both.
 func (b *Backlog) neighbours(a *Ask, w *waiter) (prev, next int32) {
+	if a.tail != none { // tasks mostly come in batches, in their app's order
+		if last := b.at(a.tail); last.since == w.since && last.task.Sequence() < w.task.Sequence() {
+			return a.tail, none
+		}
+	}
 	arrival := w.arrival()
 	for front, back := a.head, a.tail; front != none; front, back = b.at(front).next, b.at(back).prev {
 		if arrival.Compare(b.at(back).arrival()) > 0 {
