@@ -137,9 +137,6 @@ func (t *turn) known(w waits.Wait) (_ waits.Wait, ok bool) {
 
 // awaitHold gives up the ask's own holds if they will never be ready, or have lasted long enough.
 func (t *turn) awaitHold() next {
-	if !t.holds.Watches(t.own.ID()) {
-		t.wait(holdIsNoLongerReady.wait())
-	}
 	if t.own.Kind() == placement.Earmark {
 		if !t.dry && holds.Stuck(t.view, t.app, t.ask.Task) {
 			return t.giveUp(placement.Lost)

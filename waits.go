@@ -38,7 +38,6 @@ const (
 	notThisPass  // only this pass's set turns it away
 
 	// It has a hold.
-	holdIsNoLongerReady // and nobody says Ready twice
 	awaitsVictims
 	reserved
 	reservedWhileRunsEnd // how long the reservation lasts, or whether it can go on to nodes, depends on others
@@ -99,7 +98,6 @@ var whys = [...]struct {
 	noRoomFound:  {reason: seeObstacles, endedBy: waits.AnyChange, shared: true},
 	notThisPass:  {reason: NotOffered, endedBy: waits.AnyChange | waits.PassEnd, shared: true},
 
-	holdIsNoLongerReady:  {endedBy: waits.Loosening},
 	awaitsVictims:        {reason: AwaitingVictims, endedBy: waits.Overdraft},
 	reserved:             {reason: Reserved},
 	reservedWhileRunsEnd: {reason: Reserved, endedBy: waits.Loosening},

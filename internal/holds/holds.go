@@ -34,9 +34,6 @@ func (hs *Holds) Watch(h *placement.Hold) {
 	hs.unready[h.ID()], hs.due = u, append(hs.due, u)
 }
 
-// Watches reports whether a hold is not known to have been ready.
-func (hs *Holds) Watches(id placement.HoldID) bool { return hs.unready[id] != nil }
-
 // Watched yields the holds that are not known to have been ready, in no particular order.
 func (hs *Holds) Watched(yield func(*placement.Hold) bool) {
 	for _, u := range hs.unready {
