@@ -33,6 +33,7 @@ func TestPlantedViolationsAreCaught(t *testing.T) {
 		{"queue/x.go", `import "go.yaml.in/yaml/v3"`, "not for this package"},
 		{"x.go", `import "~/queue/queuefile"`, "not for this package"},
 		{"placement/x.go", `import "~/internal/yamlin"`, "not for this package"},
+		{"x.go", `import "~/internal/queueyaml"`, "not for this package"},
 		{"x.go", `import "io"`, "not for this package"},
 		{"x.go", `import "k8s.io/api/core/v1"`, "dependencies"},
 		{"x.go", `import "os"`, "reaches outside"},

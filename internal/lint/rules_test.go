@@ -32,8 +32,9 @@ var floors = map[string]int{
 	"internal/units":           1,
 	"internal/yamlin":          1,
 	"queue":                    2,
-	"queue/queuefile":          3,
+	"internal/queueyaml":       3,
 	"placement":                3,
+	"queue/queuefile":          4,
 	"placement/placementtest":  4,
 	"internal/seat":            4,
 	"internal/backoff":         4,
@@ -54,7 +55,8 @@ const testAid = "placement/placementtest"
 // confined lists the imports that only some packages of the library may have.
 var confined = map[string][]string{
 	"go.yaml.in/yaml/v3":            {"internal/yamlin", "queue/queuefile"},
-	module + "/internal/yamlin":     {"queue/queuefile"},
+	module + "/internal/yamlin":     {"internal/queueyaml", "queue/queuefile"},
+	module + "/internal/queueyaml":  {"queue/queuefile"},
 	module + "/queue/queuefile":     nil,
 	module + "/internal/sampletest": nil,
 	module + "/" + testAid:          nil,

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/queueyaml"
 	"github.com/berth-scheduler/berth/queue"
 )
 
@@ -26,10 +27,10 @@ type Request struct {
 type Admission struct {
 	tree  *queue.Tree
 	rules []*rule
-	acls  map[string][]acl
+	acls  map[string][]queueyaml.ACL
 }
 
-func newAdmission(tree *queue.Tree, rules []writtenRule, acls map[string][]acl) *Admission {
+func newAdmission(tree *queue.Tree, rules []writtenRule, acls map[string][]queueyaml.ACL) *Admission {
 	a := &Admission{tree: tree, acls: acls}
 	for _, r := range rules {
 		r.checkFixed(tree)
@@ -70,7 +71,7 @@ func (a *Admission) MaySubmit(path, user string, groups []string) bool {
 		return false
 	}
 	for q := deepest(a.tree, path); q != nil; q = q.Parent() {
-		if slices.ContainsFunc(a.acls[q.Path()], func(list acl) bool { return list.admits(user, groups) }) {
+		if slices.ContainsFunc(a.acls[q.Path()], func(list queueyaml.ACL) bool { return list.Admits(user, groups) }) {
 			return true
 		}
 	}
@@ -100,7 +101,7 @@ func (a *Admission) resolve(r *rule, app Request) (string, error) {
 		return "", errors.New("the app gives it no name")
 	}
 	// A user's name is never a path, so that nobody chooses a queue by being called root.x.
-	absolute := r.kind != userRule && isAbsolute(path) && (path != rootName || r.kind == fixedRule)
+	absolute := r.kind != userRule && isAbsolute(path) && (path != queueyaml.RootName || r.kind == fixedRule)
 	if !absolute && r.kind != fixedRule {
 		path = strings.ReplaceAll(path, ".", "_dot_")
 	}
@@ -122,7 +123,7 @@ func (a *Admission) resolve(r *rule, app Request) (string, error) {
 
 func (a *Admission) resolveParent(r *rule, app Request) (string, error) {
 	if r == nil {
-		return rootName, nil
+		return queueyaml.RootName, nil
 	}
 	path, err := a.resolve(r, app)
 	if err != nil {
@@ -157,16 +158,9 @@ func (r *rule) input(app Request) string {
 
 func checkNames(path string) error {
 	for name := range strings.SplitSeq(path, ".") {
-		if err := checkName(name); err != nil {
+		if err := queueyaml.CheckName(name); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func checkName(name string) error {
-	if !queue.ValidName(name) {
-		return fmt.Errorf("%w queue name %.80q: want 1 to 64 ASCII letters, digits and _:#/@-", queue.ErrInvalid, name)
 	}
 	return nil
 }

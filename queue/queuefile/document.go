@@ -4,6 +4,7 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/berth-scheduler/berth/internal/queueyaml"
 	"github.com/berth-scheduler/berth/internal/yamlin"
 	"github.com/berth-scheduler/berth/queue"
 )
@@ -41,18 +42,9 @@ func (d *Document) Queues(path ...string) (*queue.Tree, []Warning, error) {
 			list = list.AnyFields().Get(step)
 		}
 	}
-	return ReadList(list, yamlin.Speller{})
-}
-
-// ReadList is [Document.Queues] for Berth's own readers, which have parsed
-// their file already. Other programs use a [Document].
-func ReadList(list yamlin.Value, speller yamlin.Speller) (*queue.Tree, []Warning, error) {
-	fr := &fileReader{speller: speller}
-	r := newTreeReader(fr, list)
-	r.standalone = true
-	tree := r.build(r.root(list))
+	tree, warnings := queueyaml.ReadList(list, yamlin.Speller{})
 	if err := list.Err(); err != nil {
 		return nil, nil, exported(err)
 	}
-	return tree, fr.sortedWarnings(), nil
+	return tree, exportedWarnings(warnings), nil
 }

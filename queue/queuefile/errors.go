@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/berth-scheduler/berth/internal/queueyaml"
 	"github.com/berth-scheduler/berth/internal/yamlin"
 )
 
@@ -38,4 +39,12 @@ type Warning struct {
 
 func (w Warning) String() string {
 	return fmt.Sprintf("%s:%d: %.80q: %s", w.File, w.Line, w.Key, w.Message)
+}
+
+// exportedWarnings turns the reader's warnings into this package's.
+func exportedWarnings(found []queueyaml.Warning) (warnings []Warning) {
+	for _, w := range found {
+		warnings = append(warnings, Warning(w))
+	}
+	return warnings
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/queueyaml"
 	"github.com/berth-scheduler/berth/internal/yamlin"
 	"github.com/berth-scheduler/berth/queue"
 )
@@ -67,6 +68,12 @@ func partitionName(written string) string {
 	return strings.ToLower(written)
 }
 
+// A fileReader has what all the parts of one file share.
+type fileReader struct {
+	queueyaml.FileReader
+	patternBytes int // in all filters so far
+}
+
 // Read reads a queues.yaml, a mapping with one under the key "queues.yaml", or
 // Kubernetes manifests with one in a ConfigMap. The name is used only in errors
 // and warnings. An error is an [*Error], and refuses the whole file.
@@ -77,7 +84,7 @@ func Read(name string, r io.Reader) (*File, error) {
 	}
 	fr := new(fileReader)
 	top := findConfig(fr, documents).Fields("partitions", "checksum")
-	fr.ignore(top.Get("checksum"), "Berth does not compare checksums")
+	fr.Ignore(top.Get("checksum"), "Berth does not compare checksums")
 
 	partitions := top.Require("partitions")
 	items := partitions.List()
@@ -98,7 +105,7 @@ func Read(name string, r io.Reader) (*File, error) {
 	if err := top.Err(); err != nil {
 		return nil, exported(err)
 	}
-	file.Warnings = fr.sortedWarnings()
+	file.Warnings = exportedWarnings(fr.SortedWarnings())
 	return file, nil
 }
 
@@ -114,9 +121,9 @@ func findConfig(fr *fileReader, documents []yamlin.Value) yamlin.Value {
 			continue
 		case strings.EqualFold(kind.Text(), "ConfigMap"), !kind.Present() && object.Get("data").Present():
 			data = object.Get("data").AnyFields()
-			fr.ignore(object.Get("binaryData"), "only data is read")
+			fr.Ignore(object.Get("binaryData"), "only data is read")
 		case kind.Present():
-			fr.ignore(kind, "only ConfigMaps are read")
+			fr.Ignore(kind, "only ConfigMaps are read")
 			continue
 		case !object.Get(configKey).Present():
 			found = append(found, documents[i])
@@ -125,7 +132,7 @@ func findConfig(fr *fileReader, documents []yamlin.Value) yamlin.Value {
 		for _, entry := range data.Entries() {
 			switch {
 			case entry.Key() != configKey:
-				fr.ignore(entry, "only %s is read", configKey)
+				fr.Ignore(entry, "only %s is read", configKey)
 			case object.Get("metadata").AnyFields().Get("name").Text() == defaultsMap:
 				defaults = append(defaults, entry)
 			default:
@@ -143,7 +150,7 @@ func findConfig(fr *fileReader, documents []yamlin.Value) yamlin.Value {
 		found, defaults = defaults, nil
 	}
 	for _, overlaid := range defaults {
-		fr.ignore(overlaid, "the one on line %d overlays %s", found[0].Line(), defaultsMap)
+		fr.Ignore(overlaid, "the one on line %d overlays %s", found[0].Line(), defaultsMap)
 	}
 	switch {
 	case len(found) == 0:
@@ -161,36 +168,36 @@ func readPartition(fr *fileReader, v yamlin.Value) *Partition {
 	f := v.Fields("name", "queues", "placementrules", "limits", "nodesortpolicy", "preemption", "usergroupresolver")
 	p := &Partition{Name: partitionName(f.Get("name").Text())}
 	p.NodeOrder, p.Weights = readNodeSort(fr, f.Get("nodesortpolicy"))
-	fr.ignore(f.Get("usergroupresolver"), "the host passes each user's groups")
+	fr.Ignore(f.Get("usergroupresolver"), "the host passes each user's groups")
 
 	preemption := f.Get("preemption").Fields("enabled", "quotapreemptionenabled")
 	enabled := preemption.Optional("enabled")
 	p.Preemption = !enabled.Present() || enabled.Bool()
-	fr.ignore(preemption.Get("quotapreemptionenabled"), noQuotaPreemption)
+	fr.Ignore(preemption.Get("quotapreemptionenabled"), queueyaml.NoQuotaPreemption)
 
-	r := newTreeReader(fr, f.Get("queues"))
-	r.noPreemption = !p.Preemption
-	root := r.root(f.Require("queues"))
+	r := queueyaml.NewTreeReader(&fr.FileReader, f.Get("queues"))
+	r.NoPreemption = !p.Preemption
+	root := r.Root(f.Require("queues"))
 	// YuniKorn never evicts higher priority, so a file that does not say means that.
 	root.Preemption.SpareHigherPriority = cmp.Or(root.Preemption.SpareHigherPriority, queue.On)
 	if !p.Preemption {
 		root.Preemption.Disabled = queue.On
 	}
-	switch limits := r.limits(f.Get("limits")); {
+	switch limits := r.Limits(f.Get("limits")); {
 	case len(root.Limits) == 0:
-		root.Limits, r.rootLimits = limits, f.Get("limits")
+		root.Limits, r.RootLimits = limits, f.Get("limits")
 	case len(limits) > 0 && !reflect.DeepEqual(limits, root.Limits):
 		f.Get("limits").Failf("the partition's differ from the root's; write them in one place")
 	}
 
 	rules := readRules(fr, f.Get("placementrules"))
 	if !allowCreation(&root, rules) {
-		for _, path := range r.templates {
-			r.warn(r.locate(path, "Template"), "no placement rule has create: true, so admission never uses it")
+		for _, path := range r.Templates {
+			r.Warn(r.Locate(path, "Template"), "no placement rule has create: true, so admission never uses it")
 		}
 	}
-	if p.Tree = r.build(root); p.Tree != nil {
-		p.Admission = newAdmission(p.Tree, rules, r.acls)
+	if p.Tree = r.Build(root); p.Tree != nil {
+		p.Admission = newAdmission(p.Tree, rules, r.ACLs)
 	}
 	return p
 }
@@ -203,7 +210,7 @@ func readNodeSort(fr *fileReader, v yamlin.Value) (NodeOrder, map[string]float64
 	}
 	weights := map[string]float64{}
 	for _, e := range f.Get("resourceweights").Entries() {
-		fr.checkResourceName(e)
+		fr.CheckResourceName(e)
 		name, weight := yamlin.ResourceName(e.Key()), e.Float()
 		if _, repeated := weights[name]; repeated {
 			e.Failf("named twice, since vcore is the same as cpu")

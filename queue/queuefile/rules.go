@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/queueyaml"
 	"github.com/berth-scheduler/berth/internal/yamlin"
 	"github.com/berth-scheduler/berth/queue"
 )
@@ -60,7 +61,7 @@ func readRule(fr *fileReader, v yamlin.Value) *rule {
 			f.Get("value").Failf("a %s rule needs one", r.kind)
 		}
 	} else {
-		fr.ignore(f.Get("value"), "only fixed and tag rules have a value")
+		fr.Ignore(f.Get("value"), "only fixed and tag rules have a value")
 	}
 	if parent := f.Get("parent"); !parent.IsNull() {
 		r.parent = readRule(fr, parent)
@@ -68,7 +69,7 @@ func readRule(fr *fileReader, v yamlin.Value) *rule {
 			if r.parent.hasFilter() {
 				parent.Failf("its filter would not apply, since the rule's value is a whole path; move the filter to the rule")
 			}
-			fr.ignore(parent, "the rule's value is a whole path")
+			fr.Ignore(parent, "the rule's value is a whole path")
 			r.parent = nil
 		}
 	}
@@ -80,16 +81,18 @@ func (r *rule) hasFilter() bool {
 	return r != nil && (r.filter.deny || r.filter.namesAnyone() || r.parent.hasFilter())
 }
 
-func isAbsolute(path string) bool { return path == rootName || strings.HasPrefix(path, rootName+".") }
+func isAbsolute(path string) bool {
+	return path == queueyaml.RootName || strings.HasPrefix(path, queueyaml.RootName+".")
+}
 
 // prefix returns the path that every result of the rule lies at or beneath,
 // and whether it is the only result.
 func (r *rule) prefix() (path string, exact bool) {
 	switch {
-	case r == nil, r.kind == fixedRule && r.value == rootName:
-		return rootName, true
+	case r == nil, r.kind == fixedRule && r.value == queueyaml.RootName:
+		return queueyaml.RootName, true
 	case r.kind == providedRule, r.kind == tagRule:
-		return rootName, false // the app may give a whole path
+		return queueyaml.RootName, false // the app may give a whole path
 	case r.kind == fixedRule && isAbsolute(r.value):
 		return r.value, true
 	}
@@ -155,7 +158,7 @@ func (w writtenRule) checkFixed(tree *queue.Tree) {
 // deepest returns the configured queue with this path, or else its nearest ancestor.
 func deepest(tree *queue.Tree, path string) *queue.Queue {
 	q := tree.Root()
-	for end := len(rootName) + 1; end <= len(path); end++ {
+	for end := len(queueyaml.RootName) + 1; end <= len(path); end++ {
 		if end == len(path) || path[end] == '.' {
 			next, ok := tree.Lookup(path[:end])
 			if !ok {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth-scheduler/berth/internal/queueyaml"
 	"github.com/berth-scheduler/berth/internal/yamlin"
 	"github.com/berth-scheduler/berth/queue"
 	"github.com/berth-scheduler/berth/queue/queuefile"
@@ -269,8 +270,10 @@ func (r *scenarioReader) readEvent(v yamlin.Value) {
 
 // readQueues returns nil for a list with a fault, which the document has recorded.
 func (r *scenarioReader) readQueues(list yamlin.Value) *queue.Tree {
-	tree, warnings, _ := queuefile.ReadList(list, r.speller)
-	r.scenario.Warnings = append(r.scenario.Warnings, warnings...)
+	tree, warnings := queueyaml.ReadList(list, r.speller)
+	for _, w := range warnings {
+		r.scenario.Warnings = append(r.scenario.Warnings, queuefile.Warning(w))
+	}
 	return tree
 }
 

@@ -1,4 +1,4 @@
-package queuefile
+package queueyaml
 
 import (
 	"errors"
@@ -41,14 +41,15 @@ var properties = map[string]func(c *queue.Config, value string) error{
 	"preemption.sparehigherpriority": func(c *queue.Config, value string) error { return setFlag(&c.Preemption.SpareHigherPriority, value) },
 }
 
+// Why some of YuniKorn's keys have no effect.
 const (
-	noQuotaPreemption = "Berth evicts nothing because a limit was lowered"
+	NoQuotaPreemption = "Berth evicts nothing because a limit was lowered"
 	noAppBackOff      = "Berth retries a task only when something has changed, so it pauses no app"
 )
 
 // unsupported are YuniKorn's properties that Berth has no use for, with the reason.
 var unsupported = map[string]string{
-	"quota.preemption.delay":                noQuotaPreemption,
+	"quota.preemption.delay":                NoQuotaPreemption,
 	"application.unschedasks.backoff":       noAppBackOff,
 	"application.unschedasks.backoff.delay": noAppBackOff,
 }
@@ -70,7 +71,7 @@ func propertyValue(p yamlin.Value) string { return strings.ToLower(strings.TrimS
 
 // property applies one property. As in YuniKorn, a bad one does not refuse the
 // file, unless leaving it out could expose runs to eviction or lift a limit.
-func (r *treeReader) property(c *queue.Config, p yamlin.Value, isRoot bool) {
+func (r *TreeReader) property(c *queue.Config, p yamlin.Value, isRoot bool) {
 	key := p.Key()
 	apply, known := properties[key]
 	if !known && unsupported[key] == "" {
@@ -79,12 +80,12 @@ func (r *treeReader) property(c *queue.Config, p yamlin.Value, isRoot bool) {
 	value := propertyValue(p)
 	switch {
 	case unsupported[key] != "":
-		r.ignore(p, "%s", unsupported[key])
+		r.Ignore(p, "%s", unsupported[key])
 	case !known:
 	case isRoot && strings.HasPrefix(key, "priority."):
-		r.ignore(p, "the root has no siblings to be ranked against")
-	case r.noPreemption && governsPreemption(key):
-		r.ignore(p, "the partition turns preemption off")
+		r.Ignore(p, "the root has no siblings to be ranked against")
+	case r.NoPreemption && governsPreemption(key):
+		r.Ignore(p, "the partition turns preemption off")
 		r.checkValue(p, apply(new(queue.Config), value))
 	default:
 		r.checkValue(p, apply(c, value))
@@ -92,17 +93,17 @@ func (r *treeReader) property(c *queue.Config, p yamlin.Value, isRoot bool) {
 }
 
 // checkValue reports what was wrong with a property's value, if anything.
-func (r *treeReader) checkValue(p yamlin.Value, fault error) {
+func (r *TreeReader) checkValue(p yamlin.Value, fault error) {
 	switch {
 	case fault == nil:
 	case governsPreemption(p.Key()):
 		p.Failf("bad value %.80q: %w", p.Text(), fault)
 	default:
-		r.ignore(p, "bad value %.80q: %v", p.Text(), fault)
+		r.Ignore(p, "bad value %.80q: %v", p.Text(), fault)
 	}
 }
 
-func (r *treeReader) unknownProperty(p yamlin.Value) {
+func (r *TreeReader) unknownProperty(p yamlin.Value) {
 	key := p.Key()
 	switch meant, near := yamlin.Suggest(key, propertyNames); {
 	case near && governsPreemption(meant):
@@ -110,14 +111,14 @@ func (r *treeReader) unknownProperty(p yamlin.Value) {
 	case lacksPreemptionPrefix(p):
 		p.Failf("unknown property; did you mean %q?", preemptionPrefix+squeeze(key))
 	case near:
-		r.ignore(p, "unknown property; did you mean %q?", meant)
+		r.Ignore(p, "unknown property; did you mean %q?", meant)
 	case isAboutPreemption(key):
 		wanted := slices.DeleteFunc(slices.Clone(propertyNames), func(name string) bool { return !governsPreemption(name) })
 		p.Failf("unknown property; want one of %s", strings.Join(wanted, ", "))
 	case isBoundKey(key):
 		p.Failf("this is not a property; move it out of properties")
 	default:
-		r.ignore(p, "unknown property")
+		r.Ignore(p, "unknown property")
 	}
 }
 

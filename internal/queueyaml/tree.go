@@ -1,11 +1,9 @@
-package queuefile
+package queueyaml
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -14,65 +12,48 @@ import (
 	"github.com/berth-scheduler/berth/resources"
 )
 
-const rootName = "root"
+// RootName is the name of the root, and so its path.
+const RootName = "root"
 
-// A fileReader has what all the parts of one file share.
-type fileReader struct {
-	speller      yamlin.Speller
-	warnings     []Warning
-	patternBytes int // in all filters so far
-}
+// A TreeReader reads the queues of one partition or one list.
+type TreeReader struct {
+	*FileReader
 
-func (fr *fileReader) warn(at yamlin.Value, format string, args ...any) {
-	fr.warnings = append(fr.warnings, Warning{at.File(), at.Line(), at.Key(), fmt.Sprintf(format, args...)})
-}
+	// The caller sets these.
+	NoPreemption bool         // the partition turns it off
+	RootLimits   yamlin.Value // the partition's limits, if the root took them
 
-// ignore warns that a key, if it is there, has no effect.
-func (fr *fileReader) ignore(at yamlin.Value, format string, args ...any) {
-	if at.Present() {
-		fr.warn(at, "has no effect: "+format, args...)
-	}
-}
+	// Root fills these in.
+	ACLs      map[string][]ACL // by path
+	Templates []string         // the paths of the queues that have one
 
-func (fr *fileReader) sortedWarnings() []Warning {
-	slices.SortStableFunc(fr.warnings, func(a, b Warning) int { return cmp.Compare(a.Line, b.Line) })
-	return fr.warnings
-}
-
-// A treeReader reads the queues of one partition or one list.
-type treeReader struct {
-	*fileReader
-	standalone   bool // the list is in a Document, which has no admission
-	noPreemption bool
-
+	standalone bool // the list is in no partition, so there is no admission
 	count      int
 	written    map[string]yamlin.Value // each queue's mapping, by path
-	rootLimits yamlin.Value            // the partition's limits, if the root took them
 	list       yamlin.Value
-	acls       map[string][]acl // by path
-	templates  []string         // the paths of the queues that have one
 }
 
-func newTreeReader(fr *fileReader, list yamlin.Value) *treeReader {
-	return &treeReader{fileReader: fr, list: list, written: map[string]yamlin.Value{}, acls: map[string][]acl{}}
+// NewTreeReader returns a reader of one list in the file that fr reads.
+func NewTreeReader(fr *FileReader, list yamlin.Value) *TreeReader {
+	return &TreeReader{FileReader: fr, list: list, written: map[string]yamlin.Value{}, ACLs: map[string][]ACL{}}
 }
 
-// root reads a list that holds either the root alone or the root's children.
-func (r *treeReader) root(list yamlin.Value) queue.Config {
+// Root reads a list that holds either the root alone or the root's children.
+func (r *TreeReader) Root(list yamlin.Value) queue.Config {
 	items := list.List()
 	for _, item := range items {
 		switch name := item.AnyFields().Get("name"); {
-		case r.standalone || !strings.EqualFold(name.Text(), rootName):
+		case r.standalone || !strings.EqualFold(name.Text(), RootName):
 		case len(items) == 1:
 			return r.queue(item, "")
 		default: // it would become root.root, whose limits and protection do not reach the others
 			name.Failf("the root has siblings; indent them into its queues")
 		}
 	}
-	return queue.Config{Name: rootName, Children: r.children(list, rootName)}
+	return queue.Config{Name: RootName, Children: r.children(list, RootName)}
 }
 
-func (r *treeReader) children(list yamlin.Value, parent string) []queue.Config {
+func (r *TreeReader) children(list yamlin.Value, parent string) []queue.Config {
 	var children []queue.Config
 	for _, item := range list.List() {
 		if r.count++; r.count >= queue.MaxQueues {
@@ -86,40 +67,40 @@ func (r *treeReader) children(list yamlin.Value, parent string) []queue.Config {
 	return children
 }
 
-func (r *treeReader) queue(v yamlin.Value, prefix string) queue.Config {
+func (r *TreeReader) queue(v yamlin.Value, prefix string) queue.Config {
 	f := v.Fields("name", "parent", "queues", "resources", "maxapplications", "properties",
 		"submitacl", "adminacl", "childtemplate", "limits")
 	name := strings.ToLower(f.Require("name").Text())
-	if err := checkName(name); err != nil {
+	if err := CheckName(name); err != nil {
 		f.Get("name").Fail(err)
 	}
 	path := prefix + name
 	r.written[path] = v
 
-	c := r.settings(f, path == rootName)
-	c.Name, c.Parent, c.Limits = name, f.Get("parent").Bool(), r.limits(f.Get("limits"))
+	c := r.settings(f, path == RootName)
+	c.Name, c.Parent, c.Limits = name, f.Get("parent").Bool(), r.Limits(f.Get("limits"))
 	r.access(path, f.Get("submitacl"))
 	r.access(path, f.Get("adminacl"))
 	c.Children = r.children(f.Get("queues"), path)
 
-	isParent := c.Parent || len(c.Children) > 0 || path == rootName
+	isParent := c.Parent || len(c.Children) > 0 || path == RootName
 	if isParent && !c.Parent && !f.Get("parent").IsNull() {
-		r.ignore(f.Get("parent"), "the root, and any queue with children, is a parent")
+		r.Ignore(f.Get("parent"), "the root, and any queue with children, is a parent")
 	}
 	if template := f.Get("childtemplate"); !template.IsNull() {
 		settings := r.settings(template.Fields("maxapplications", "properties", "resources"), false)
 		if isParent {
 			c.Template = &settings
-			r.templates = append(r.templates, path)
+			r.Templates = append(r.Templates, path)
 		} else {
-			r.ignore(template, "the queue is a leaf; add parent: true")
+			r.Ignore(template, "the queue is a leaf; add parent: true")
 		}
 	}
 	return c
 }
 
 // settings reads the keys that queues and templates share.
-func (r *treeReader) settings(f yamlin.Fields, isRoot bool) queue.Config {
+func (r *TreeReader) settings(f yamlin.Fields, isRoot bool) queue.Config {
 	amounts := f.Get("resources").Fields("guaranteed", "max")
 	c := queue.Config{
 		Guarantee: r.guarantee(amounts.Get("guaranteed")),
@@ -134,23 +115,24 @@ func (r *treeReader) settings(f yamlin.Fields, isRoot bool) queue.Config {
 
 func allZero(l resources.Limit) bool { return !l.IsZero() && l.Vector().IsZero() }
 
-func (r *treeReader) guarantee(v yamlin.Value) resources.Limit {
+func (r *TreeReader) guarantee(v yamlin.Value) resources.Limit {
 	l := r.amounts(v)
 	if allZero(l) {
-		r.ignore(v, "a guarantee of only zeros counts as unset")
+		r.Ignore(v, "a guarantee of only zeros counts as unset")
 		return resources.Limit{}
 	}
 	return l
 }
 
-func (r *treeReader) limits(list yamlin.Value) []queue.UserLimit {
+// Limits reads the limits on users and groups.
+func (r *TreeReader) Limits(list yamlin.Value) []queue.UserLimit {
 	var limits []queue.UserLimit
 	for _, item := range list.List() {
 		f := item.Fields("limit", "users", "groups", "maxresources", "maxapplications")
 		f.Get("limit").Text() // a description, for the file's readers
 		l := queue.UserLimit{
-			Users:   restricted(f.Get("users")),
-			Groups:  restricted(f.Get("groups")),
+			Users:   Restricted(f.Get("users")),
+			Groups:  Restricted(f.Get("groups")),
 			Max:     r.amounts(f.Get("maxresources")),
 			MaxApps: f.Get("maxapplications").IntIn(0, math.MaxInt),
 		}
@@ -162,9 +144,9 @@ func (r *treeReader) limits(list yamlin.Value) []queue.UserLimit {
 	return limits
 }
 
-func (r *treeReader) access(path string, v yamlin.Value) {
+func (r *TreeReader) access(path string, v yamlin.Value) {
 	if r.standalone {
-		r.ignore(v, "everyone may submit to every queue")
+		r.Ignore(v, "everyone may submit to every queue")
 		return
 	}
 	if v.IsNull() {
@@ -175,24 +157,24 @@ func (r *treeReader) access(path string, v yamlin.Value) {
 		v.Failf("%w", err)
 	}
 	if a.strayWildcard {
-		r.warn(v, `the "*" has no effect: it means everyone only if it is the whole list`)
+		r.Warn(v, `the "*" has no effect: it means everyone only if it is the whole list`)
 	}
-	r.acls[path] = append(r.acls[path], a)
+	r.ACLs[path] = append(r.ACLs[path], a)
 }
 
-// build checks the tree, and reports its faults at the lines that caused them.
-func (r *treeReader) build(root queue.Config) *queue.Tree {
+// Build checks the tree, and reports its faults at the lines that caused them.
+func (r *TreeReader) Build(root queue.Config) *queue.Tree {
 	if r.list.Err() != nil {
 		return nil
 	}
 	tree, err := queue.New(root)
 	if e, ok := errors.AsType[*queue.Error](err); ok {
-		r.locate(e.Queue, e.Field).Fail(err)
+		r.Locate(e.Queue, e.Field).Fail(err)
 		return nil
 	}
 	for _, text := range tree.Warnings() {
 		path, _, _ := strings.Cut(text, ": ")
-		r.warn(r.locate(path, "Preemption"), "%s", text)
+		r.Warn(r.Locate(path, "Preemption"), "%s", text)
 	}
 	return tree
 }
@@ -208,8 +190,8 @@ var keysOfField = map[string][]string{
 	"Limits":     {"limits"},
 }
 
-// locate returns the value closest to a field of a queue.
-func (r *treeReader) locate(path, field string) yamlin.Value {
+// Locate returns the value closest to a field of a queue.
+func (r *TreeReader) Locate(path, field string) yamlin.Value {
 	at, ok := r.written[path]
 	if !ok {
 		at = r.list
@@ -222,12 +204,20 @@ func (r *treeReader) locate(path, field string) yamlin.Value {
 			}
 		}
 		if indexed {
-			if path == rootName && r.rootLimits.Present() {
-				at = r.rootLimits
+			if path == RootName && r.RootLimits.Present() {
+				at = r.RootLimits
 			}
 			i, _ := strconv.Atoi(index)
 			at = at.Item(i)
 		}
 	}
 	return at
+}
+
+// CheckName returns an error that wraps [queue.ErrInvalid] if no queue may have this name.
+func CheckName(name string) error {
+	if !queue.ValidName(name) {
+		return fmt.Errorf("%w queue name %.80q: want 1 to 64 ASCII letters, digits and _:#/@-", queue.ErrInvalid, name)
+	}
+	return nil
 }
