@@ -168,9 +168,9 @@ func (q *Queue) ShareBase(cluster resources.Vector) resources.Vector {
 	return v
 }
 
-// Share returns the dominant share of used in the queue's [Queue.ShareBase].
+// share returns the dominant share of used in the queue's [Queue.ShareBase].
 // Among siblings of equal priority, the lowest share goes first.
-func (q *Queue) Share(used, cluster resources.Vector) resources.Share {
+func (q *Queue) share(used, cluster resources.Vector) resources.Share {
 	return resources.DominantShare(used, q.ShareBase(cluster))
 }
 

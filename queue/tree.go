@@ -9,13 +9,11 @@ import (
 	"sync"
 )
 
-// The bounds on a tree.
-const (
-	MaxDepth  = 32      // levels beneath the root
-	MaxQueues = 100_000 // configured queues, the root included
-)
+// MaxQueues bounds the configured queues of a tree, the root included.
+const MaxQueues = 100_000
 
 const (
+	maxDepth    = 32 // levels beneath the root
 	rootName    = "root"
 	defaultName = "default"
 	defaultPath = rootName + "." + defaultName
@@ -74,8 +72,8 @@ func (t *Tree) add(q *Queue, c *Config) *Error {
 		return invalid(q.path, "Name", "name %.80q: %s", q.name, nameRule)
 	case t.byPath[q.path] != nil:
 		return invalid(q.path, "Name", "name: a sibling has it too")
-	case q.depth > MaxDepth:
-		return invalid(q.path, "", "depth: more than %d levels beneath the root", MaxDepth)
+	case q.depth > maxDepth:
+		return invalid(q.path, "", "depth: more than %d levels beneath the root", maxDepth)
 	case len(t.queues) == MaxQueues:
 		return invalid(q.path, "", "tree: more than %d queues", MaxQueues)
 	}
@@ -210,12 +208,12 @@ func (t *Tree) Retain(path string, old *Queue) *Queue {
 
 // descend returns the deepest configured queue on a path, and the names after it.
 func (t *Tree) descend(path string) (q *Queue, missing []string, err error) {
-	names := strings.SplitN(path, ".", MaxDepth+2)
+	names := strings.SplitN(path, ".", maxDepth+2)
 	switch {
 	case names[0] != rootName:
 		return nil, nil, invalid(path, "", "path: it must start with %q", rootName+".")
-	case len(names) > MaxDepth+1:
-		return nil, nil, invalid(path, "", "depth: more than %d levels beneath the root", MaxDepth)
+	case len(names) > maxDepth+1:
+		return nil, nil, invalid(path, "", "depth: more than %d levels beneath the root", maxDepth)
 	}
 	for _, name := range names {
 		if !ValidName(name) {

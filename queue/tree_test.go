@@ -202,7 +202,7 @@ func TestLeaf(t *testing.T) {
 		"": queue.ErrUnknown, "root.fixed.a": queue.ErrUnknown, "root.users.leaf.a": queue.ErrUnknown, "root.Users.a": queue.ErrUnknown,
 		"root": queue.ErrNotLeaf, "root.fixed": queue.ErrNotLeaf,
 		"users.a": queue.ErrInvalid, "root.users.": queue.ErrInvalid, "root.users.a b": queue.ErrInvalid,
-		"root.users" + strings.Repeat(".a", queue.MaxDepth): queue.ErrInvalid,
+		"root.users" + strings.Repeat(".a", 32): queue.ErrInvalid,
 	} {
 		_, err := tree.Leaf(path)
 		require.ErrorIs(t, err, cause, path)
@@ -280,7 +280,6 @@ func TestShareBase(t *testing.T) {
 	q := find(t, build(t, queue.Config{Name: "q", Guarantee: limit("a=1, b=0, c=0"), Max: limit("a=2, b=3, e=0")}), "root.q")
 	cluster := vector("a=10, b=10, c=10, d=10, e=10")
 	assert.Equal(t, vector("a=1, b=3, c=10, d=10"), q.ShareBase(cluster))
-	assert.Zero(t, q.Share(vector("b=2, d=6"), cluster).Compare(resources.Ratio(2, 3)))
 }
 
 func TestLockOutWarnings(t *testing.T) {

@@ -16,7 +16,8 @@ type Request struct {
 // none. It passes over those that [Usage.Charge] would refuse or that exceed
 // what is left of the cluster. Its cost is O(n log n) for n requests.
 //
-// Turns go as in a Scheduler. Sibling queues go by priority, then lowest [Queue.Share], then submission.
+// Turns go as in a Scheduler. Sibling queues go by priority, then lowest dominant share of their
+// [Queue.ShareBase], then submission.
 // The apps of a leaf go by priority, then by its [Order]. A request that is passed over still
 // lends its priority to its app and its queues.
 func (u *Usage) Next(cluster resources.Vector, requests []Request) (int, bool) {
@@ -50,7 +51,7 @@ type contest struct {
 
 func (c *contest) app(a *account) *rank.Node {
 	if c.apps[a] == nil {
-		c.apps[a] = &rank.Node{Rule: rank.AppRule(), Arrival: rank.Arrival{At: int64(a.submission)}, Share: a.queue.Share(a.used, c.cluster)}
+		c.apps[a] = &rank.Node{Rule: rank.AppRule(), Arrival: rank.Arrival{At: int64(a.submission)}, Share: a.queue.share(a.used, c.cluster)}
 		c.tree.AddGroup(c.queue(a.queue), c.apps[a])
 	}
 	return c.apps[a]
@@ -62,7 +63,7 @@ func (c *contest) queue(q *Queue) *rank.Node {
 	}
 	node := &c.tree.Root
 	if q.parent != nil {
-		node = &rank.Node{Share: q.Share(c.usage.Used(q.path), c.cluster)}
+		node = &rank.Node{Share: q.share(c.usage.Used(q.path), c.cluster)}
 		c.tree.AddGroup(c.queue(q.parent), node)
 	}
 	node.Rule, c.queues[q.path] = rank.QueueRule(q, q.order == Fair), node
