@@ -65,8 +65,9 @@ func TestATaskReservesQuotaOnceACapHasRoom(t *testing.T) {
 
 func TestEachGangThatWasTooLargeStandsInLineOnceTheClusterHasGrown(t *testing.T) {
 	r := treeRig(t, "cpu=1", queue.Config{Name: "q"}, queue.Config{Name: "x"}, queue.Config{Name: "y"}, queue.Config{Name: "z"})
-	r.running(jobOf("a", "q", 1, "cpu=1")).submit(gangJob("gy", "y", 2, 2, "cpu=1"), gangJob("gz", "z", 2, 2, "cpu=1")).expect("")
-	r.at(100).submit(urgent(gangJob("gx", "x", 2, 2, "cpu=1"))).expect("")
+	pair := func(leaf string) berth.AppSpec { return withTimeout(gangJob("g"+leaf, leaf, 2, 2, "cpu=1"), 0) }
+	r.running(jobOf("a", "q", 1, "cpu=1")).submit(pair("y"), pair("z")).expect("")
+	r.at(100).submit(urgent(pair("x"))).expect("")
 	r.busyNode("n2", "cpu=1", "1").expect("").at(300).expect("reservation gy n1, reservation gy n2")
 }
 
@@ -86,12 +87,15 @@ func TestTheRightToReservePassesOnWhenTheFirstReachesItsUsersLimit(t *testing.T)
 	r.submit(ownedBy(jobOf("small", "q", 2, "cpu=1"), "ann")).expect("start small/0 n2, start small/1 n3, reservation b n1")
 }
 
-func TestAClaimIsTriedAgainWhenAGangLosesItsProtectedMember(t *testing.T) {
-	r, gang := lending(t, "cpu=1"), gangJob("g", "loan", 2, 2, "cpu=1")
+func TestAClaimIsTriedAgainWhenAGangWithAProtectedMemberLapses(t *testing.T) {
+	r, gang := lending(t, "cpu=1"), gangJob("g", "loan", 3, 3, "cpu=1")
 	r.node("n2", "memory=1")
-	gang.Tasks[1].Demand, gang.Tasks[1].Protected = vec("memory=1"), true
-	r.running(gang).submit(jobOf("w", "own", 1, "cpu=1")).at(30).expect("")
-	r.finish("g/1").expect("evict g/0 n1, earmark w n1")
+	r.node("n3", "memory=1")
+	gang.Gang.Soft = true
+	gang.Tasks[1].Demand, gang.Tasks[1].Protected, gang.Tasks[2].Demand = vec("memory=1"), true, vec("memory=1")
+	r.running(gang).cordon("n3", true)
+	r.end(berth.Outcome{Cause: placement.Failed, Retry: true}, "g/2").submit(jobOf("w", "own", 1, "cpu=1")).expect("").at(30).expect("")
+	r.at(60).expect("timed out g, evict g/0 n1, earmark w n1")
 }
 
 func TestATaskStartsInTheRackThatANodeHasLeft(t *testing.T) {
