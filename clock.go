@@ -36,10 +36,8 @@ func (s *Scheduler) followClock() {
 			s.victims.Update(run, s.now)
 		}
 	}
-	switch {
-	case s.now.After(s.lastPass):
-		s.waits.Happened(waits.ClockForward)
-	case s.now.Before(s.lastPass):
+	s.waits.Happened(waits.NewPass)
+	if s.now.Before(s.lastPass) {
 		// Delays that had passed are back, reservations lend for longer, and runs are younger.
 		s.retry()
 	}

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-scheduler/berth"
@@ -211,16 +210,4 @@ func TestAPanickingPlugInLeavesTheSchedulerWhole(t *testing.T) {
 			require.Equal(t, "evict a/0 n1, earmark b n1", pass(), "%s, call %d", plugIn, fuse)
 		}
 	}
-}
-
-func TestAPlacementAllocatesAtMostTwice(t *testing.T) {
-	c := shapesCluster(placement.Pack())
-	c.nodes = 200
-	apps := load{200, 22, shapedTask}.specs(c)
-	s := c.scheduler(t, berth.Config{})
-	submitEmpty(t, s, apps)
-	before := collect().Mallocs
-	addTasks(t, s, apps)
-	started := count(s.Schedule(epoch, berth.Options{}), berth.Start)
-	assert.LessOrEqual(t, float64(collect().Mallocs-before)/float64(started), 2.0)
 }

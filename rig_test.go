@@ -285,3 +285,12 @@ func (r *rig) why(app string) berth.Explanation {
 	r.ok(err)
 	return e
 }
+
+func count(decisions []berth.Decision, kind berth.Kind) (n int) {
+	for _, d := range decisions {
+		if d.Kind == kind {
+			n++
+		}
+	}
+	return n
+}

@@ -196,9 +196,16 @@ func TestLimitsBindNewInputAndNotRecords(t *testing.T) {
 	}
 }
 
+func liveHeap() uint64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
 func TestNamesThatNothingUsesCostNothing(t *testing.T) {
 	heapAfter := func(wideTasks int) uint64 {
-		before := collect().HeapAlloc
+		before := liveHeap()
 		r := newRig(t, berth.Config{}).submit(berth.AppSpec{ID: "wide"})
 		for i := range wideTasks {
 			r.ok(r.AddTasks(r.now, "wide", berth.TaskSpec{ID: fmt.Sprint(i), Demand: manyResources(fmt.Sprint("r", i, "-"), 250)}))
@@ -210,7 +217,7 @@ func TestNamesThatNothingUsesCostNothing(t *testing.T) {
 		}
 		require.Equal(t, 2000, count(r.Schedule(r.now, berth.Options{}), berth.Start))
 		defer runtime.KeepAlive(r)
-		return collect().HeapAlloc - before
+		return liveHeap() - before
 	}
 	assert.Less(t, heapAfter(4), heapAfter(0)*3/2)
 }

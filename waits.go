@@ -108,7 +108,7 @@ var whys = [...]struct {
 	nothingToTake:    {reason: NoVictims, endedBy: waits.Prospects, shared: true},
 	noVictims:        {reason: NoVictims, endedBy: waits.Prospects | waits.Loosening, shared: true},
 	noVictimsFound:   {reason: NoVictims, endedBy: waits.AnyChange, shared: true},
-	planOnlyObserved: {endedBy: waits.AnyChange | waits.ClockForward},
+	planOnlyObserved: {endedBy: waits.AnyChange | waits.NewPass}, // the best victims follow the time, and what others wait for
 
 	reservationPaused:  {},
 	limitBarsReserving: {endedBy: waits.PoolRoom},

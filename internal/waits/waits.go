@@ -33,8 +33,8 @@ const (
 	Prospects
 	// PassEnd is the end of a pass that had a set of its own.
 	PassEnd
-	// ClockForward is a pass at a later time than the last.
-	ClockForward
+	// NewPass is a pass that follows a fact, or is at another time than the last.
+	NewPass
 
 	clusterWide = iota
 )

@@ -1,4 +1,4 @@
-package berth_test
+package bench_test
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-scheduler/berth"
@@ -172,4 +173,16 @@ func turnOver(b testing.TB, s *berth.Scheduler, apps []berth.AppSpec) {
 	for _, app := range apps {
 		require.NoError(b, s.RemoveApp(epoch, app.ID))
 	}
+}
+
+func TestAPlacementAllocatesAtMostTwice(t *testing.T) {
+	c := shapesCluster(placement.Pack())
+	c.nodes = 200
+	apps := load{200, 22, shapedTask}.specs(c)
+	s := c.scheduler(t, berth.Config{})
+	submitEmpty(t, s, apps)
+	before := collect().Mallocs
+	addTasks(t, s, apps)
+	started := count(s.Schedule(epoch, berth.Options{}), berth.Start)
+	assert.LessOrEqual(t, float64(collect().Mallocs-before)/float64(started), 2.0)
 }

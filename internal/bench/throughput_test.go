@@ -1,4 +1,5 @@
-package berth_test
+// Package bench_test measures the Scheduler through its public API. docs/performance.md has the figures.
+package bench_test
 
 import (
 	"fmt"
