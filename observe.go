@@ -126,7 +126,7 @@ func (s *Scheduler) wakeOwner(h *placement.Hold) {
 	if t := h.Task(); t != nil {
 		s.backlog.Regroup(t)
 	} else {
-		s.backlog.Touch(s.backlog.App(h.App())) // which wakes all of a gang
+		s.backlog.Wake(s.backlog.App(h.App())) // the turn of each of a gang's asks depends on its holds
 	}
 }
 

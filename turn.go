@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/berth-scheduler/berth/gang"
 	"github.com/berth-scheduler/berth/internal/backlog"
 	"github.com/berth-scheduler/berth/internal/backoff"
 	"github.com/berth-scheduler/berth/internal/holds"
@@ -84,9 +83,10 @@ func (s *Scheduler) newTurn(ask *backlog.Ask, only placement.Set, dry bool) *tur
 	}
 	state, _ := s.view.Gang(t.app)
 	t.since, t.locality, t.gang = state.WaitingSince(), nil, t.app.Gang()
-	t.missing, t.needs = s.gangs.Missing(t.app, s.presentIn(t.app)), nil
+	missing := s.gangs.Missing(t.app, s.presentIn(t.app))
+	t.missing, t.needs = missing.Batches, nil
 	if s.reserver.MightExist(s.view, t.missing) {
-		t.needs = gang.Expand(t.missing)
+		t.needs = missing.Needs()
 	}
 	return t
 }

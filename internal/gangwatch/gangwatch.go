@@ -26,7 +26,7 @@ type watch struct {
 	app      *placement.App
 	timer    timers.Timer
 	recorded summary
-	missing  []placement.Batch // nil until someone asks
+	missing  *Missing // nil until someone asks
 
 	lostMember, lostPlace bool
 }
@@ -140,21 +140,35 @@ func (gs *Gangs) PopDue(now time.Time) *placement.App {
 func (gs *Gangs) NextDue() time.Time { return gs.deadlines.Next() }
 
 // Missing returns what [gang.Missing] does. Where nothing but the gang itself decides that, it is kept until Settle.
-func (gs *Gangs) Missing(app *placement.App, present func(*placement.Task) bool) []placement.Batch {
+func (gs *Gangs) Missing(app *placement.App, present func(*placement.Task) bool) *Missing {
 	g := gs.byIndex[app.Index()]
 	if present != nil { // who is there depends on the time
 		g.missing = nil
-		return gang.Missing(gs.view, app, present)
 	}
-	missing := g.missing
-	if missing == nil {
-		missing = gang.Missing(gs.view, app, nil)
+	if g.missing != nil {
+		return g.missing
 	}
+	m := &Missing{Batches: gang.Missing(gs.view, app, present)}
 	// Which of several shapes is the largest depends on the cluster.
-	if !slices.ContainsFunc(missing, func(b placement.Batch) bool { return b.Shape() != missing[0].Shape() }) {
-		g.missing = missing
+	oneShape := !slices.ContainsFunc(m.Batches, func(b placement.Batch) bool { return b.Shape() != m.Batches[0].Shape() })
+	if oneShape && present == nil {
+		g.missing = m
 	}
-	return missing
+	return m
+}
+
+// Missing is a gang's missing places. Its lists must not be changed.
+type Missing struct {
+	Batches []placement.Batch
+	needs   []placement.Need
+}
+
+// Needs returns the places one by one.
+func (m *Missing) Needs() []placement.Need {
+	if m.needs == nil {
+		m.needs = gang.Expand(m.Batches)
+	}
+	return m.needs
 }
 
 // Kept counts the entries of its tables, for tests of what is freed.
