@@ -20,7 +20,7 @@ func (s *Scheduler) fact(now time.Time, tell func() error) error {
 		return err
 	}
 	before := s.now
-	s.now, s.hadFact = s.orNow(now), true
+	s.now, s.untouched = s.orNow(now), false
 	if err := tell(); err != nil {
 		s.now = before
 		return err

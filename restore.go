@@ -62,7 +62,6 @@ func (s *Scheduler) restore(now time.Time, config Config, facts Facts) (err erro
 
 func (s *Scheduler) makeOwners() {
 	order := new(rank.Tree)
-	s.hadFact = true
 	s.waits = waits.New(order, s.view)
 	s.backlog = backlog.New(order, s.waits, &s.backoffs, s.view)
 	s.holds = holds.New(s.view)

@@ -52,7 +52,7 @@ type Scheduler struct {
 	changed    bool      // since the last call of settle
 	resized    bool      // likewise, the cluster's capacity
 	lastPass   time.Time // the time for which the waits hold
-	hadFact    bool      // or a commit, since the last pass
+	untouched  bool      // no fact or commit has come since the last pass ended
 	current    turn      // kept for its memory
 
 	// What the host is yet to hear.
@@ -106,15 +106,15 @@ func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
 // beginPass moves the clock, and applies what has come due.
 func (s *Scheduler) beginPass(now time.Time, options Options) {
 	s.stats.Passes++
-	if s.hadFact || !now.Equal(s.lastPass) {
+	if !s.untouched || !now.Equal(s.lastPass) {
 		if checkTime(now) == nil { // a pass cannot be refused, and such a time could not be stored
 			s.now = s.orNow(now)
 		}
 		s.followClock()
+		s.settle()
 		s.learn(s.set)
-		s.hadFact = false
 	}
-	s.settle()
+	s.untouched = false // until the pass ends, which a plug-in's panic may prevent
 	if options.Set != nil {
 		s.learn(options.Set)
 	}
@@ -143,6 +143,7 @@ func (s *Scheduler) giveTurn(ask *backlog.Ask, only placement.Set) *verdict {
 }
 
 func (s *Scheduler) endPass() []Decision {
+	s.untouched = true
 	if s.reportWaits {
 		for _, app := range s.reports.changed(s.now) {
 			s.decide(Decision{Kind: Waiting, App: app})
@@ -198,7 +199,7 @@ func (s *Scheduler) Snapshot() *placement.Snapshot {
 func (s *Scheduler) Commit(p placement.Proposal) error {
 	s.lock()
 	defer s.mu.Unlock()
-	s.hadFact = true
+	s.untouched = false
 	err := s.ledger.Commit(p)
 	if err != nil {
 		s.stats.Conflicts++

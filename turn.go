@@ -32,6 +32,7 @@ type turn struct {
 	// missing is what the ask would place. needs is the same place by place, or empty if the cluster could never hold so many.
 	missing []placement.Batch
 	needs   []placement.Need
+	alike   bool // for a gang: see gangwatch.Missing
 
 	verdict
 	oneBatch [1]placement.Batch
@@ -84,7 +85,7 @@ func (s *Scheduler) newTurn(ask *backlog.Ask, only placement.Set, dry bool) *tur
 	state, _ := s.view.Gang(t.app)
 	t.since, t.locality, t.gang = state.WaitingSince(), nil, t.app.Gang()
 	missing := s.gangs.Missing(t.app, s.presentIn(t.app))
-	t.missing, t.needs = missing.Batches, nil
+	t.missing, t.needs, t.alike = missing.Batches, nil, missing.Alike
 	if s.reserver.MightExist(s.view, t.missing) {
 		t.needs = missing.Needs()
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/berth-scheduler/berth/gang"
 	"github.com/berth-scheduler/berth/internal/backoff"
-	"github.com/berth-scheduler/berth/internal/seat"
+	"github.com/berth-scheduler/berth/internal/gangwatch"
 	"github.com/berth-scheduler/berth/internal/timers"
 	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
@@ -130,9 +130,9 @@ func (t *turn) partFits() bool {
 
 // whyNotGathered looks for the strongest reason, which the fewest changes can end and the most gangs share.
 func (t *turn) whyNotGathered(awaitsClock bool) waits.Wait {
-	readsAnything := t.customSet || slices.ContainsFunc(t.missing, func(b placement.Batch) bool { return isConstrained(b.Need) })
+	constrained := func(b placement.Batch) bool { return isConstrained(b.Need) }
 	switch {
-	case awaitsClock && readsAnything:
+	case awaitsClock && (t.customSet || slices.ContainsFunc(t.missing, constrained)): // a plug-in may let a part fit at any time
 		return noRoomFound.wait()
 	case t.view.HoldCount(t.app, placement.Placeholder) > 0: // the members for those must fit too, in whatever shape
 		return noRoomFound.wait()
@@ -146,28 +146,20 @@ func (t *turn) whyNotGathered(awaitsClock bool) waits.Wait {
 	case awaitsClock || t.own != nil: // even room for a part of it would matter
 		return noRoom.wait()
 	}
-	otherwise := noRoom.wait()
-	if !t.view.MightFit(t.needs) {
-		otherwise = noTotal.on(waits.Subject{Shape: t.needs[0].Shape(), Detail: int32(len(t.needs))})
-	}
 	// Places without a run limit never get a loan, so all such gangs share that wait while not one place fits.
-	return t.ifNobodyLends(cmp.Or(runLimitOf(t.needs[0]), Never), otherwise)
+	if w, ok := t.nobodyLends(cmp.Or(gangwatch.RunLimit(t.needs[0]), Never)); ok {
+		return w
+	}
+	if !t.view.MightFit(t.needs) {
+		return noTotal.on(waits.Subject{Shape: t.needs[0].Shape(), Detail: int32(len(t.needs))})
+	}
+	return noRoom.wait()
 }
 
 // placesAreAlike reports whether all the gang's places fare alike, so that gathering finds a way whenever there is one.
 // Unequal places are found by a heuristic, and a user's set or constraint may answer for one by where the others are.
 func (t *turn) placesAreAlike() bool {
-	limit := runLimitOf(t.needs[0])
-	differs := func(b placement.Batch) bool { return b.Shape() != b.Group.Shape() || runLimitOf(b.Need) != limit }
-	return !t.customSet && seat.Interchangeable(t.needs) && !slices.ContainsFunc(t.missing, differs)
-}
-
-// runLimitOf returns zero for a place without a member.
-func runLimitOf(n placement.Need) time.Duration {
-	if n.Task == nil {
-		return 0
-	}
-	return n.Task.RunLimit()
+	return t.alike && !t.customSet && !isConstrained(t.needs[0])
 }
 
 // followGang applies its gang's rules to the turn of a task. It goes on if the task may start as any other.

@@ -116,7 +116,11 @@ func (t *turn) place(furthest placement.Nearness) next {
 	case t.customSet:
 		t.wait(notInSet.on(t.sharedWithEquals(assume)))
 	default:
-		t.wait(t.ifNobodyLends(t.ask.RunLimit, noRoom.wait()))
+		w, ok := t.nobodyLends(t.ask.RunLimit)
+		if !ok {
+			w = noRoom.wait()
+		}
+		t.wait(w)
 	}
 	return goOn
 }
@@ -185,21 +189,21 @@ func (t *turn) untilNodeFits(assume placement.Assumption) waits.Wait {
 	return noNode.on(subject)
 }
 
-// ifNobodyLends returns noLoan if no unreserved room fits the needs' one shape, and no reservation lends for
-// a run limit. All limits within a factor of two share that wait. If it does not hold, it returns otherwise.
-func (t *turn) ifNobodyLends(limit time.Duration, otherwise waits.Wait) waits.Wait {
+// nobodyLends returns the wait noLoan, if no unreserved room fits the needs' one shape and no
+// reservation lends for a run limit. All limits within a factor of two share that wait.
+func (t *turn) nobodyLends(limit time.Duration) (_ waits.Wait, ok bool) {
 	shape := t.needs[0].Shape()
 	if limit == 0 || t.own != nil {
-		return otherwise
+		return waits.Wait{}, false
 	}
 	if _, noneFits := t.known(noNode.on(waits.Subject{Shape: shape})); !noneFits && placement.First(t.allNodes, t.view, shape) != nil {
-		return otherwise
+		return waits.Wait{}, false
 	}
 	magnitude := bits.Len64(uint64(limit)) - 1
 	if t.trial(func(d *placement.Draft) bool { return d.Lends(1 << magnitude) }) {
-		return otherwise
+		return waits.Wait{}, false
 	}
-	return noLoan.on(waits.Subject{Shape: shape, Detail: int32(magnitude)})
+	return noLoan.on(waits.Subject{Shape: shape, Detail: int32(magnitude)}), true
 }
 
 func isConstrained(n placement.Need) bool { return len(n.Shape().Constraints()) > 0 }

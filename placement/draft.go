@@ -62,6 +62,9 @@ type guard struct {
 	holds func(View) bool
 }
 
+// Direct reports whether the draft writes to the ledger itself, as in [Ledger.Update], so that no commit follows.
+func (d *Draft) Direct() bool { return d.s.idFloor != provisionalIDs }
+
 // Require says that the change at a mark was made only because something held just before it.
 // A commit asks again at that point, and if it no longer holds, is a conflict with the cause
 // [GroundGone]. The function runs under the ledger's lock, and must read nothing but its view.

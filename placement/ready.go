@@ -20,12 +20,11 @@ func (v View) Ready(h *Hold) Misfit {
 
 // awaits returns what keeps a hold on this node from being ready.
 func (r *nodeRow) awaits(h *Hold, a Assumption) verdict {
-	i, _ := findHold(r.holds, h.id)
-	later := r.holds[i+1:]
+	isLater := func(j int) bool { return j >= 0 && r.holds[j].id > h.id }
 	for _, t := range h.shape.terms {
 		short := -r.free(t.column, a)
-		for j := 0; short > 0 && j < len(later); j++ {
-			short -= later[j].shape.amount(t.column)
+		for j := len(r.holds) - 1; short > 0 && isLater(j); j-- {
+			short -= r.holds[j].shape.amount(t.column)
 		}
 		if short > 0 {
 			return verdict{cause: NoRoom, column: t.column, short: short}
@@ -34,9 +33,9 @@ func (r *nodeRow) awaits(h *Hold, a Assumption) verdict {
 	for _, d := range h.devices {
 		b := r.node.bankOf(d)
 		short := -r.deviceFree(b, d.Index, a)
-		for j := 0; short > 0 && j < len(later); j++ {
-			if slices.Contains(later[j].devices, d) {
-				short -= min(later[j].shape.amount(b.column), b.unit)
+		for j := len(r.holds) - 1; short > 0 && isLater(j); j-- {
+			if later := r.holds[j]; slices.Contains(later.devices, d) {
+				short -= min(later.shape.amount(b.column), b.unit)
 			}
 		}
 		if short > 0 {

@@ -168,7 +168,7 @@ func borrows(v placement.View, queue *placement.Pool) bool {
 // requireGround has a commit check again what entitled the plan that begins at start. Others may have
 // used up the claimant's guarantee since the snapshot, or taken back all that a victim's side had borrowed.
 func (s *search) requireGround(start placement.Mark) {
-	if len(s.taken) == 0 {
+	if len(s.taken) == 0 || s.d.Direct() {
 		return
 	}
 	needs, ground, taken := slices.Clone(s.claim.Needs), s.ground, slices.Clone(s.taken)

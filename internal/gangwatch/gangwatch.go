@@ -151,6 +151,9 @@ func (gs *Gangs) Missing(app *placement.App, present func(*placement.Task) bool)
 	m := &Missing{Batches: gang.Missing(gs.view, app, present)}
 	// Which of several shapes is the largest depends on the cluster.
 	oneShape := !slices.ContainsFunc(m.Batches, func(b placement.Batch) bool { return b.Shape() != m.Batches[0].Shape() })
+	m.Alike = oneShape && !slices.ContainsFunc(m.Batches, func(b placement.Batch) bool {
+		return b.Shape() != b.Group.Shape() || RunLimit(b.Need) != RunLimit(m.Batches[0].Need)
+	})
 	if oneShape && present == nil {
 		g.missing = m
 	}
@@ -160,7 +163,17 @@ func (gs *Gangs) Missing(app *placement.App, present func(*placement.Task) bool)
 // Missing is a gang's missing places. Its lists must not be changed.
 type Missing struct {
 	Batches []placement.Batch
-	needs   []placement.Need
+	// Alike says that all have their group's one shape, and one run limit.
+	Alike bool
+	needs []placement.Need
+}
+
+// RunLimit returns that of a place's member, or zero if it has none.
+func RunLimit(n placement.Need) time.Duration {
+	if n.Task == nil {
+		return 0
+	}
+	return n.Task.RunLimit()
 }
 
 // Needs returns the places one by one.
