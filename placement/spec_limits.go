@@ -105,9 +105,9 @@ func (s *TaskSpec) checkLimits() error {
 	if err := input.Text("its id", s.ID); err != nil {
 		return err
 	}
-	plain := s.Selector == nil && s.Partition == "" && s.Constraints == nil && s.Labels == nil && s.Locality == nil && s.Since.IsZero()
+	plain := len(s.Selector)+len(s.Constraints)+len(s.Labels) == 0 && s.Partition == "" && s.Locality == nil
 	if plain { // as most are, by the million
-		return countResources(s.Demand)
+		return cmp.Or(countResources(s.Demand), input.Time("Since", s.Since))
 	}
 	shape := s.shape()
 	err := cmp.Or(shape.checkLimits(), checkLabels(s.Labels), input.Time("Since", s.Since))

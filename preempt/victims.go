@@ -22,6 +22,7 @@ func (s *search) clear(n *placement.Node, shape *placement.Shape, probing bool) 
 	}
 	// Whether a node can be cleared is found out with the queues in a fixed order.
 	// Ideal shares, which change with every task that waits, only choose among the ways.
+	slices.Reverse(candidates) // the newest run is mostly the first to go, and the sort is then quick
 	slices.SortFunc(candidates, byQueuePath)
 	taken := s.takeInSomeOrder(n, shape, candidates)
 	if taken == nil || probing {
