@@ -193,6 +193,7 @@ func (s *Scheduler) settle() {
 	if s.resized { // every share is a part of the cluster's capacity
 		s.resized = false
 		s.backlog.Resized()
+		s.gangs.Resized()
 		for q := range s.backlog.Queues() {
 			s.line.Changed(q)
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/berth-scheduler/berth/gang"
 	"github.com/berth-scheduler/berth/internal/backlog"
 	"github.com/berth-scheduler/berth/internal/holds"
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/queue"
 )
@@ -47,7 +48,7 @@ type waitReports struct {
 	noNodes bool
 
 	// Since the last pass: the apps that have had a turn, and the paths of the queues whose limits have more or less room.
-	apps   map[*backlog.App]bool
+	apps   []*backlog.App // some more than once
 	queues map[string]bool
 }
 
@@ -60,7 +61,7 @@ func (r *waitReports) noteTurn(ask *backlog.Ask, v *verdict) {
 	if t.stage == NotOffered || t.stage == NeverFits { // an ask can come to wait so without a turn
 		t.stage = seeObstacles
 	}
-	r.apps[ask.App] = true
+	r.apps = append(r.apps, ask.App)
 }
 
 // noteLimits notes that more or less is charged to an app. Those that sleep
@@ -76,7 +77,7 @@ func (r *waitReports) noteLimits(a *backlog.App) {
 // changed returns the apps to tell the host of, by arrival, and takes that as done.
 func (r *waitReports) changed(now time.Time) (apps []*placement.App) {
 	r.addSleepers()
-	for a := range r.apps {
+	for _, a := range r.apps {
 		differs := false
 		for _, ask := range a.Asks {
 			t := toldOf(ask)
@@ -88,9 +89,7 @@ func (r *waitReports) changed(now time.Time) (apps []*placement.App) {
 			apps = append(apps, a.Handle)
 		}
 	}
-	if len(r.apps) > 0 {
-		r.apps = map[*backlog.App]bool{} // a map never shrinks
-	}
+	r.apps = slots.Emptied(r.apps)
 	slices.SortFunc(apps, placement.CompareArrival)
 	return apps
 }
@@ -111,10 +110,8 @@ func (r *waitReports) addSleepers() {
 		for above := q; above != nil && !concerned; above = above.Parent {
 			concerned = r.queues[above.Pool.Queue().Path()]
 		}
-		for i := 0; concerned && i < len(q.Apps); i++ {
-			if len(q.Apps[i].Asks) > 0 {
-				r.apps[q.Apps[i]] = true
-			}
+		if concerned {
+			r.apps = append(r.apps, q.Apps...)
 		}
 	}
 	r.noNodes = noNodes

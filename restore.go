@@ -70,7 +70,7 @@ func (s *Scheduler) makeOwners() {
 	s.line = reserve.NewLine(order, s.waits, s.view)
 	s.reserver = reserve.New(s.set, s.reserveFor)
 	s.preemption.Pending = s.backlog.Pending
-	s.reports = waitReports{view: s.view, backlog: s.backlog, apps: map[*backlog.App]bool{}, queues: map[string]bool{}}
+	s.reports = waitReports{view: s.view, backlog: s.backlog, queues: map[string]bool{}}
 }
 
 // resume follows the victims and the holds of a restored app, and says again what the host may not have acted on.

@@ -102,12 +102,14 @@ func (t *turn) place(furthest placement.Nearness) next {
 	}
 
 	started, noneFits := t.startSomewhere(atBest, furthest, onlyNode)
+	// For most tasks, a node that fits is all that it takes.
+	takesAnyNode := furthest == placement.Anywhere && !t.customSet && t.own == nil && t.ask.Group == nil && t.ask.RunLimit == 0
 	switch {
 	case started:
 		return acted
 	case noneFits || (needsAFittingNode && placement.First(t.allNodes, atBest, t.ask.Shape) == nil):
 		t.wait(nowhere)
-	case t.only != nil && t.trial(t.placing(t.set, furthest)):
+	case t.only != nil && (takesAnyNode || t.trial(t.placing(t.set, furthest))):
 		// It could start, so it has no cause to evict or reserve.
 		t.wait(notThisPass.on(t.sharedWithEquals(assume)))
 		return stop

@@ -20,6 +20,7 @@ type Gangs struct {
 	byIndex   []*watch
 	deadlines *timers.Queue[*watch]
 	losses    []*watch
+	resizes   uint64
 }
 
 type watch struct {
@@ -139,33 +140,36 @@ func (gs *Gangs) PopDue(now time.Time) *placement.App {
 // NextDue returns the next deadline, or the zero time.
 func (gs *Gangs) NextDue() time.Time { return gs.deadlines.Next() }
 
-// Missing returns what [gang.Missing] does. Where nothing but the gang itself decides that, it is kept until Settle.
+// Missing returns what [gang.Missing] does. If all members are present, that is kept until Settle or Resized.
 func (gs *Gangs) Missing(app *placement.App, present func(*placement.Task) bool) *Missing {
 	g := gs.byIndex[app.Index()]
 	if present != nil { // who is there depends on the time
 		g.missing = nil
 	}
-	if g.missing != nil {
+	if g.missing != nil && g.missing.resizes == gs.resizes {
 		return g.missing
 	}
-	m := &Missing{Batches: gang.Missing(gs.view, app, present)}
-	// Which of several shapes is the largest depends on the cluster.
+	m := &Missing{Batches: gang.Missing(gs.view, app, present), resizes: gs.resizes}
 	oneShape := !slices.ContainsFunc(m.Batches, func(b placement.Batch) bool { return b.Shape() != m.Batches[0].Shape() })
 	m.Alike = oneShape && !slices.ContainsFunc(m.Batches, func(b placement.Batch) bool {
 		return b.Shape() != b.Group.Shape() || RunLimit(b.Need) != RunLimit(m.Batches[0].Need)
 	})
-	if oneShape && present == nil {
+	if present == nil {
 		g.missing = m
 	}
 	return m
 }
 
+// Resized follows a change in the cluster's capacity, by which the largest places are put first.
+func (gs *Gangs) Resized() { gs.resizes++ }
+
 // Missing is a gang's missing places. Its lists must not be changed.
 type Missing struct {
 	Batches []placement.Batch
 	// Alike says that all have their group's one shape, and one run limit.
-	Alike bool
-	needs []placement.Need
+	Alike   bool
+	needs   []placement.Need
+	resizes uint64 // how many the cluster had had
 }
 
 // RunLimit returns that of a place's member, or zero if it has none.

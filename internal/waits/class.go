@@ -101,7 +101,7 @@ func (cs classes) use(c *class, gates int) {
 	}
 }
 
-// roomOn returns the largest size of the class's family that a node has room for, or false if it takes none at all.
+// roomOn returns the largest size of the class's family that a node has room for, or false if it lacks one of the other resources.
 func (c *class) roomOn(n placement.NodeState) (room rank.Size, ok bool) {
 	for i, demand := 0, c.shape.Demand(); i < demand.Len(); i++ {
 		a := demand.At(i)
@@ -112,5 +112,5 @@ func (c *class) roomOn(n placement.NodeState) (room rank.Size, ok bool) {
 			return room, false
 		}
 	}
-	return room, n.Allows(c.shape)
+	return room, true
 }

@@ -47,7 +47,11 @@ func (w *Waits) roomOn(g *gate, n *placement.Node) (room rank.Size, ok bool) {
 		}
 		*l = next
 	}
-	return l.room, l.ok && g.least.Fits(&l.room)
+	if !l.ok || !g.least.Fits(&l.room) {
+		return l.room, false
+	}
+	state, _ := w.view.Assume(g.key.Assume).State(n)
+	return l.room, state.Allows(g.key.class.shape) // last, since a constraint may be dear
 }
 
 func (w *Waits) offerNode(g *gate, n *placement.Node) {
