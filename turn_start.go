@@ -89,11 +89,11 @@ func (t *turn) place(furthest placement.Nearness) next {
 	}
 
 	// Most tasks that cannot start need a node to fit their shape, and one search answers for all of them.
-	nowhere := t.untilNodeFits(assume)
 	needsAFittingNode := limit.OK() && !t.ownHoldMayBeInTheWay()
 	var onlyNode *placement.Node // the one that may fit, if the waits can tell
-	if needsAFittingNode && !t.dry {
+	if needsAFittingNode && !t.dry && t.waits.AnyForNodes() {
 		var told bool
+		nowhere := t.untilNodeFits(assume)
 		onlyNode, told = t.waits.Nodes(&t.ask.Sleeper, &nowhere)
 		if told && onlyNode == nil {
 			t.wait(nowhere)
@@ -108,7 +108,7 @@ func (t *turn) place(furthest placement.Nearness) next {
 	case started:
 		return acted
 	case noneFits || (needsAFittingNode && placement.First(t.allNodes, atBest, t.ask.Shape) == nil):
-		t.wait(nowhere)
+		t.wait(t.untilNodeFits(assume))
 	case t.only != nil && (takesAnyNode || t.trial(t.placing(t.set, furthest))):
 		// It could start, so it has no cause to evict or reserve.
 		t.wait(notThisPass.on(t.sharedWithEquals(assume)))

@@ -106,8 +106,8 @@ func (s *TaskSpec) checkLimits() error {
 		return err
 	}
 	plain := len(s.Selector)+len(s.Constraints)+len(s.Labels) == 0 && s.Partition == "" && s.Locality == nil
-	if plain { // as most are, by the million
-		return cmp.Or(countResources(s.Demand), input.Time("Since", s.Since))
+	if plain && s.Demand.Len() <= input.MaxResources { // as most are, by the million
+		return input.Time("Since", s.Since)
 	}
 	shape := s.shape()
 	err := cmp.Or(shape.checkLimits(), checkLabels(s.Labels), input.Time("Since", s.Since))

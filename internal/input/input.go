@@ -91,7 +91,7 @@ func Map[V any](what string, m map[string]V, check func(what string, value V) er
 
 // Time checks that JSON can write a time, and reads back the same instant.
 func Time(what string, t time.Time) error {
-	if t.IsZero() && t.Location() == time.UTC {
+	if isOrdinary(t) {
 		return nil
 	}
 	const secondsInDay = 24 * 60 * 60
@@ -109,8 +109,18 @@ const lastYear = 9700
 
 // Now checks the time of a call.
 func Now(t time.Time) error {
+	if isOrdinary(t) {
+		return nil
+	}
 	if year := t.Year(); year > lastYear {
 		return fmt.Errorf("the time is in the year %d, and must be no later than %d", year, lastYear)
 	}
 	return Time("the time", t)
+}
+
+// isOrdinary reports whether a time is in UTC and far from the last year, which spares a look at the calendar.
+func isOrdinary(t time.Time) bool {
+	const year1, year4147 = -62135596800, 1 << 36
+	seconds := t.Unix()
+	return seconds >= year1 && seconds < year4147 && t.Location() == time.UTC
 }

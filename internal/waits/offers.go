@@ -175,10 +175,13 @@ func (g *gate) offersAreAll(asking *Sleeper, size *rank.Size) bool {
 	return false
 }
 
+// AnyForNodes reports whether any ask waits for a node to fit it.
+func (w *Waits) AnyForNodes() bool { return len(w.classes) > 0 }
+
 // Nodes answers, for a wait that NodeFits ends, what a search of all nodes would: that none fits, or
 // that none does but perhaps only. If ok is false it cannot tell. It answers for the moment of the last call of Next.
 func (w *Waits) Nodes(s *Sleeper, wait *Wait) (only *placement.Node, ok bool) {
-	if len(w.classes) == 0 || wait.EndedBy&NodeFits == 0 {
+	if !w.AnyForNodes() || wait.EndedBy&NodeFits == 0 {
 		return nil, false
 	}
 	key, size := w.keyOf(wait)
