@@ -1,6 +1,8 @@
 package berth_test
 
 import (
+	"fmt"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,6 +11,7 @@ import (
 	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/queue"
+	"github.com/berth-scheduler/berth/resources"
 )
 
 // These tests pin what a restart, or a search that was undone, used to change.
@@ -95,4 +98,22 @@ func TestAForkAndItsOriginalDoNotAffectEachOther(t *testing.T) {
 	require.Equal(t, 1, count(fork.Schedule(r.now, berth.Options{}), berth.Start))
 	require.Equal(t, before, r.saved())
 	r.expect("")
+}
+
+func TestForksGoTheirOwnWaysAtTheSameTime(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=2").running(jobOf("a", "", 2, "cpu=1"))
+	var all sync.WaitGroup
+	for i, s := range []*berth.Scheduler{r.Fork(), r.Fork(), r.Scheduler} {
+		all.Go(func() {
+			own := resources.MustParse(fmt.Sprintf("cpu=%dm", 100*(i+1)))
+			assert.NoError(t, s.RemoveTask(r.now, "a", "0"))
+			assert.NoError(t, s.AddTasks(r.now, "a", berth.TaskSpec{ID: "new", Demand: own}))
+			assert.Equal(t, 1, count(s.Schedule(r.now, berth.Options{}), berth.Start))
+			tasks := s.Facts().Apps[0].Tasks
+			if assert.Len(t, tasks, 2) {
+				assert.Equal(t, own, tasks[1].Demand)
+			}
+		})
+	}
+	all.Wait()
 }

@@ -62,7 +62,7 @@ type guard struct {
 	holds func(View) bool
 }
 
-// Direct reports whether the draft writes to the ledger itself, as in [Ledger.Update], so that no commit follows.
+// Direct reports whether the draft writes to the ledger itself, as in [Ledger.Update], so that no commit will check its changes again.
 func (d *Draft) Direct() bool { return d.s.idFloor != provisionalIDs }
 
 // Require says that the change at a mark was made only because something held just before it.
