@@ -50,8 +50,8 @@ func newBooks() books {
 	return books{edition: new(life), shapes: map[string]*Shape{}, foreignRuns: map[string]*Run{}}
 }
 
-// fork returns a copy. The apps' maps of tasks are shared until either side changes one.
-func (b *books) fork() books {
+// forkBooks returns a copy. The apps' maps of tasks are shared until either side changes one.
+func (b *books) forkBooks() books {
 	c := *b
 	b.edition, c.edition = new(life), new(life)
 	c.appBooks, c.poolBooks, c.ahead = slices.Clone(b.appBooks), slices.Clone(b.poolBooks), slices.Clone(b.ahead)

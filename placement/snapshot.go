@@ -38,7 +38,7 @@ func (l *Ledger) Fork(observe func(Change)) *Ledger {
 	defer l.mu.Unlock()
 	fork := new(Ledger)
 	fork.opened.Do(func() {
-		fork.state, fork.books, fork.observe = l.shareState(), l.books.fork(), observe
+		fork.state, fork.books, fork.observe = l.shareState(), l.forkBooks(), observe
 		fork.origin, fork.writer, fork.live.s = new(life), l.writer.Fork(), &fork.state
 	})
 	return fork

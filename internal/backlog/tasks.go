@@ -79,7 +79,7 @@ func (b *Backlog) enqueue(key Key, t *placement.Task, since time.Time) {
 	into.Count++
 	b.waiting++
 	key.App.Queue.countPending(into, 1)
-	if prev == none || b.at(prev).since != since {
+	if prev == none || !b.at(prev).since.Equal(since) {
 		b.byLatest.Raise(&key.App.latest, since, key.App)
 	}
 	b.Touch(key.App)
@@ -88,7 +88,7 @@ func (b *Backlog) enqueue(key Key, t *placement.Task, since time.Time) {
 // neighbours returns between which of an ask's tasks a new one belongs. That is nearly always at one end, so it looks from both.
 func (b *Backlog) neighbours(a *Ask, w *waiter) (prev, next int32) {
 	if a.tail != none { // tasks mostly come in batches, in their app's order
-		if last := b.at(a.tail); last.since == w.since && last.task.Sequence() < w.task.Sequence() {
+		if last := b.at(a.tail); last.since.Equal(w.since) && last.task.Sequence() < w.task.Sequence() {
 			return a.tail, none
 		}
 	}
