@@ -117,3 +117,15 @@ func TestForksGoTheirOwnWaysAtTheSameTime(t *testing.T) {
 	}
 	all.Wait()
 }
+
+func TestTheIDOfATaskThatHasEndedIsFreeWithOrWithoutARestart(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		r := newRig(t, berth.Config{}, "cpu=2").running(jobOf("a", "", 2, "cpu=1")).finish("a/0")
+		if restart {
+			r.restart()
+		}
+		require.ErrorIs(t, r.RemoveTask(r.now, "a", "0"), berth.ErrUnknown)
+		r.ok(r.AddTasks(r.now, "a", berth.TaskSpec{ID: "0", Demand: vec("cpu=1")}))
+		r.expect("start a/0 n1")
+	}
+}

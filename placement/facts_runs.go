@@ -37,6 +37,7 @@ func (l *Ledger) End(id RunID, outcome Outcome) (*Run, error) {
 	}
 	if !outcome.Retry {
 		l.removeTask(r.task)
+		delete(l.editTasks(r.task.app, 0), r.task.id)
 	}
 	l.reviewNode(r.node)
 	return r, nil
