@@ -72,7 +72,9 @@ func TestNoWaitEndsFurtherFromNowThanItsOwnLength(t *testing.T) {
 			}
 			check(c.begin(t).at(100))
 			if c.stored {
-				check(c.begin(t).at(100).restart())
+				r := c.begin(t).at(100).restart()
+				r.Flush() // what the restart says again
+				check(r)
 			}
 		})
 	}

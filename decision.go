@@ -1,8 +1,10 @@
 package berth
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/berth-scheduler/berth/internal/enum"
 	"github.com/berth-scheduler/berth/placement"
@@ -14,10 +16,11 @@ type Kind uint8
 
 // What the host must do.
 const (
-	// Start Run. Hold is what it takes the place of, if anything.
+	// Start Run, whose task has Waited so long. Hold is what it takes the place of, if anything.
 	Start Kind = iota + 1
 	// Evict tells Run to stop by the deadline of its Eviction. The victims of one
 	// claim share a Plan. The run's Start may be among the same pass's decisions.
+	// It is said again after a restart. Plan is then nil, as it is for a proposal's victim.
 	Evict
 	// Overdue repeats an eviction whose deadline has passed.
 	Overdue
@@ -63,17 +66,28 @@ func (k *Kind) UnmarshalText(text []byte) error {
 }
 
 // A Decision is something that the host must do or know. App is always set, and
-// Kind says which other fields are. All are immutable and may be kept. For a
-// restart, the host keeps Run.Record(), Hold.Record() and Gang.
+// Kind says which other fields are. All are immutable and may be kept.
 type Decision struct {
-	Kind  Kind
-	Cause placement.EndCause
-	App   *placement.App
-	Run   *placement.Run
-	Hold  *placement.Hold
-	Gang  *placement.GangRecord
-	Why   *Explanation
-	Plan  *preempt.Plan
+	Kind  Kind                  `json:"kind"`
+	Cause placement.EndCause    `json:"cause,omitzero"`
+	App   *placement.App        `json:"app,omitzero"`
+	Run   *placement.Run        `json:"run,omitzero"`
+	Hold  *placement.Hold       `json:"hold,omitzero"`
+	Gang  *placement.GangRecord `json:"gang,omitzero"`
+	Why   *Explanation          `json:"why,omitzero"`
+	Plan  *preempt.Plan         `json:"plan,omitzero"`
+	// Waited is the time from when the task was added, or its last run ended, to its Start.
+	Waited time.Duration `json:"waited,omitzero"`
+}
+
+// MarshalJSON describes the decision for a log. It cannot be read back.
+// An Evict comes without its Plan, or each victim of a claim would list all the others.
+func (d Decision) MarshalJSON() ([]byte, error) {
+	type fields Decision
+	if d.Kind == Evict {
+		d.Plan = nil
+	}
+	return json.Marshal(fields(d))
 }
 
 // String describes the decision in one line, with names quoted. The wording may change.

@@ -37,7 +37,8 @@ func TestLaws(t *testing.T) {
 		return
 	}
 	for _, what := range []string{"start", "evict", "overdue", "ended", "failed", "timed out", "placeholder", "earmark", "reservation",
-		"proposed", "conflict", "several claimants", "compared with the oracle", "compared with a fork", "compared with a restart"} {
+		"proposed", "conflict", "several claimants", "compared with the oracle", "compared with a fork", "compared with a restart",
+		"saved", "save failed", "read from records", "evict said again"} {
 		assert.Positive(t, seen[what], "no history has %q", what)
 	}
 }

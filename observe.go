@@ -58,7 +58,7 @@ func (s *Scheduler) observe(c placement.Change) {
 func (s *Scheduler) started(a *backlog.App, c *placement.Change) {
 	t, n := c.Run.Task(), c.Run.Node()
 	s.stats.Starts++
-	s.decide(Decision{Kind: Start, App: c.App, Run: c.Run, Hold: c.Hold})
+	s.decide(Decision{Kind: Start, App: c.App, Run: c.Run, Hold: c.Hold, Waited: waited(s.backlog.Since(t), c.Run.Started())})
 	s.stopWaiting(t)
 	s.filled(a, n)
 	// A reservation counts on the end of any run that has the resource, whichever device that is on.
@@ -79,6 +79,7 @@ func (s *Scheduler) stopWaiting(t *placement.Task) {
 func (s *Scheduler) ended(a *backlog.App, c *placement.Change) {
 	t := c.Run.Task()
 	s.stats.Ends++
+	s.stats.EndsBy.count(c.Cause)
 	if c.Run.ID() != s.reported {
 		s.decide(Decision{Kind: Ended, App: c.App, Run: c.Run, Cause: c.Cause})
 	}

@@ -35,7 +35,13 @@ func TestAnEvictionIsRepeatedOnceItsGraceHasPassed(t *testing.T) {
 }
 
 func TestARestartInMidEvictionEvictsNobodyElse(t *testing.T) {
-	r := midEviction(t).at(40).restart().expect("").wakesAt(60).at(70).restart().expect("overdue a/1 n1")
+	r := midEviction(t).at(40).restart().expect("evict a/1 n1")
+	again := r.decided(berth.Evict)[0]
+	eviction, _ := again.Run.Eviction()
+	require.Equal(t, dayOne.Add(time.Minute), eviction.Deadline, "it is the old eviction that is said again")
+	require.Nil(t, again.Plan)
+	require.Zero(t, r.Stats().Evictions)
+	r.expect("").wakesAt(60).at(70).restart().expect("evict a/1 n1, overdue a/1 n1")
 	r.leave("a/1").restart().expect("start b/0 n1")
 }
 

@@ -72,7 +72,7 @@ func TestRemovalsEndRuns(t *testing.T) {
 	r.expect("ended a/0 n2 (cancelled)").charged("root", "cpu=1", "")
 	r.ok(r.RemoveApp(r.now, "a"))
 	r.expect("ended a/1 n2 (cancelled)").charged("root", "", "").charged("n2", "", "")
-	require.Equal(t, berth.Stats{Passes: 4, Attempts: 4, Starts: 4, Ends: 4}, r.Stats())
+	require.Equal(t, berth.Stats{Passes: 4, Attempts: 4, Starts: 4, Ends: 4, EndsBy: berth.EndStats{Lost: 2, Cancelled: 2}}, r.Stats())
 }
 
 func TestForeignRunsCountOnTheirNodeAndAreNeverVictims(t *testing.T) {

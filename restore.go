@@ -22,7 +22,7 @@ import (
 // holds that could not be kept.
 //
 // From all of [Scheduler.Facts], it makes the decisions that the old Scheduler would
-// have made. Besides those it says again what still holds: Ready, Overdue, Failed, WouldEvict and Waiting.
+// have made. Besides those it says again what still holds: Evict, Ready, Overdue, Failed, WouldEvict and Waiting.
 func Restore(now time.Time, config Config, facts Facts) (*Scheduler, error) {
 	s := new(Scheduler)
 	var err error
@@ -45,6 +45,7 @@ func (s *Scheduler) restore(now time.Time, config Config, facts Facts) (err erro
 		return err
 	}
 	s.now, s.view = now, s.ledger.View()
+	s.saver.stream.Inherit(facts.Keys)
 	s.makeOwners()
 	// The order of the records must not show in that of the decisions.
 	specs := make([]*AppSpec, len(facts.Apps))
@@ -77,8 +78,11 @@ func (s *Scheduler) makeOwners() {
 func (s *Scheduler) resume(app *placement.App) {
 	for run := range s.view.Runs(app) {
 		s.victims.Update(run, s.now)
-		_, leaving := run.Eviction()
-		if leaving && s.backoffs.Get(backoff.Overdue, backoff.Of(run.Task())).InForce(s.now) {
+		if _, leaving := run.Eviction(); !leaving {
+			continue
+		}
+		s.decide(Decision{Kind: Evict, App: app, Run: run})
+		if s.backoffs.Get(backoff.Overdue, backoff.Of(run.Task())).InForce(s.now) {
 			s.decide(Decision{Kind: Overdue, App: app, Run: run})
 		}
 	}

@@ -61,6 +61,7 @@ type Scheduler struct {
 	reported   RunID // the run whose end the host is reporting
 	unfinished bool  // the last pass left work
 	stats      Stats
+	saver      saver
 }
 
 // New returns a Scheduler with no nodes and no apps.

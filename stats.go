@@ -1,6 +1,10 @@
 package berth
 
-import "github.com/berth-scheduler/berth/placement"
+import (
+	"iter"
+
+	"github.com/berth-scheduler/berth/placement"
+)
 
 // Stats counts what a Scheduler has done since it was made.
 type Stats struct {
@@ -11,6 +15,8 @@ type Stats struct {
 	Starts   uint64 `json:"starts"`
 	Ends     uint64 `json:"ends"`
 	Refusals uint64 `json:"refusals"`
+	// EndsBy splits the Ends by their cause.
+	EndsBy EndStats `json:"endsBy"`
 	// StaleReports are those of runs and holds that were not known, or no longer.
 	StaleReports uint64 `json:"staleReports"`
 	// Conflicts are the proposals that Commit rejected.
@@ -29,6 +35,46 @@ type Stats struct {
 	// Pending is the number of tasks that wait now.
 	Pending int `json:"pending"`
 }
+
+// EndStats counts the runs that have ended, for each [placement.EndCause] that a run can have.
+type EndStats struct {
+	Finished  uint64 `json:"finished"`
+	Failed    uint64 `json:"failed"`
+	Evicted   uint64 `json:"evicted"`
+	Lost      uint64 `json:"lost"`
+	Cancelled uint64 `json:"cancelled"`
+	Refused   uint64 `json:"refused"`
+}
+
+// All yields each cause with its count, also where that is zero.
+func (e EndStats) All() iter.Seq2[placement.EndCause, uint64] {
+	return func(yield func(placement.EndCause, uint64) bool) {
+		for cause := placement.Finished; cause <= placement.Refused; cause++ {
+			if !yield(cause, *e.counter(cause)) {
+				return
+			}
+		}
+	}
+}
+
+func (e *EndStats) counter(cause placement.EndCause) *uint64 {
+	switch cause {
+	case placement.Finished:
+		return &e.Finished
+	case placement.Failed:
+		return &e.Failed
+	case placement.Evicted:
+		return &e.Evicted
+	case placement.Lost:
+		return &e.Lost
+	case placement.Cancelled:
+		return &e.Cancelled
+	default:
+		return &e.Refused
+	}
+}
+
+func (e *EndStats) count(cause placement.EndCause) { *e.counter(cause)++ }
 
 // LocalityStats counts how near the tasks that Asked for nodes came to them.
 type LocalityStats struct {

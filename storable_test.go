@@ -31,7 +31,7 @@ func oneOf[T any](o oddity, plain []T, odd ...T) T {
 }
 
 func (o oddity) text() string {
-	return oneOf(o, []string{"a", "b", "c", "café"}, "caf\xe9", "caf\xe8", "\x00", "<\u2028>", "\ufffd", "\xed\xa0\x80", strings.Repeat("x", 1024), strings.Repeat("x", 1025))
+	return oneOf(o, []string{"a", "b", "a/b", "café"}, "caf\xe9", "caf\xe8", "\x00", "<\u2028>", "\ufffd", "\xed\xa0\x80", strings.Repeat("x", 1024), strings.Repeat("x", 1025))
 }
 
 func (o oddity) time() time.Time {
@@ -146,6 +146,7 @@ func TestWhateverIsAcceptedSurvivesFactsJSONAndRestore(t *testing.T) {
 	for seed := range uint64(*histories) {
 		o, r := oddity{rand.New(rand.NewPCG(seed, 0))}, newRig(t, berth.Config{}, "cpu=8, gpu=4")
 		r.Schedule(dayOne, berth.Options{})
+		db := store{}
 		for range 40 {
 			if err := o.tell(r.Scheduler); err != nil {
 				refused++
@@ -154,14 +155,12 @@ func TestWhateverIsAcceptedSurvivesFactsJSONAndRestore(t *testing.T) {
 				accepted++
 			}
 			r.Schedule(o.time(), berth.Options{})
+			r.ok(r.Save(db.write))
 		}
 		before := plainly(r.Facts())
-		r.restart(func(facts *berth.Facts) {
-			for c := range facts.Constraints() {
-				c.Allows = allowsAll
-			}
-		})
+		r.restart(allowAll)
 		require.Equal(t, before, plainly(r.Facts()), "seed %d", seed)
+		require.Equal(t, before, plainly(r.restartFrom(db).Facts()), "seed %d, from records", seed)
 	}
 	assert.Greater(t, accepted, refused/2)
 	assert.Greater(t, refused, accepted/10)

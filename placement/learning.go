@@ -154,12 +154,19 @@ func (l *Ledger) learnIfDue(by *learner) (learned bool) {
 }
 
 func (s *state) lessonRecords() (records []LessonRecord) {
-	for _, name := range slices.Sorted(maps.Keys(s.lessons)) {
-		record := s.lessons[name].LessonRecord
-		record.Learned = slices.Clone(record.Learned)
-		records = append(records, record)
+	for _, lesson := range s.lessons {
+		records = append(records, lesson.record())
 	}
+	slices.SortFunc(records, lessonOrder)
 	return records
+}
+
+func lessonOrder(a, b LessonRecord) int { return strings.Compare(a.Name, b.Name) }
+
+func (l *lesson) record() LessonRecord {
+	record := l.LessonRecord
+	record.Learned = slices.Clone(record.Learned)
+	return record
 }
 
 // maxArrivals is the most that a restart begins from, which leaves room to double.

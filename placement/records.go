@@ -42,6 +42,10 @@ type Facts struct {
 	Lessons []LessonRecord `json:"lessons,omitempty"`
 	// Backoffs are a Scheduler's. A bare ledger has none, and ignores them.
 	Backoffs []BackoffRecord `json:"backoffs,omitempty"`
+
+	// Keys are those of the records from which the facts were read, if any. They are no part of
+	// the state: a Scheduler's first Save deletes the ones that no longer stand.
+	Keys []string `json:"-"`
 }
 
 // A BackoffRecord is something that a Scheduler leaves undone until a time.
@@ -91,19 +95,15 @@ func (v View) Facts() Facts {
 		if !row.node.absent {
 			facts.Nodes = append(facts.Nodes, row.node.Spec())
 		}
-		for _, r := range row.runs {
-			if r.task == nil {
-				spec := *r.foreign
-				spec.Devices, spec.Labels = r.Devices(), maps.Clone(spec.Labels)
-				facts.Foreign = append(facts.Foreign, spec)
-			}
+		for _, r := range row.foreignRuns() {
+			facts.Foreign = append(facts.Foreign, r.foreignSpec())
 		}
 		return true
 	})
 	slices.SortFunc(facts.Foreign, foreignOrder)
 	draining := map[string]*queue.Queue{}
 	for app := range v.Apps() {
-		if q := v.PoolsOf(app)[0].queue; q.Draining() {
+		if q := v.s.appRow(app).drainingQueue(); q != nil {
 			draining[q.Path()] = q
 		}
 		spec := app.Spec()

@@ -26,16 +26,16 @@ type Claim struct {
 // A Plan is what [Planner.Plan] wrote into the draft.
 type Plan struct {
 	// Victims may be empty, where capacity that is already leaving is enough.
-	Victims  []Victim
-	Earmarks []*placement.Hold
+	Victims  []Victim          `json:"victims,omitempty"`
+	Earmarks []*placement.Hold `json:"earmarks,omitempty"`
 }
 
 // A Victim is a run that is told to leave, or a placeholder or reservation that gives way.
 type Victim struct {
 	// One of Run and Hold is set.
-	Run    *placement.Run
-	Hold   *placement.Hold
-	Ground placement.Ground
+	Run    *placement.Run   `json:"run,omitzero"`
+	Hold   *placement.Hold  `json:"hold,omitzero"`
+	Ground placement.Ground `json:"ground,omitzero"`
 }
 
 // A MissKind says why a claim failed.

@@ -7,6 +7,7 @@ package backlog
 
 import (
 	"slices"
+	"time"
 
 	"github.com/berth-scheduler/berth/internal/backoff"
 	"github.com/berth-scheduler/berth/internal/rank"
@@ -29,6 +30,7 @@ type Backlog struct {
 	lastAsk *Ask                // tasks mostly come in runs of equals
 	waiters slots.Paged[waiter] // by task index
 	waiting int
+	began   map[*placement.Task]time.Time // for TakeChanges; nil until its first call
 
 	touched  []*App
 	byLatest *timers.Queue[*App] // by when their latest task began to wait

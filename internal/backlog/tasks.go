@@ -78,6 +78,9 @@ func (b *Backlog) enqueue(key Key, t *placement.Task, since time.Time) {
 	b.link(into, index, next)
 	into.Count++
 	b.waiting++
+	if b.began != nil {
+		b.began[t] = since
+	}
 	key.App.Queue.countPending(into, 1)
 	if prev == none || !b.at(prev).since.Equal(since) {
 		b.byLatest.Raise(&key.App.latest, since, key.App)
@@ -114,6 +117,9 @@ func (b *Backlog) Dequeue(t *placement.Task) {
 	*w = waiter{}
 	a.Count--
 	b.waiting--
+	if b.began != nil {
+		delete(b.began, t)
+	}
 	a.App.Queue.countPending(a, -1)
 	b.Touch(a.App)
 	if a.Count == 0 {

@@ -69,6 +69,8 @@ type key struct {
 type Table struct {
 	byApp  map[*placement.App]map[key]Backoff
 	latest time.Time // the latest time that it has seen
+	// taken has what each back-off that has changed was at the last TakeChanges. It is nil until the first.
+	taken map[entry]Backoff
 }
 
 // Clone returns an independent copy.
@@ -102,6 +104,7 @@ func (t *Table) Set(kind Kind, o Owner, b Backoff) {
 	if t.byApp[o.App] == nil {
 		t.byApp[o.App] = map[key]Backoff{}
 	}
+	t.note(o.App, key{kind, o.Task}, b)
 	t.byApp[o.App][key{kind, o.Task}] = b
 	if began := b.Until.Add(-b.Length); began.After(t.latest) {
 		t.latest = began
@@ -121,6 +124,7 @@ func (t *Table) Delete(o Owner, kinds ...Kind) {
 		return
 	}
 	for _, kind := range kinds {
+		t.note(o.App, key{kind, o.Task}, Backoff{})
 		delete(t.byApp[o.App], key{kind, o.Task})
 	}
 	if len(t.byApp[o.App]) == 0 {
@@ -132,7 +136,12 @@ func (t *Table) Delete(o Owner, kinds ...Kind) {
 func (t *Table) DeleteTask(task *placement.Task) { t.Delete(Of(task), kinds()...) }
 
 // DeleteApp removes all the back-offs of an app and its tasks.
-func (t *Table) DeleteApp(app *placement.App) { delete(t.byApp, app) }
+func (t *Table) DeleteApp(app *placement.App) {
+	for k := range t.byApp[app] {
+		t.note(app, k, Backoff{})
+	}
+	delete(t.byApp, app)
+}
 
 // Rewind follows the time of a pass. If the clock has gone back, each back-off that began
 // later begins now, and it returns the apps that have one in force, perhaps once more.
@@ -146,6 +155,7 @@ func (t *Table) Rewind(now time.Time) (apps []*placement.App) {
 		inForce := false
 		for k, b := range backoffs {
 			if restarted := From(now, b.Length); restarted.Until.Before(b.Until) {
+				t.note(app, k, restarted)
 				backoffs[k] = restarted
 			}
 			inForce = inForce || b.InForce(now)
@@ -162,11 +172,7 @@ func (t *Table) Rewind(now time.Time) (apps []*placement.App) {
 func (t *Table) Records() (records []placement.BackoffRecord) {
 	for app, backoffs := range t.byApp {
 		for k, b := range backoffs {
-			record := placement.BackoffRecord{Kind: string(k.kind), App: app.ID(), Length: b.Length, Until: b.Until}
-			if k.task != nil {
-				record.Task = k.task.ID()
-			}
-			records = append(records, record)
+			records = append(records, entry{app, k}.record(b))
 		}
 	}
 	slices.SortFunc(records, func(a, b placement.BackoffRecord) int {

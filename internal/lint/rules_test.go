@@ -38,6 +38,7 @@ var floors = map[string]int{
 	"placement/placementtest":  4,
 	"internal/seat":            4,
 	"internal/backoff":         4,
+	"internal/records":         4,
 	"internal/waits":           4,
 	"internal/backlog":         5,
 	"internal/victims":         5,

@@ -41,6 +41,11 @@ type world struct {
 
 	twins  []*twin // nil until the next step makes them anew
 	counts map[string]int
+
+	store   store
+	figures figures
+	// toRepeat has the victims of which a restart has yet to say Evict again.
+	toRepeat map[placement.RunID]bool
 }
 
 type hostApp struct {
@@ -145,9 +150,14 @@ func (w *world) absorb(decisions []berth.Decision) {
 	for _, d := range decisions {
 		w.note("%v", d)
 		w.counts[d.Kind.String()]++
+		if w.isRepeatedEvict(d) {
+			continue
+		}
 		b.check(d)
+		w.checkWaited(d)
 		switch {
 		case d.Kind == berth.Ended:
+			w.figures.ended(d.Cause)
 			w.forgetRun(d.Run.Record(), true)
 		case d.Kind == berth.Released:
 			delete(w.holds, d.Hold.ID())
@@ -161,6 +171,7 @@ func (w *world) absorb(decisions []berth.Decision) {
 		}
 	}
 	b.finish()
+	holdThat(len(w.toRepeat) == 0, "L10: the restart does not say Evict again for %v", w.toRepeat)
 	claimants := map[string]bool{}
 	for _, r := range w.victims() {
 		claimants[r.Eviction.For] = true
@@ -192,9 +203,6 @@ func (w *world) facts() berth.Facts {
 func shuffle[T any](w *world, list []T) {
 	w.random.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
 }
-
-// restored returns a new Scheduler from the host's facts, shuffled.
-func (w *world) restored() *berth.Scheduler { return w.restoredFrom(w.facts()) }
 
 func (w *world) restoredFrom(facts berth.Facts) *berth.Scheduler {
 	shuffle(w, facts.Backoffs)

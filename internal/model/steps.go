@@ -58,6 +58,8 @@ func (w *world) take(s Step) {
 		w.checkCompletePass()
 	}
 	w.checkUsage()
+	w.checkFigures()
+	w.maybeSave()
 }
 
 // pass runs one. A task that began to wait later than now waits from now on.
@@ -95,7 +97,7 @@ func (w *world) putNode() {
 func (w *world) outage() {
 	w.note("outage")
 	w.changeNode()
-	w.s, w.twins = w.restored(), nil
+	w.restartFrom(w.facts())
 }
 
 func (w *world) changeNode() berth.NodeSpec {
@@ -232,6 +234,7 @@ func (w *world) end(r placement.RunRecord, outcome berth.Outcome) {
 	if outcome.Cause == placement.Refused {
 		w.apps[r.App].backoff[r.Task] = w.now.Add(time.Minute)
 	}
+	w.figures.reported(w.runs[r.ID], outcome)
 	w.forgetRun(r, outcome.Retry)
 	must(w.tell(func(s *berth.Scheduler) error { return s.End(w.now, r.ID, outcome) }))
 	w.absorb(w.flush())
@@ -384,7 +387,7 @@ func (w *world) badInput() {
 func (w *world) restart() {
 	w.note("restart")
 	before := canonical(w.s.Facts())
-	w.s, w.twins = w.restored(), nil
+	w.restartFrom(w.factsOrRecords(w.facts()))
 	w.absorb(w.flush())
 	after := canonical(w.s.Facts())
 	holdThat(after == before, "L10: before the restart:\n%s\nafter it:\n%s", before, after)

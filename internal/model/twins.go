@@ -22,10 +22,12 @@ type twin struct {
 // makeTwins replaces the twins by an oracle, a fork and a restart of the Scheduler as it is now.
 func (w *world) makeTwins() {
 	w.absorb(w.flush())
+	restarted := w.restoredFrom(w.factsOrRecords(throughJSON(w.s.Facts())))
+	w.checkOnlyRepeats(restarted.Flush())
 	w.twins = []*twin{
 		{Scheduler: w.s.Fork(), name: "the oracle", pass: w.inside.OraclePass},
 		{Scheduler: w.s.Fork(), name: "a fork", pass: (*berth.Scheduler).Schedule},
-		{Scheduler: w.restoredFrom(throughJSON(w.s.Facts())), name: "a restart", pass: (*berth.Scheduler).Schedule, repeats: true},
+		{Scheduler: restarted, name: "a restart", pass: (*berth.Scheduler).Schedule, repeats: true},
 	}
 }
 
@@ -33,10 +35,15 @@ func throughJSON(facts berth.Facts) (read berth.Facts) {
 	text, err := json.Marshal(facts)
 	must(err)
 	must(json.Unmarshal(text, &read))
-	for c := range read.Constraints() {
+	return withRules(read)
+}
+
+// withRules gives facts that were stored their functions again.
+func withRules(facts berth.Facts) berth.Facts {
+	for c := range facts.Constraints() {
 		c.Allows = apart(c.Scope).Allows
 	}
-	return read
+	return facts
 }
 
 // tell gives a fact to the Scheduler and its twins.
@@ -87,8 +94,7 @@ func (w *world) schedule(options berth.Options) []berth.Decision {
 func (t *twin) agrees(want, got []berth.Decision, cutShort *bool) {
 	describe := func(decisions []berth.Decision) (lines []string) {
 		for _, d := range decisions {
-			saidAgain := slices.Contains([]berth.Kind{berth.Ready, berth.Overdue, berth.Failed, berth.Waiting, berth.WouldEvict}, d.Kind)
-			if (t.repeats && saidAgain) || (cutShort != nil && d.Kind == berth.Waiting) {
+			if (t.repeats && mayBeSaidAgain(d.Kind)) || (cutShort != nil && d.Kind == berth.Waiting) {
 				continue
 			}
 			lines = append(lines, inFull(d))
@@ -116,5 +122,5 @@ func inFull(d berth.Decision) string {
 	}
 	text, err := json.Marshal(records)
 	must(err)
-	return fmt.Sprintf("%v %s", d, text)
+	return fmt.Sprintf("%v %s %v", d, text, d.Waited)
 }

@@ -26,7 +26,10 @@ func (h *host) started(run *placement.Run) {
 func (h *host) evicted(run *placement.Run) {
 	t := run.Value().(*task)
 	eviction, _ := run.Eviction()
-	t.run = run
+	_, saidAgain := t.run.Eviction()
+	if t.run = run; saidAgain { // after a restart; its exit is on the agenda
+		return
+	}
 	h.tally.Evictions++
 	t.group.app.totals.Evictions++
 	h.logRun(t, Event{Kind: Evict, For: eviction.For, Ground: eviction.Ground})

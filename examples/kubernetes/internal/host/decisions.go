@@ -29,6 +29,9 @@ func (h *Host) decide(decisions []berth.Decision) {
 				p.revision = a.revision
 			}
 		case berth.Evict:
+			if d.Plan == nil { // said again after a restart, whose victims resume has taken up
+				continue
+			}
 			if claims[d.Plan] == nil {
 				claims[d.Plan] = h.addClaim(d.Run)
 			}
