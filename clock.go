@@ -60,7 +60,7 @@ func (s *Scheduler) applyDeadline(app *placement.App) {
 	// What is ready by the deadline counts, and members that are there take their places first.
 	s.apply(func(d *placement.Draft) {
 		gang.Promote(d, app)
-		gang.ReplaceAll(d, app, s.presentIn(app), s.set)
+		gang.ReplaceAll(d, app, s.presentIn(app), s.chooseForGang(app).set)
 	})
 	s.settle()
 	if deadline := s.gangs.Deadline(app); deadline.IsZero() || deadline.After(s.now) {

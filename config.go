@@ -22,6 +22,11 @@ type Config struct {
 	// Tasks go only where it says. One that it has turned away is tried again when
 	// room is freed or a node changes. If it comes to offer more otherwise, call [Scheduler.Retry].
 	Set placement.Set
+	// SetFor, if not nil, gives each task and each gang a set of its own, under the same terms.
+	// A task's Locality then applies within that.
+	SetFor placement.SetFunc
+	// Rank, if not nil, orders the apps of each leaf, after their priority.
+	Rank placement.RankFunc
 
 	// PreemptionDelay is how long a task waits before it evicts, in queues that do not say. Nil means 30 s.
 	PreemptionDelay *time.Duration
@@ -46,9 +51,9 @@ type Config struct {
 // settings is a Config with its defaults applied.
 type settings struct {
 	config Config // as it was given, but for its pointers
-	// set is where work may go, and allNodes a set that turns nothing away.
-	set, allNodes                                    placement.Set
-	customSet                                        bool
+	// common is where work may go that has no set of its own, and allNodes a set that turns nothing away.
+	common                                           choice
+	allNodes                                         placement.Set
 	preemptionDelay, grace, reserveAfter, reserveFor time.Duration
 	spare                                            func(*placement.Run) bool
 	observeOnly, reportWaits                         bool
@@ -56,8 +61,6 @@ type settings struct {
 
 func (c *Config) settings() (settings, error) {
 	s := settings{
-		set:             c.Set,
-		customSet:       c.Set != nil,
 		preemptionDelay: *cmp.Or(c.PreemptionDelay, new(30*time.Second)),
 		grace:           *cmp.Or(c.Grace, new(30*time.Second)),
 		reserveAfter:    *cmp.Or(c.ReserveAfter, new(5*time.Minute)),
@@ -74,17 +77,17 @@ func (c *Config) settings() (settings, error) {
 			return s, &placement.InputError{What: "setting", Name: d.name, Err: fmt.Errorf("%w: %v is negative", placement.ErrInvalid, d.value)}
 		}
 	}
-	if s.customSet && c.Order != (placement.Order{}) {
+	if c.Set != nil && c.Order != (placement.Order{}) {
 		return s, &placement.InputError{What: "setting", Name: "Order", Err: fmt.Errorf("%w: Set has an order of its own", ErrInvalid)}
 	}
 	s.allNodes = placement.AllNodes(c.Order)
-	s.set = c.Set
-	if !s.customSet {
-		s.set = s.allNodes
+	s.common = choice{set: s.allNodes}
+	if c.Set != nil {
+		s.common = choice{set: c.Set, customSet: true}
 	}
 	s.config = *c
 	s.config.PreemptionDelay, s.config.Grace, s.config.ReserveAfter = new(s.preemptionDelay), new(s.grace), new(s.reserveAfter)
-	return s, placement.Validate(s.set)
+	return s, placement.Validate(s.common.set)
 }
 
 // Options adjust one pass. The zero value is a complete pass.

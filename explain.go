@@ -137,7 +137,7 @@ func (s *Scheduler) explain(a *backlog.App, asks []*backlog.Ask) Explanation {
 // reasons takes a dry turn, and reads off its verdict why the ask waits.
 func (t *turn) reasons() (reasons []Reason) {
 	v := t.take()
-	if v.acted && !v.has(holdsOutForLocality) {
+	if v.acted && !v.has(holdsOut) {
 		return []Reason{{Kind: NotOffered}}
 	}
 	if v.has(awaitsVictims) { // then nothing else is in its way
@@ -198,7 +198,7 @@ func (t *turn) reservation() Reason {
 
 func (t *turn) whyNoVictims() Reason {
 	switch miss := t.miss; {
-	case !t.reserver.Possible(t.view, t.needs): // neither time nor protection is what stands in the way
+	case !t.reserverInSet().Possible(t.view, t.needs): // neither time nor protection is what stands in the way
 	case !miss.RetryAt.IsZero():
 		return Reason{Kind: PreemptionDelayed, Wait: max(miss.RetryAt.Sub(t.now), t.claimAt.Sub(t.now))}
 	case miss.Queue != nil:

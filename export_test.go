@@ -60,7 +60,7 @@ func (s *Scheduler) dropCaches() {
 func (s *Scheduler) dropSearches() {
 	s.gathering, s.preemption = gang.Planner{}, preempt.Planner{Pending: s.backlog.Pending}
 	s.settings, _ = s.config.settings() // with new sets, whose indexes are empty
-	s.reserver = reserve.New(s.set, s.reserveFor)
+	s.reserver = reserve.New(s.common.set, s.reserveFor)
 }
 
 // Leftovers names what a Scheduler that has no apps still keeps.

@@ -260,7 +260,7 @@ func (s *Scheduler) SetQueues(tree *queue.Tree) error {
 }
 
 // Retry has the next pass try all that waits again. Call it when something has
-// changed that a constraint with [placement.ScopeOutside], [Config.Set] or [Config.Spare] depends on.
+// changed that a constraint with [placement.ScopeOutside], a user's set or [Config.Spare] depends on.
 func (s *Scheduler) Retry() {
 	s.report(time.Time{}, s.retry)
 }

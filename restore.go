@@ -64,12 +64,12 @@ func (s *Scheduler) restore(now time.Time, config Config, facts Facts) (err erro
 func (s *Scheduler) makeOwners() {
 	order := new(rank.Tree)
 	s.waits = waits.New(order, s.view)
-	s.backlog = backlog.New(order, s.waits, &s.backoffs, s.view)
+	s.backlog = backlog.New(order, s.waits, &s.backoffs, s.view, backlog.Policy{Rank: s.config.Rank, EachTaskAlone: s.config.SetFor != nil})
 	s.holds = holds.New(s.view)
 	s.victims = victims.New(&s.backoffs, s.grace)
 	s.gangs = gangwatch.New(s.view, s.reserveFor)
 	s.line = reserve.NewLine(order, s.waits, s.view)
-	s.reserver = reserve.New(s.set, s.reserveFor)
+	s.reserver = reserve.New(s.common.set, s.reserveFor)
 	s.preemption.Pending = s.backlog.Pending
 	s.reports = waitReports{view: s.view, backlog: s.backlog, queues: map[string]bool{}}
 }

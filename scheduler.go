@@ -113,7 +113,7 @@ func (s *Scheduler) beginPass(now time.Time, options Options) {
 		}
 		s.followClock()
 		s.settle()
-		s.learn(s.set)
+		s.learn(s.common.set)
 	}
 	s.untouched = false // until the pass ends, which a plug-in's panic may prevent
 	if options.Set != nil {
@@ -121,7 +121,7 @@ func (s *Scheduler) beginPass(now time.Time, options Options) {
 	}
 	s.applyDeadlines()
 	s.waits.WakeDue(s.now)
-	if options.Set != nil && s.customSet { // it may offer what the Scheduler's own set has turned away
+	if options.Set != nil && s.common.customSet { // it may offer what the Scheduler's own set has turned away
 		s.waits.Happened(waits.AnyChange | waits.Loosening)
 	}
 }

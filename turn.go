@@ -27,6 +27,7 @@ type turn struct {
 	since    time.Time           // when the ask began to wait
 	locality *placement.Locality // of its task, or nil
 	gang     *GangSpec           // of its app, or nil
+	choice
 	// own is one of the ask's earmarks or reservations, or nil.
 	own *placement.Hold
 	// missing is what the ask would place. needs is the same place by place, or empty if the cluster could never hold so many.
@@ -77,6 +78,7 @@ func (s *Scheduler) newTurn(ask *backlog.Ask, only placement.Set, dry bool) *tur
 	if !ask.IsGang() {
 		// Read together, these miss the processor's cache at the same time rather than one after another.
 		t.since, t.locality, t.gang = s.backlog.FirstSince(ask), ask.Task.Locality(), t.app.Gang()
+		t.choice = s.choose(t.app, ask.Task, t.since)
 		t.oneNeed[0] = placement.Need{Task: ask.Task}
 		t.oneBatch[0] = placement.Batch{Need: t.oneNeed[0], Count: 1}
 		t.missing, t.needs = t.oneBatch[:], t.oneNeed[:]
@@ -84,6 +86,7 @@ func (s *Scheduler) newTurn(ask *backlog.Ask, only placement.Set, dry bool) *tur
 	}
 	state, _ := s.view.Gang(t.app)
 	t.since, t.locality, t.gang = state.WaitingSince(), nil, t.app.Gang()
+	t.choice = s.choose(t.app, nil, t.since)
 	missing := s.gangs.Missing(t.app, s.presentIn(t.app))
 	t.missing, t.needs, t.alike = missing.Batches, nil, missing.Alike
 	if s.reserver.MightExist(s.view, t.missing) {
@@ -104,6 +107,10 @@ func (t *turn) take() *verdict {
 	// 2. Give up a hold that has no more purpose, or wait for it.
 	if result == goOn && t.own != nil {
 		result = t.awaitHold()
+	}
+	// What is only being choosy neither evicts nor reserves.
+	if result == goOn && t.has(holdsOut) {
+		result = stop
 	}
 	// 3. Evict.
 	if result == goOn {

@@ -89,7 +89,7 @@ func (t *turn) neverStarts() bool {
 // equalClaims returns the subject that the ask's claim shares with all that fare alike, or none if it is unlike others.
 func (t *turn) equalClaims() waits.Subject {
 	switch {
-	case t.own != nil || t.observeOnly:
+	case t.own != nil || t.ownSet || t.observeOnly:
 		return waits.Subject{}
 	case t.ask.IsGang() && !t.has(noRoomFound):
 		// Gangs differ too much to share more than that there is nothing to take at all.

@@ -32,6 +32,7 @@ func (t *turn) gather() next {
 		}
 		return stop
 	}
+	t.holdOutFor(t.holdOut)
 	if len(t.needs) > 0 {
 		if secured := t.attempt(t.secure); secured {
 			return acted
@@ -191,6 +192,7 @@ func (t *turn) followGang() next {
 
 // takePlaceholder starts as many of the ask's members as have placeholders. The room is theirs, so they need no turn each.
 func (t *turn) takePlaceholder(underWay bool) next {
+	t.choice = t.chooseForGang(t.app) // the places of the minimum are the gang's, whoever takes them
 	present := t.presentIn(t.app)
 	started := t.attempt(func(d *placement.Draft) bool {
 		if !underWay { // whether the gang may get under way depends on all its members
@@ -206,6 +208,7 @@ func (t *turn) takePlaceholder(underWay bool) next {
 	if started {
 		return acted
 	}
+	t.holdOutFor(t.holdOut)
 	t.awaitMembersThatBackOff()
 	if !underWay && !gang.Complete(t.view, t.app) {
 		t.wait(placeholdersNotReady.wait())

@@ -51,7 +51,7 @@ func (t *turn) reserve() next {
 	if made := t.try(t.makeReservation); made {
 		return acted
 	}
-	if t.reserver.HeldUp(t.view, t.needs) {
+	if t.reserverInSet().HeldUp(t.view, t.needs) {
 		t.stayAtTheHead(nothingToReserve.wait())
 	} else {
 		t.wait(fitsNowhereForNow.wait())
@@ -64,7 +64,7 @@ func (t *turn) goOnToNodes() next {
 	if !holds.AllReady(t.view, t.app, t.ask.Task) {
 		return stop
 	}
-	if made := t.try(func(d *placement.Draft) bool { return t.reserver.Nodes(d, t.needs) }); made {
+	if made := t.try(func(d *placement.Draft) bool { return t.reserverInSet().Nodes(d, t.needs) }); made {
 		return acted
 	}
 	t.wait(nothingToReserve.wait())
@@ -77,7 +77,7 @@ func (t *turn) makeReservation(d *placement.Draft) bool {
 		gang.StartClock(d, t.app)
 	}
 	if t.view.AdmitsAll(t.app, t.needs).OK() {
-		return t.reserver.Nodes(d, t.needs)
+		return t.reserverInSet().Nodes(d, t.needs)
 	}
 	return t.reserver.Quota(d, t.needs)
 }
@@ -109,7 +109,7 @@ func (t *turn) checkOwnLimits() (admitted bool) {
 
 // checkItCouldEverFit reports whether the ask might fit an empty cluster and its own limits.
 func (t *turn) checkItCouldEverFit() (possible bool) {
-	if t.reserver.Possible(t.view, t.needs) {
+	if t.reserverInSet().Possible(t.view, t.needs) {
 		return true
 	}
 	withinLimits := t.view.Assume(placement.EmptyCluster).AdmitsAll(t.app, t.needs).OK()

@@ -28,18 +28,12 @@ func (t *turn) start() next {
 			return result
 		}
 	}
-	furthest, remaining := placement.Anywhere, time.Duration(0)
+	t.holdOutFor(t.holdOut)
 	if t.locality != nil {
-		furthest, remaining = t.locality.Accepts(t.now.Sub(t.since))
+		_, holdOut := t.nearest(t.set)
+		t.holdOutFor(holdOut)
 	}
-	if remaining > 0 {
-		t.wait(holdsOutForLocality.until(t.now.Add(remaining)))
-	}
-	result := t.place(furthest)
-	if result == goOn && remaining > 0 { // it is only being choosy
-		return stop
-	}
-	return result
+	return t.place()
 }
 
 // useOwnHold starts a task on its own hold, or gives up one that is ready and yet of no use.
@@ -70,7 +64,7 @@ func (t *turn) useOwnHold() next {
 }
 
 // place starts a task on room that is free or lent.
-func (t *turn) place(furthest placement.Nearness) next {
+func (t *turn) place() next {
 	// A task with a run limit may borrow from reservations, so only what fails without them surely fails.
 	var assume placement.Assumption
 	if t.ask.RunLimit > 0 {
@@ -101,15 +95,15 @@ func (t *turn) place(furthest placement.Nearness) next {
 		}
 	}
 
-	started, noneFits := t.startSomewhere(atBest, furthest, onlyNode)
+	started, noneFits := t.startSomewhere(atBest, onlyNode)
 	// For most tasks, a node that fits is all that it takes.
-	takesAnyNode := furthest == placement.Anywhere && !t.customSet && t.own == nil && t.ask.Group == nil && t.ask.RunLimit == 0
+	takesAnyNode := !t.has(holdsOut) && !t.customSet && t.own == nil && t.ask.Group == nil && t.ask.RunLimit == 0
 	switch {
 	case started:
 		return acted
 	case noneFits || (needsAFittingNode && placement.First(t.allNodes, atBest, t.ask.Shape) == nil):
 		t.wait(t.untilNodeFits(assume))
-	case t.only != nil && (takesAnyNode || t.trial(t.placing(t.set, furthest))):
+	case t.only != nil && (takesAnyNode || t.trial(t.placing(t.set))):
 		// It could start, so it has no cause to evict or reserve.
 		t.wait(notThisPass.on(t.sharedWithEquals(assume)))
 		return stop
@@ -128,12 +122,12 @@ func (t *turn) place(furthest placement.Nearness) next {
 }
 
 // startSomewhere tries to start the ask's task. If it cannot, noneFits says whether it has seen that no node fits the shape.
-func (t *turn) startSomewhere(atBest placement.View, furthest placement.Nearness, onlyNode *placement.Node) (started, noneFits bool) {
+func (t *turn) startSomewhere(atBest placement.View, onlyNode *placement.Node) (started, noneFits bool) {
 	if t.only != nil {
-		return t.attempt(t.placing(t.only, furthest)), false
+		return t.attempt(t.placing(t.setOfThisPass())), false
 	}
 	if !t.isPlain() {
-		return t.attempt(t.placing(t.set, furthest)), false
+		return t.attempt(t.placing(t.set)), false
 	}
 	// The common case needs no draft to search in.
 	node := onlyNode
@@ -147,19 +141,15 @@ func (t *turn) startSomewhere(atBest placement.View, furthest placement.Nearness
 }
 
 // placing returns the change that starts the ask's task in a set.
-func (t *turn) placing(set placement.Set, furthest placement.Nearness) func(*placement.Draft) bool {
-	task := t.ask.Task
-	set = seat.Near(t.view, task, set)
-	if t.locality != nil {
-		set = t.locality.Narrow(t.view, set, furthest)
-	}
-	return func(d *placement.Draft) bool { return seat.Task(d, task, set) }
+func (t *turn) placing(set placement.Set) func(*placement.Draft) bool {
+	set, _ = t.nearest(set)
+	return func(d *placement.Draft) bool { return seat.Task(d, t.ask.Task, set) }
 }
 
 // isPlain reports whether nothing but its shape decides which nodes take the ask's task.
 func (t *turn) isPlain() bool {
 	mayBorrow := t.ask.RunLimit > 0 && t.view.AnyReservation()
-	return t.own == nil && t.ask.Group == nil && t.locality == nil && !mayBorrow
+	return t.own == nil && t.ask.Group == nil && t.locality == nil && !t.ownSet && !mayBorrow
 }
 
 // sharedWithEquals returns the subject of a wait that holds for every plain task of the shape, or none if the task is not plain.

@@ -23,7 +23,7 @@ const (
 	awaitsAMember                       // it is a gang that seeks no place until a member comes, or is back
 	placeholdersNotReady                // some of its gang's places are still in use
 	placeholderTooSmall                 // it is a member that asks for more than its place has
-	holdsOutForLocality                 // it takes only nearer nodes for now
+	holdsOut                            // its locality or its own set takes only some nodes for now
 
 	// It cannot start.
 	overLimit    // a pool's limit has no room for it
@@ -85,7 +85,7 @@ var whys = [...]struct {
 	awaitsAMember:        {},
 	placeholdersNotReady: {reason: NotReady, endedBy: waits.Loosening},
 	placeholderTooSmall:  {reason: seeObstacles, endedBy: waits.AnyChange},
-	holdsOutForLocality:  {reason: AwaitingLocality},
+	holdsOut:             {reason: AwaitingLocality},
 
 	overLimit:    {reason: seeObstacles, endedBy: waits.PoolRoom},
 	overCap:      {reason: seeObstacles, endedBy: waits.PoolDrops, shared: true},

@@ -42,6 +42,12 @@ func (a *App) Priority() int32 { return a.spec.Priority }
 // NeverPreempts reports whether the app may not evict others.
 func (a *App) NeverPreempts() bool { return a.spec.NeverPreempts }
 
+// Label returns the value of one label.
+func (a *App) Label(key string) (value string, ok bool) {
+	value, ok = a.spec.Labels[key]
+	return value, ok
+}
+
 // Value returns the host's own value.
 func (a *App) Value() any { return a.spec.Value }
 
@@ -55,7 +61,7 @@ func (a *App) Groups() iter.Seq[*Group] { return slices.Values(a.groups) }
 func (a *App) Spec() AppSpec { return a.spec.clone() }
 
 func (s AppSpec) clone() AppSpec {
-	s.UserGroups, s.Tasks = slices.Clone(s.UserGroups), nil
+	s.UserGroups, s.Labels, s.Tasks = slices.Clone(s.UserGroups), maps.Clone(s.Labels), nil
 	if s.Gang != nil {
 		gang := *s.Gang
 		gang.Prefer, gang.Groups = slices.Clone(gang.Prefer), slices.Clone(gang.Groups)

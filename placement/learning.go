@@ -126,6 +126,8 @@ func (l *Ledger) Learn(set Set) (learned bool) {
 		return s.scorer.learner != nil && l.learnIfDue(s.scorer.learner)
 	case *narrowed:
 		return l.Learn(s.set)
+	case *around:
+		return l.Learn(s.set)
 	case *reordered:
 		parts = []Set{s.set, s.order}
 	case chain:

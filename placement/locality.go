@@ -45,33 +45,24 @@ func (l *Locality) clone() *Locality {
 		return nil
 	}
 	c := *l
-	c.Nodes, c.RackLabel = slices.Clone(l.Nodes), cmp.Or(l.RackLabel, "rack")
+	c.Nodes, c.RackLabel = slices.Clone(l.Nodes), l.rackLabel()
 	return &c
 }
 
-// Accepts returns how far a task that has waited so long will go, and how much longer until it goes further.
-func (l *Locality) Accepts(waited time.Duration) (_ Nearness, remaining time.Duration) {
-	waited = max(waited, 0)
-	switch {
-	case waited < l.NodeWait:
-		return OnNode, l.NodeWait - waited
-	case waited-l.NodeWait < l.RackWait:
-		return InRack, l.RackWait - (waited - l.NodeWait)
+// SetFor is the [SetFunc] of the preference: the part of the request's set that is near enough by now, nearest first.
+func (l *Locality) SetFor(r Request) (_ Set, holdOut time.Duration) {
+	onNode := Among(r.Set, l.Nodes...)
+	if r.Waited < l.NodeWait {
+		return onNode, l.NodeWait - r.Waited
 	}
-	return Anywhere, 0
+	inRack := Around(r.Set, l.rackLabel(), l.Nodes...)
+	if waited := r.Waited - l.NodeWait; waited < l.RackWait {
+		return Else(onNode, inRack), l.RackWait - waited
+	}
+	return Else(onNode, inRack, r.Set), 0
 }
 
-// Narrow returns the part of a set that is near enough, nearest first.
-func (l *Locality) Narrow(v View, set Set, furthest Nearness) Set {
-	sets := []Set{Among(set, l.Nodes...)}
-	if racks := l.racks(v); furthest >= InRack && len(racks) > 0 {
-		sets = append(sets, Matching(set, Selector{cmp.Or(l.RackLabel, "rack"): racks}))
-	}
-	if furthest >= Anywhere {
-		sets = append(sets, set)
-	}
-	return Else(sets...)
-}
+func (l *Locality) rackLabel() string { return cmp.Or(l.RackLabel, "rack") }
 
 // Nearness returns how close a node is.
 func (l *Locality) Nearness(v View, n *Node) Nearness {
@@ -81,19 +72,8 @@ func (l *Locality) Nearness(v View, n *Node) Nearness {
 	if slices.Contains(l.Nodes, n.spec.Name) {
 		return OnNode
 	}
-	if rack, ok := n.Label(cmp.Or(l.RackLabel, "rack")); ok && slices.Contains(l.racks(v), rack) {
+	if rack, ok := n.Label(l.rackLabel()); ok && slices.Contains(v.valuesOn(l.rackLabel(), l.Nodes), rack) {
 		return InRack
 	}
 	return Anywhere
-}
-
-func (l *Locality) racks(v View) (racks []string) {
-	for _, name := range l.Nodes {
-		if n, ok := v.Node(name); ok {
-			if rack, ok := n.Node().Label(cmp.Or(l.RackLabel, "rack")); ok {
-				racks = append(racks, rack)
-			}
-		}
-	}
-	return racks
 }

@@ -12,7 +12,7 @@ import (
 // fit, and are safe for concurrent use.
 //
 // A set is not told the task, so that one answer serves all tasks of the shape.
-// For an app to be treated apart, give its tasks a [Constraint] with a key of their own.
+// A [SetFunc] chooses a set for each task.
 type Set interface {
 	Candidates(v View, shape *Shape) iter.Seq[*Node]
 }
@@ -68,6 +68,9 @@ func Matching(set Set, selector Selector) Set {
 // Domain narrows a set to a topology domain: the nodes with one value of a label.
 func Domain(set Set, key, value string) Set { return Matching(set, Selector{key: {value}}) }
 
+// Around narrows a set to the topology domains of the named nodes, such as their racks.
+func Around(set Set, key string, names ...string) Set { return &around{set, key, slices.Clone(names)} }
+
 // Else offers the nodes of each set in turn: this, else that.
 func Else(sets ...Set) Set { return chain(slices.Clone(sets)) }
 
@@ -92,6 +95,8 @@ func Validate(set Set) error {
 			return refuse("order", "", invalid("its function is nil, a weight is negative or not finite, or its lessons cannot be JSON"))
 		}
 	case *narrowed:
+		return Validate(s.set)
+	case *around:
 		return Validate(s.set)
 	case *reordered:
 		return cmp.Or(Validate(s.set), Validate(s.order))
@@ -141,6 +146,8 @@ func narrow(set Set, to scope) Set {
 	switch s := set.(type) {
 	case *orderedSet:
 		return &orderedSet{scorer: s.scorer, indexes: s.indexes, scope: s.scope.and(to)}
+	case *around:
+		return &around{narrow(s.set, to), s.key, s.names}
 	case chain:
 		parts := make(chain, len(s))
 		for i, part := range s {
@@ -164,6 +171,32 @@ func (s *narrowed) Candidates(v View, shape *Shape) iter.Seq[*Node] {
 			}
 		}
 	}
+}
+
+type around struct {
+	set   Set
+	key   string
+	names []string
+}
+
+func (s *around) Candidates(v View, shape *Shape) iter.Seq[*Node] {
+	values := v.valuesOn(s.key, s.names)
+	if len(values) == 0 {
+		return chain{}.Candidates(v, shape)
+	}
+	return Matching(s.set, Selector{s.key: values}).Candidates(v, shape)
+}
+
+// valuesOn returns the values that the named nodes have of a label.
+func (v View) valuesOn(key string, names []string) (values []string) {
+	for _, name := range names {
+		if n, known := v.Node(name); known {
+			if value, labelled := n.Node().Label(key); labelled {
+				values = append(values, value)
+			}
+		}
+	}
+	return values
 }
 
 type chain []Set

@@ -252,13 +252,12 @@ func TestLocalityWidensWithTheWait(t *testing.T) {
 		remaining time.Duration
 		nodes     []string
 	}{
-		-time.Hour:      {time.Second, []string{"home"}},
+		0:               {time.Second, []string{"home"}},
 		time.Second:     {2 * time.Second, []string{"home", "near", "home"}},
 		2 * time.Second: {time.Second, []string{"home", "near", "home"}},
 		3 * time.Second: {0, []string{"home", "near", "home", "far", "near", "home"}},
 	} {
-		furthest, remaining := task.Locality().Accepts(waited)
-		set := task.Locality().Narrow(f.View(), placement.AllNodes(placement.FirstFit()), furthest)
+		set, remaining := task.Locality().SetFor(placement.Request{Task: task, Waited: waited, Set: placement.AllNodes(placement.FirstFit())})
 		assert.Equal(t, want.remaining, remaining)
 		assert.Equal(t, want.nodes, namesOf(set.Candidates(f.View(), task.Shape())))
 	}

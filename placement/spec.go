@@ -46,6 +46,8 @@ type AppSpec struct {
 	Sequence  uint64     `json:"sequence,omitempty,string"`
 	Gang      *GangSpec  `json:"gang,omitempty"`
 	Tasks     []TaskSpec `json:"tasks,omitempty"`
+	// Labels are for plug-ins to read. Unlike Value, they are stored. Its tasks do not inherit them.
+	Labels map[string]string `json:"labels,omitempty"`
 	// Value is the host's own.
 	Value any `json:"-"`
 }

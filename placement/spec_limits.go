@@ -58,7 +58,7 @@ func (s *AdoptSpec) checkLimits() error {
 
 func (s *AppSpec) checkLimits(now time.Time) error {
 	err := cmp.Or(input.Now(now), input.Text("its id", s.ID), input.Text("its user", s.User),
-		input.Texts("user's groups", s.UserGroups), input.Time("Submitted", s.Submitted))
+		input.Texts("user's groups", s.UserGroups), input.Time("Submitted", s.Submitted), checkLabels(s.Labels))
 	switch {
 	case err != nil:
 		return malformedInput(err)

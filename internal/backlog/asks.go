@@ -30,7 +30,7 @@ type Key struct {
 	App   *App
 	Shape *placement.Shape // nil for a gang's places
 	Group *placement.Group
-	// alone is set for a task that has a hold, a back-off or a locality of its own.
+	// alone is set for a task that has a hold, a back-off, a locality or a set of its own.
 	alone         *placement.Task
 	RunLimit      time.Duration
 	priority      int32
@@ -56,7 +56,7 @@ func (a *Ask) Owner() backoff.Owner { return backoff.Owner{App: a.App.Handle, Ta
 func (b *Backlog) keyOf(a *App, t *placement.Task, holds bool) Key {
 	key := Key{App: a, Shape: t.Shape(), Group: t.Group(), RunLimit: t.RunLimit(), priority: t.Priority(),
 		NeverPreempts: t.NeverPreempts(), Holds: holds}
-	if holds || t.Locality() != nil || b.hasBackedOff(t) {
+	if holds || b.policy.EachTaskAlone || t.Locality() != nil || b.hasBackedOff(t) {
 		key.alone = t
 	}
 	return key

@@ -23,6 +23,7 @@ type Backlog struct {
 	waits    *waits.Waits
 	backoffs *backoff.Table
 	view     placement.View
+	policy   Policy
 
 	queues  map[*placement.Pool]*Queue
 	apps    []*App // by index
@@ -36,9 +37,16 @@ type Backlog struct {
 	byLatest *timers.Queue[*App] // by when their latest task began to wait
 }
 
+// A Policy is what the host's plug-ins mean for the backlog.
+type Policy struct {
+	Rank placement.RankFunc // may be nil
+	// EachTaskAlone says that a plug-in is told the task, so no two tasks are known to fare alike.
+	EachTaskAlone bool
+}
+
 // New returns an empty backlog, which follows a live view.
-func New(tree *rank.Tree, w *waits.Waits, backoffs *backoff.Table, v placement.View) *Backlog {
-	return &Backlog{tree: tree, waits: w, backoffs: backoffs, view: v,
+func New(tree *rank.Tree, w *waits.Waits, backoffs *backoff.Table, v placement.View, policy Policy) *Backlog {
+	return &Backlog{tree: tree, waits: w, backoffs: backoffs, view: v, policy: policy,
 		queues: map[*placement.Pool]*Queue{}, asks: map[Key]*Ask{}, byLatest: timers.New[*App]()}
 }
 

@@ -76,8 +76,14 @@ func (b *Backlog) Reload() {
 	}
 }
 
-// rerank gives an app and its queues their present shares.
+// rerank gives an app and its queues their present keys.
 func (b *Backlog) rerank(a *App) {
+	if b.policy.Rank != nil && !a.Removed {
+		a.node.Key = 0 // a reload may have left the app in a parent, beside queues that have no key
+		if a.Queue.Pool.Queue().IsLeaf() {
+			a.node.Key = b.policy.Rank(b.view, a.Handle)
+		}
+	}
 	if a.Queue.Node.Rule.ByShare {
 		a.node.Share = b.view.AppShare(a.Handle)
 	}

@@ -59,6 +59,7 @@ type Node struct {
 	// What a match reads comes first, to share a cache line.
 	Share    resources.Share
 	Arrival  Arrival
+	Key      int64 // the lowest goes first, before share or arrival
 	Priority int32 // a group's is that of its highest child, by its Rule
 	dirty    bool
 	marks    Marks
@@ -172,6 +173,9 @@ func (n *Node) depth() (depth int) {
 func compare(r *Rule, a, b *Node) int {
 	if !r.PriorityLast && a.Priority != b.Priority {
 		return cmp.Compare(b.Priority, a.Priority)
+	}
+	if a.Key != b.Key {
+		return cmp.Compare(a.Key, b.Key)
 	}
 	if r.ByShare {
 		if c := a.Share.Compare(b.Share); c != 0 {

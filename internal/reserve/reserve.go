@@ -18,12 +18,18 @@ const maxDomains = 8
 type Reserver struct {
 	set, unordered placement.Set
 	lasts          time.Duration
-	counter        seat.Counter
+	counter        *seat.Counter
 }
 
 // New returns a Reserver on the nodes of a set. Reservations that wait for runs without a limit last so long.
 func New(set placement.Set, lasts time.Duration) *Reserver {
-	return &Reserver{set: placement.Reorder(set, placement.Soonest()), unordered: placement.Reorder(set, placement.FirstFit()), lasts: lasts}
+	return (&Reserver{lasts: lasts, counter: new(seat.Counter)}).In(set)
+}
+
+// In returns a Reserver like this one on the nodes of another set. They share their counts of room, and so their goroutine.
+func (r *Reserver) In(set placement.Set) *Reserver {
+	return &Reserver{set: placement.Reorder(set, placement.Soonest()), unordered: placement.Reorder(set, placement.FirstFit()),
+		lasts: r.lasts, counter: r.counter}
 }
 
 // Possible reports whether the needs might fit an empty cluster and their own limits.
