@@ -44,6 +44,9 @@ type Config struct {
 	// a run limit, and that of a placeholder for its member, in a gang without a timeout. Zero means 1 h.
 	ReserveFor time.Duration
 
+	// TurnTimeout is how long a turn from [Scheduler.Turns] may be out, before a pass takes it back. Zero means 1 min.
+	TurnTimeout time.Duration
+
 	// ReportWaits adds Waiting decisions.
 	ReportWaits bool
 }
@@ -52,11 +55,11 @@ type Config struct {
 type settings struct {
 	config Config // as it was given, but for its pointers
 	// common is where work may go that has no set of its own, and allNodes a set that turns nothing away.
-	common                                           choice
-	allNodes                                         placement.Set
-	preemptionDelay, grace, reserveAfter, reserveFor time.Duration
-	spare                                            func(*placement.Run) bool
-	observeOnly, reportWaits                         bool
+	common                                                        choice
+	allNodes                                                      placement.Set
+	preemptionDelay, grace, reserveAfter, reserveFor, turnTimeout time.Duration
+	spare                                                         func(*placement.Run) bool
+	observeOnly, reportWaits                                      bool
 }
 
 func (c *Config) settings() (settings, error) {
@@ -65,6 +68,7 @@ func (c *Config) settings() (settings, error) {
 		grace:           *cmp.Or(c.Grace, new(30*time.Second)),
 		reserveAfter:    *cmp.Or(c.ReserveAfter, new(5*time.Minute)),
 		reserveFor:      cmp.Or(c.ReserveFor, time.Hour),
+		turnTimeout:     cmp.Or(c.TurnTimeout, time.Minute),
 		spare:           c.Spare,
 		observeOnly:     c.ObserveOnly,
 		reportWaits:     c.ReportWaits,
@@ -72,7 +76,8 @@ func (c *Config) settings() (settings, error) {
 	for _, d := range []struct {
 		name  string
 		value time.Duration
-	}{{"PreemptionDelay", s.preemptionDelay}, {"Grace", s.grace}, {"ReserveAfter", s.reserveAfter}, {"ReserveFor", s.reserveFor}} {
+	}{{"PreemptionDelay", s.preemptionDelay}, {"Grace", s.grace}, {"ReserveAfter", s.reserveAfter}, {"ReserveFor", s.reserveFor},
+		{"TurnTimeout", s.turnTimeout}} {
 		if d.value < 0 {
 			return s, &placement.InputError{What: "setting", Name: d.name, Err: fmt.Errorf("%w: %v is negative", placement.ErrInvalid, d.value)}
 		}

@@ -39,7 +39,8 @@ func OraclePass(s *Scheduler, now time.Time, options Options) []Decision {
 			s.waits.Sleep(&ask.Sleeper, nil, v.candidate)
 		}
 	}
-	return s.endPass()
+	s.endPass()
+	return s.takeDecisions()
 }
 
 func (s *Scheduler) dropCaches() {
@@ -67,7 +68,7 @@ func (s *Scheduler) dropSearches() {
 func Leftovers(s *Scheduler) string {
 	sizes := map[string]int{
 		"backlog": s.backlog.Kept(), "waits": s.waits.Kept(), "holds": s.holds.Kept(), "victims": s.victims.Len(),
-		"gangs": s.gangs.Kept(), "line": s.line.Kept(), "back-offs": s.backoffs.Len(),
+		"gangs": s.gangs.Kept(), "line": s.line.Kept(), "back-offs": s.backoffs.Len(), "turns": len(s.out) + s.loops,
 	}
 	maps.DeleteFunc(sizes, func(_ string, n int) bool { return n == 0 })
 	if len(sizes) > 0 {

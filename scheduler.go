@@ -55,6 +55,10 @@ type Scheduler struct {
 	untouched  bool      // no fact or commit has come since the last pass ended
 	current    turn      // kept for its memory
 
+	// The loops over Turns that have not ended, and their turns. To a restart or a fork, those are simply due.
+	loops int
+	out   []*Turn
+
 	// What the host is yet to hear.
 	decisions  []Decision
 	reports    waitReports
@@ -101,29 +105,41 @@ func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
 			turns++
 		}
 	}
-	return s.endPass()
+	s.endPass()
+	return s.takeDecisions()
 }
 
 // beginPass moves the clock, and applies what has come due.
 func (s *Scheduler) beginPass(now time.Time, options Options) {
 	s.stats.Passes++
 	if !s.untouched || !now.Equal(s.lastPass) {
-		if checkTime(now) == nil { // a pass cannot be refused, and such a time could not be stored
-			s.now = s.orNow(now)
-		}
-		s.followClock()
-		s.settle()
-		s.learn(s.common.set)
+		s.moveClock(now)
 	}
 	s.untouched = false // until the pass ends, which a plug-in's panic may prevent
 	if options.Set != nil {
 		s.learn(options.Set)
 	}
-	s.applyDeadlines()
-	s.waits.WakeDue(s.now)
+	s.applyWhatIsDue()
 	if options.Set != nil && s.common.customSet { // it may offer what the Scheduler's own set has turned away
 		s.waits.Happened(waits.AnyChange | waits.Loosening)
 	}
+}
+
+func (s *Scheduler) moveClock(now time.Time) {
+	if checkTime(now) == nil { // a pass cannot be refused, and such a time could not be stored
+		s.now = s.orNow(now)
+	}
+	s.followClock()
+	s.settle()
+	s.learn(s.common.set)
+}
+
+func (s *Scheduler) applyWhatIsDue() {
+	if len(s.out) > 0 {
+		s.recallTurns()
+	}
+	s.applyDeadlines()
+	s.waits.WakeDue(s.now)
 }
 
 func (s *Scheduler) learn(set placement.Set) {
@@ -143,18 +159,17 @@ func (s *Scheduler) giveTurn(ask *backlog.Ask, only placement.Set) *verdict {
 	return v
 }
 
-func (s *Scheduler) endPass() []Decision {
+func (s *Scheduler) endPass() {
 	s.untouched = true
 	if s.reportWaits {
 		for _, app := range s.reports.changed(s.now) {
 			s.decide(Decision{Kind: Waiting, App: app})
 		}
 	}
-	return s.takeDecisions()
 }
 
-// Flush returns the decisions that facts and commits have caused since the last
-// pass, and makes no others. It is for a host that stores each fact with its consequences.
+// Flush returns the decisions that facts, commits and [Scheduler.Turns] have caused since
+// the host last took any, and makes no others.
 func (s *Scheduler) Flush() []Decision {
 	s.lock()
 	defer s.mu.Unlock()
@@ -184,6 +199,7 @@ func (s *Scheduler) NextWake() (_ time.Time, ok bool) {
 		return s.now, true
 	}
 	next := timers.Earlier(s.waits.NextDue(), timers.Earlier(s.gangs.NextDue(), s.victims.NextDue()))
+	next = timers.Earlier(next, s.nextRecall())
 	return next, !next.IsZero()
 }
 
@@ -200,6 +216,10 @@ func (s *Scheduler) Snapshot() *placement.Snapshot {
 func (s *Scheduler) Commit(p placement.Proposal) error {
 	s.lock()
 	defer s.mu.Unlock()
+	return s.commit(p)
+}
+
+func (s *Scheduler) commit(p placement.Proposal) error {
 	s.untouched = false
 	err := s.ledger.Commit(p)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/gang"
+	"github.com/berth-scheduler/berth/internal/backlog"
 	"github.com/berth-scheduler/berth/internal/backoff"
 	"github.com/berth-scheduler/berth/internal/gangwatch"
 	"github.com/berth-scheduler/berth/internal/timers"
@@ -63,16 +64,19 @@ func (t *turn) gather() next {
 
 // awaitMembersThatBackOff has the turn taken again when a member is back, since it depends on who is there.
 func (t *turn) awaitMembersThatBackOff() {
-	if !t.backoffs.Has(t.app) {
-		return
+	if t.backoffs.Has(t.app) {
+		t.wait(awaitsAMember.until(t.firstMemberBack(t.ask.App)))
 	}
-	var back time.Time
-	for _, ask := range t.ask.App.Asks {
-		if b := t.backoffs.Get(backoff.Start, ask.Owner()); ask.Group != nil && b.InForce(t.now) {
+}
+
+// firstMemberBack returns when the first back-off of a gang's members ends, or the zero time.
+func (s *Scheduler) firstMemberBack(a *backlog.App) (back time.Time) {
+	for _, ask := range a.Asks {
+		if b := s.backoffs.Get(backoff.Start, ask.Owner()); ask.Group != nil && b.InForce(s.now) {
 			back = timers.Earlier(back, b.Until)
 		}
 	}
-	t.wait(awaitsAMember.until(back))
+	return back
 }
 
 // secure gives each missing place a member or a placeholder, on the gang's own holds or on free room.
@@ -161,69 +165,4 @@ func (t *turn) whyNotGathered(awaitsClock bool) waits.Wait {
 // Unequal places are found by a heuristic, and a user's set or constraint may answer for one by where the others are.
 func (t *turn) placesAreAlike() bool {
 	return t.alike && !t.customSet && !isConstrained(t.needs[0])
-}
-
-// followGang applies its gang's rules to the turn of a task. It goes on if the task may start as any other.
-func (t *turn) followGang() next {
-	state, _ := t.view.Gang(t.app)
-	phase, group := state.Clock().Phase, t.ask.Group
-	progress := state.Progress(group)
-	hasPlaceholder := progress.Held > progress.Tentative
-	minimumIsMet := state.Secured() || (state.Started() && t.gang.StartOnly)
-	switch {
-	case phase == placement.Broken:
-		t.wait(gangHasFailed.wait())
-	case group == nil || phase == placement.Lapsed:
-		return goOn
-	case hasPlaceholder && (state.Started() || state.Secured()):
-		if result := t.takePlaceholder(state.Started()); result == acted {
-			return acted
-		}
-	case minimumIsMet:
-		return goOn
-	default:
-		t.wait(awaitsItsGang.wait())
-	}
-	if t.own != nil && !t.dry { // it could not use that now, and its gang may need the room
-		return t.giveUp(placement.Cancelled)
-	}
-	return stop
-}
-
-// takePlaceholder starts as many of the ask's members as have placeholders. The room is theirs, so they need no turn each.
-func (t *turn) takePlaceholder(underWay bool) next {
-	t.choice = t.chooseForGang(t.app) // the places of the minimum are the gang's, whoever takes them
-	present := t.presentIn(t.app)
-	started := t.attempt(func(d *placement.Draft) bool {
-		if !underWay { // whether the gang may get under way depends on all its members
-			return gang.ReplaceAll(d, t.app, present, t.set) > 0
-		}
-		for member := range t.backlog.Tasks(t.ask) {
-			if replaced := gang.Replace(d, member, t.set); !replaced {
-				break
-			}
-		}
-		return d.Mark() > 0
-	})
-	if started {
-		return acted
-	}
-	t.holdOutFor(t.holdOut)
-	t.awaitMembersThatBackOff()
-	if !underWay && !gang.Complete(t.view, t.app) {
-		t.wait(placeholdersNotReady.wait())
-		return stop
-	}
-	// Once the member has waited as long as any work that reserves, its gang seeks a larger place.
-	giveUpAt := t.since.Add(min(t.reserveAfter, t.reserveFor))
-	if t.now.Before(giveUpAt) {
-		t.wait(placeholderTooSmall.until(giveUpAt))
-		return stop
-	}
-	if changed := t.tidy(func(d *placement.Draft) { gang.ReleaseOutgrown(d, t.app, present, t.set) }); changed {
-		t.holdWasOfNoUse(backoff.Owner{App: t.app})
-		return acted
-	}
-	t.wait(placeholderTooSmall.wait())
-	return stop
 }

@@ -88,6 +88,9 @@ func (b *Backlog) ask(key Key) *Ask {
 }
 
 func (b *Backlog) removeAsk(a *Ask) {
+	if a.Out() {
+		b.PutBack(a)
+	}
 	b.waits.Forget(&a.Sleeper)
 	b.tree.Remove(&a.Node)
 	app := a.App

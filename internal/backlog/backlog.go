@@ -32,6 +32,7 @@ type Backlog struct {
 	waiters slots.Paged[waiter] // by task index
 	waiting int
 	began   map[*placement.Task]time.Time // for TakeChanges; nil until its first call
+	out     []outing
 
 	touched  []*App
 	byLatest *timers.Queue[*App] // by when their latest task began to wait
@@ -161,5 +162,5 @@ func (b *Backlog) InTurnOrder(asks []*Ask) []*Ask {
 
 // Kept counts the entries of its tables, for tests of what is freed.
 func (b *Backlog) Kept() int {
-	return len(b.queues) + len(b.apps) + len(b.asks) + b.waiting + b.waiters.Len() + b.tree.Root.Len()
+	return len(b.queues) + len(b.apps) + len(b.asks) + len(b.out) + b.waiting + b.waiters.Len() + b.tree.Root.Len()
 }

@@ -84,11 +84,16 @@ func (b *Backlog) rerank(a *App) {
 			a.node.Key = b.policy.Rank(b.view, a.Handle)
 		}
 	}
+	b.reshare(a)
+}
+
+// reshare is rerank for the shares alone.
+func (b *Backlog) reshare(a *App) {
 	if a.Queue.Node.Rule.ByShare {
-		a.node.Share = b.view.AppShare(a.Handle)
+		a.node.Share = b.shareOfApp(a)
 	}
 	for q := a.Queue; q.Parent != nil; q = q.Parent {
-		q.Node.Share = b.view.PoolShare(q.Pool)
+		q.Node.Share = b.shareOfQueue(q)
 		if a.Removed { // its nearest queues may have gone too, so each is touched
 			b.tree.Touch(q.Node)
 		}
@@ -101,7 +106,7 @@ func (b *Backlog) rerank(a *App) {
 func (b *Backlog) Resized() {
 	for _, q := range b.queues {
 		if q.Parent != nil {
-			q.Node.Share = b.view.PoolShare(q.Pool)
+			q.Node.Share = b.shareOfQueue(q)
 			b.tree.Touch(q.Node)
 		}
 		if !q.Node.Rule.ByShare {
@@ -109,7 +114,7 @@ func (b *Backlog) Resized() {
 		}
 		for _, a := range q.Apps {
 			if a.node.Share.Compare(resources.Share{}) > 0 {
-				a.node.Share = b.view.AppShare(a.Handle)
+				a.node.Share = b.shareOfApp(a)
 				b.tree.Touch(&a.node)
 			}
 		}

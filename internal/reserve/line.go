@@ -116,7 +116,7 @@ func (l *Line) Settle() {
 			continue
 		}
 		delete(l.heads, leaf)
-		if first != nil && first.App.Queue == leaf {
+		if first != nil && first.App.Queue == leaf && !first.Out() {
 			l.waits.Wake(&first.Sleeper)
 		}
 	}

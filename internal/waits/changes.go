@@ -52,6 +52,9 @@ func (w *Waits) PoolsChanged(pools []*placement.Pool, change Change) {
 
 // followChanges opens the gates that what has happened concerns. If a constraint panics, all of it is done again.
 func (w *Waits) followChanges() {
+	for i := range w.out {
+		w.out[i].missed |= w.happened
+	}
 	if len(w.gates) == 0 && len(w.freed)+len(w.filled) == 0 {
 		w.happened = 0
 		return

@@ -80,6 +80,8 @@ type Sleeper struct {
 	rank.Node
 	places []place
 	timer  timers.Timer
+	// out says that its turn is with a proposer, and woken that it has been woken since.
+	out, woken bool
 }
 
 // The marks that no gate has.
@@ -106,6 +108,8 @@ type Waits struct {
 	happened      Change
 	freed, filled []*placement.Node
 
+	out []outing
+
 	alarms     *timers.Queue[*Sleeper]
 	gateAlarms *timers.Queue[*gate]
 	scratch    []place
@@ -120,7 +124,7 @@ func New(tree *rank.Tree, v placement.View) *Waits {
 // Next returns the first ask in turn order that is due for a turn, or nil.
 func (w *Waits) Next() *rank.Node {
 	if w.happened != 0 || w.stale {
-		w.catchUp()
+		w.CatchUp()
 	}
 	next := w.tree.First(&w.tree.Root, w.open, w.offers)
 	if next == nil && len(w.offering) > 0 { // whatever room is left, nobody can use it
@@ -129,7 +133,8 @@ func (w *Waits) Next() *rank.Node {
 	return next
 }
 
-func (w *Waits) catchUp() {
+// CatchUp follows what has happened, as Next does. It is for a turn that does not come straight from there.
+func (w *Waits) CatchUp() {
 	if w.lastLook.node != nil {
 		w.lastLook = look{}
 	}
@@ -167,10 +172,20 @@ func (w *Waits) Sleep(s *Sleeper, waits []Wait, flag bool) {
 }
 
 // Wake makes an ask due.
-func (w *Waits) Wake(s *Sleeper) { w.tree.SetMarks(&s.Node, s.Marks().With(awake())) }
+func (w *Waits) Wake(s *Sleeper) {
+	if s.out {
+		s.woken = true
+		return
+	}
+	w.tree.SetMarks(&s.Node, s.Marks().With(awake()))
+}
 
 // Forget drops all that is known of an ask's waits, and wakes it.
 func (w *Waits) Forget(s *Sleeper) {
+	if s.out {
+		s.woken = true
+		return
+	}
 	if len(s.places) > 0 {
 		w.move(s, nil)
 	}
@@ -218,5 +233,5 @@ func (w *Waits) NextDue() time.Time { return timers.Earlier(w.alarms.Next(), w.g
 
 // Kept counts the entries of its tables, for tests of what is freed.
 func (w *Waits) Kept() int {
-	return len(w.gates) + len(w.classes) + len(w.offering) + len(w.lists.byPool) + len(w.lists.byLabel)
+	return len(w.gates) + len(w.classes) + len(w.offering) + len(w.out) + len(w.lists.byPool) + len(w.lists.byLabel)
 }
