@@ -110,6 +110,12 @@ func TestSavedFactsOfVersion1KeepTheirMeaning(t *testing.T) {
 	assert.Contains(t, r.pass(berth.Options{}), "start serve/api cpu-1")
 }
 
+func TestSavedRulesKeepTheirMeaning(t *testing.T) {
+	r, _, _ := restoreSample(t, "testdata/formats/v1/facts-rules.json")
+	r.expect("start web/1 a1, start web/2 b1") // two nodes cannot keep the three replicas of db apart
+	assert.Equal(t, map[string]string{"team": "shop"}, r.view().App("web").Spec().Labels)
+}
+
 func TestAConstraintIsNotLostInJSON(t *testing.T) {
 	never := placement.Constraint{Key: "never", Allows: func(placement.NodeState) bool { return false }}
 	r := newRig(t, berth.Config{}, "cpu=1").submit(jobOf("a", "", 1, "cpu=1", withConstraint(never)))

@@ -69,6 +69,7 @@ func (s AppSpec) clone() AppSpec {
 			g := &gang.Groups[i]
 			f := newFilter("", g.Selector)
 			g.Selector, g.Constraints, g.Labels = f.selector(), slices.Clone(g.Constraints), maps.Clone(g.Labels)
+			g.Rules = cloneRules(g.Rules)
 		}
 		s.Gang = &gang
 	}
@@ -183,7 +184,7 @@ func (t *Task) Value() any { return t.value }
 func (t *Task) Spec() TaskSpec {
 	spec := TaskSpec{
 		ID: t.id, Demand: t.shape.demand, Selector: t.shape.Selector(), Partition: t.shape.Partition(),
-		Constraints: slices.Clone(t.shape.constraints), Priority: t.priority, RunLimit: t.runLimit,
+		Constraints: slices.Clone(t.shape.ownConstraints()), Rules: cloneRules(t.shape.rules), Priority: t.priority, RunLimit: t.runLimit,
 		Leader: t.leader, Protected: t.protected, NeverPreempts: t.neverPreempts,
 		Locality: t.locality.clone(), Labels: maps.Clone(t.labels), Value: t.value,
 	}

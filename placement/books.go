@@ -30,6 +30,7 @@ type books struct {
 	runsByID     table.IDs[RunID, Task]
 	holdsByID    table.IDs[HoldID, Hold]
 	foreignRuns  map[string]*Run
+	ruleBooks
 }
 
 type appBook struct {
@@ -58,6 +59,7 @@ func (b *books) forkBooks() books {
 	c.nameUses, c.shapeUses, c.freeShapes = slices.Clone(b.nameUses), slices.Clone(b.shapeUses), slices.Clone(b.freeShapes)
 	c.shapes, c.poolsByKey, c.foreignRuns = maps.Clone(b.shapes), maps.Clone(b.poolsByKey), maps.Clone(b.foreignRuns)
 	c.runsByID, c.holdsByID = b.runsByID.Clone(), b.holdsByID.Clone()
+	c.ruleBooks = b.forkRuleBooks()
 	return c
 }
 

@@ -130,7 +130,9 @@ func (l *Ledger) addApp(now time.Time, spec AppSpec, q *queue.Queue) (*App, erro
 	}
 	l.lastApp = max(l.lastApp, app.spec.Sequence)
 	for _, g := range app.groups {
-		g.shape = l.internShape(g.spec.shape())
+		shape := g.spec.shape()
+		shape.labels, shape.gang = g.spec.Labels, spec.ID
+		g.shape = l.internShape(shape)
 	}
 	app.slot = addRow(&l.state, &l.apps, &appRow{app: app, owner: l.writer.ID(), account: l.openAccount(q, &app.spec),
 		first: none, last: none, groups: make([]groupRow, len(app.groups))})
@@ -138,6 +140,9 @@ func (l *Ledger) addApp(now time.Time, spec AppSpec, q *queue.Queue) (*App, erro
 	l.appBooks[app.slot].tasks, l.appBooks[app.slot].edition = byID, l.edition
 	l.appsByName.ReplaceOrInsert(named{spec.ID, app.slot})
 	l.linkTasks(tasks, spec.Tasks)
+	for _, g := range app.groups {
+		l.countLabels(g.spec.Labels, 1)
+	}
 	if app.groups != nil {
 		l.noteClock(app)
 	}
@@ -206,7 +211,7 @@ func (a *App) checkTask(spec *TaskSpec, byID map[string]*Task, demandChecked boo
 	case spec.Locality != nil && (spec.Locality.NodeWait < 0 || spec.Locality.RackWait < 0):
 		return invalid("it waits a negative time for locality")
 	}
-	if demandChecked && len(spec.Constraints) == 0 {
+	if demandChecked && len(spec.Constraints)+len(spec.Rules) == 0 {
 		return nil
 	}
 	shape := spec.shape()
@@ -227,7 +232,12 @@ func (l *Ledger) linkTasks(tasks []*Task, specs []TaskSpec) {
 	for i, t := range tasks {
 		book.lastTask++
 		slot, row := l.tasks.Add(&l.writer)
-		t.shape, t.sequence, t.slot = l.internShape(specs[i].shape()), book.lastTask, int32(slot)
+		shape := specs[i].shape()
+		shape.labels = t.labels
+		if t.group != nil {
+			shape.gang = t.app.spec.ID
+		}
+		t.shape, t.sequence, t.slot = l.internShape(shape), book.lastTask, int32(slot)
 		*row = taskRow{task: t, prev: app.last, next: none}
 		if last == nil {
 			app.first = t.slot
@@ -235,6 +245,9 @@ func (l *Ledger) linkTasks(tasks []*Task, specs []TaskSpec) {
 			last.next = t.slot
 		}
 		app.last, last = t.slot, row
+	}
+	for _, t := range tasks { // only now, so that a new rule sees that nothing with these labels runs yet
+		l.countLabels(t.labels, 1)
 	}
 }
 
@@ -280,6 +293,7 @@ func (l *Ledger) removeTask(t *Task) {
 	}
 	l.tasks.Remove(&l.writer, int(t.slot))
 	l.dropShape(t.shape)
+	l.countLabels(t.labels, -1)
 }
 
 // forgetMember gives the holds that were made for a member that has gone their group's shape, at the same size.
@@ -320,6 +334,7 @@ func (l *Ledger) RemoveApp(id string) error {
 	}
 	for _, g := range app.groups {
 		l.dropShape(g.shape)
+		l.countLabels(g.spec.Labels, -1)
 	}
 	l.closeAccount(l.appRow(app).account)
 	l.appsByName.Delete(named{name: id})

@@ -59,6 +59,7 @@ func (l *Ledger) putNode(spec NodeSpec) error {
 		l.recountDevices(n)
 	}
 	l.loosened++
+	l.reviewLayouts(n)
 	l.reviewNode(n)
 	for _, r := range l.nodeRow(n).runs {
 		l.reviewDomain(r.task)
@@ -266,6 +267,7 @@ func (l *Ledger) RemoveNode(name string) error {
 	l.withdraw(gone.node)
 	l.editNode(gone.node).node = &Node{spec: NodeSpec{Name: name}, slot: gone.node.slot, life: gone.node.life,
 		absent: true, hardware: new(hardware)}
+	l.reviewLayouts(gone.node)
 	l.reviewNode(gone.node)
 	for _, r := range gone.runs {
 		l.reviewDomain(r.task)

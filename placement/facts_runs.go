@@ -156,7 +156,7 @@ func (l *Ledger) Resize(id RunID, demand resources.Vector) error {
 }
 
 func (s *Shape) resized(demand resources.Vector) shapeSpec {
-	return shapeSpec{demand, s.filter.selector(), s.filter.partition, s.constraints}
+	return shapeSpec{demand, s.filter.selector(), s.filter.partition, s.ownConstraints(), s.ruled}
 }
 
 // checkCharge checks a run that is about to be charged without a fit, on a node that may not be known yet.
@@ -220,9 +220,11 @@ func (l *Ledger) putForeign(spec ForeignSpec) error {
 	r := &Run{node: row.node, shape: shape, devices: row.adoptDevices(shape, named, 0), foreign: &spec}
 	l.countRun(r, 1)
 	l.foreignRuns[spec.ID] = r
+	l.countLabels(spec.Labels, 1)
 	l.reviewNode(r.node)
 	if old != nil {
 		l.dropShape(old.shape)
+		l.countLabels(old.labels(), -1)
 		l.reviewNode(old.node)
 	}
 	return nil
@@ -250,6 +252,7 @@ func (l *Ledger) RemoveForeign(id string) *Run {
 func (l *Ledger) dropForeign(r *Run) {
 	l.countRun(r, -1)
 	l.dropShape(r.shape)
+	l.countLabels(r.labels(), -1)
 	if delete(l.foreignRuns, r.foreign.ID); len(l.foreignRuns) == 0 { // a map never shrinks
 		l.foreignRuns = map[string]*Run{}
 	}

@@ -144,10 +144,15 @@ func (h *Hold) Deadline() time.Time { return h.deadline }
 
 // Label returns the value of one label of the task whose shape the hold has, or else of its group.
 func (h *Hold) Label(key string) (value string, ok bool) {
+	value, ok = h.labels()[key]
+	return value, ok
+}
+
+func (h *Hold) labels() map[string]string {
 	if t := cmp.Or(h.task, h.like); t != nil {
-		return t.Label(key)
+		return t.labels
 	}
-	return h.group.Label(key)
+	return h.group.spec.Labels
 }
 
 // Value returns the host's own value of the task whose shape the hold has, or else of its group.

@@ -76,11 +76,15 @@ func (r *Run) Eviction() (_ Eviction, leaving bool) {
 
 // Label returns the value of one label of the task or of the foreign run.
 func (r *Run) Label(key string) (value string, ok bool) {
-	if r.task != nil {
-		return r.task.Label(key)
-	}
-	value, ok = r.foreign.Labels[key]
+	value, ok = r.labels()[key]
 	return value, ok
+}
+
+func (r *Run) labels() map[string]string {
+	if r.task != nil {
+		return r.task.labels
+	}
+	return r.foreign.Labels
 }
 
 // Value returns the host's own value of the task or of the foreign run.

@@ -7,6 +7,7 @@ import (
 )
 
 // A Selector admits the nodes that have, for each of its label keys, one of the listed values.
+// In a [Rule] it admits runs and holds likewise.
 type Selector map[string][]string
 
 // Matches reports whether the selector admits a node.
@@ -77,10 +78,12 @@ func (f *filter) selector() Selector {
 
 func (f *filter) admits(n *Node) bool { return n.spec.Partition == f.partition && f.matchesLabels(n) }
 
-func (f *filter) matchesLabels(n *Node) bool {
+func (f *filter) matchesLabels(n *Node) bool { return f.accepts(n.spec.Labels) }
+
+func (f *filter) accepts(labels map[string]string) bool {
 	for i := range f.matches {
 		m := &f.matches[i]
-		if value, ok := n.spec.Labels[m.label]; !ok || !slices.Contains(m.values, value) {
+		if value, ok := labels[m.label]; !ok || !slices.Contains(m.values, value) {
 			return false
 		}
 	}

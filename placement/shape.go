@@ -22,13 +22,23 @@ type Shape struct {
 	key         string // equal for equal shapes
 	placeKey    int    // how much of the key says where the shape may go
 	slot        int    // in its ledger's count of uses
+	ruled
+	tallies []*tally // one for each rule, as are the last of the constraints
 }
 
 // Demand returns the resources that the shape asks for.
 func (s *Shape) Demand() resources.Vector { return s.demand }
 
-// Constraints returns the shape's constraints, which the caller must not change.
+// Constraints returns the shape's constraints, which the caller must not change. After its own comes one for each [Rule].
 func (s *Shape) Constraints() []Constraint { return s.constraints }
+
+// ownConstraints returns those of the spec.
+func (s *Shape) ownConstraints() []Constraint {
+	if own := len(s.constraints) - len(s.rules); own > 0 {
+		return s.constraints[:own:own]
+	}
+	return nil
+}
 
 // Selector returns a copy of the shape's selector.
 func (s *Shape) Selector() Selector { return s.filter.selector() }
@@ -51,7 +61,8 @@ func (s *Shape) MarshalJSON() ([]byte, error) {
 		Selector    Selector         `json:"selector,omitempty"`
 		Partition   string           `json:"partition,omitempty"`
 		Constraints []Constraint     `json:"constraints,omitempty"`
-	}{s.demand, s.Selector(), s.Partition(), s.constraints})
+		Rules       []Rule           `json:"rules,omitempty"`
+	}{s.demand, s.Selector(), s.Partition(), s.ownConstraints(), s.rules})
 }
 
 func (s *Shape) amount(column int) int64 {
@@ -69,14 +80,15 @@ type shapeSpec struct {
 	selector    Selector
 	partition   string
 	constraints []Constraint
+	ruled
 }
 
 func (t *TaskSpec) shape() shapeSpec {
-	return shapeSpec{t.Demand, t.Selector, t.Partition, t.Constraints}
+	return shapeSpec{t.Demand, t.Selector, t.Partition, t.Constraints, ruled{rules: t.Rules}}
 }
 
 func (g *GroupSpec) shape() shapeSpec {
-	return shapeSpec{g.Demand, g.Selector, g.Partition, g.Constraints}
+	return shapeSpec{g.Demand, g.Selector, g.Partition, g.Constraints, ruled{rules: g.Rules}}
 }
 
 func (s *shapeSpec) check() error {
@@ -94,12 +106,17 @@ func (s *shapeSpec) check() error {
 			return err
 		}
 	}
+	for i := range s.rules {
+		if err := s.rules[i].check(); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
 // is reports, without allocating, whether the spec surely describes shape.
 func (s *shapeSpec) is(shape *Shape) bool {
-	return s.demand.Equal(shape.demand) && s.partition == shape.filter.partition && shape.filter.is(s.selector) &&
+	return len(s.rules)+len(shape.rules) == 0 && s.demand.Equal(shape.demand) && s.partition == shape.filter.partition && shape.filter.is(s.selector) &&
 		slices.EqualFunc(s.constraints, shape.constraints, func(a, b Constraint) bool { return a.same(&b) })
 }
 
@@ -115,6 +132,7 @@ func (l *Ledger) internShape(spec shapeSpec) *Shape {
 	for _, c := range spec.constraints {
 		key = append(appendText(appendText(appendText(key, c.Key), c.Name), c.Domain), byte(c.Scope))
 	}
+	key = spec.appendKey(key)
 	placeKey := len(key)
 	for i := range spec.demand.Len() {
 		a := spec.demand.At(i)
@@ -127,6 +145,7 @@ func (l *Ledger) internShape(spec shapeSpec) *Shape {
 		for _, t := range shape.terms {
 			shape.room[t.column%index.Lanes] = max(shape.room[t.column%index.Lanes], t.amount)
 		}
+		l.bindRules(shape, spec.ruled)
 		l.shapes[shape.key] = shape
 	}
 	l.shapeUses[shape.slot]++
@@ -150,6 +169,9 @@ func (l *Ledger) dropShape(shape *Shape) {
 	}
 	delete(l.shapes, shape.key)
 	l.forget(shape.terms)
+	for _, t := range shape.tallies {
+		l.dropTally(t)
+	}
 	l.lastShape, l.freeShapes = nil, append(l.freeShapes, shape.slot)
 	if len(l.shapes) == 0 {
 		l.shapeUses, l.freeShapes = nil, nil

@@ -27,6 +27,9 @@ func (l *Ledger) Snapshot() *Snapshot {
 func (l *Ledger) shareState() state {
 	s := l.state
 	s.holds, s.nodesByName, s.appsByName, s.labels = l.holds.Clone(), l.nodesByName.Clone(), l.appsByName.Clone(), l.labels.Clone()
+	if l.talliesByLabel != nil {
+		s.talliesByLabel = l.talliesByLabel.Clone()
+	}
 	l.writer = l.writer.Fork()
 	return s
 }

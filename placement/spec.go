@@ -52,7 +52,7 @@ type AppSpec struct {
 	Value any `json:"-"`
 }
 
-// TaskSpec describes a task. Demand, Selector, Partition and Constraints make up its shape.
+// TaskSpec describes a task. Demand, Selector, Partition, Constraints and Rules make up its shape.
 type TaskSpec struct {
 	// ID is unique within the app.
 	ID          string           `json:"id"`
@@ -60,6 +60,7 @@ type TaskSpec struct {
 	Selector    Selector         `json:"selector,omitempty"`
 	Partition   string           `json:"partition,omitempty"`
 	Constraints []Constraint     `json:"constraints,omitempty"`
+	Rules       []Rule           `json:"rules,omitempty"`
 	// Group makes the task a member of that group of the app's gang. It still has its own shape, and is charged its own Demand.
 	Group    string `json:"group,omitempty"`
 	Priority int32  `json:"priority,omitempty"`
@@ -72,7 +73,7 @@ type TaskSpec struct {
 	// NeverPreempts keeps the task from evicting others.
 	NeverPreempts bool      `json:"neverPreempts,omitempty"`
 	Locality      *Locality `json:"locality,omitempty"`
-	// Labels are for constraints to read, from the task's run or hold. Unlike Value, they are stored.
+	// Labels are for rules and constraints to read, from the task's run or hold. Unlike Value, they are stored.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Since is when the task began to wait. Zero means now.
 	Since time.Time `json:"since,omitzero"`
@@ -101,8 +102,8 @@ type GangSpec struct {
 	Prefer []string `json:"prefer,omitempty"`
 }
 
-// GroupSpec describes a group of a gang. Demand, Selector, Partition and
-// Constraints make up the shape of its placeholders.
+// GroupSpec describes a group of a gang. Demand, Selector, Partition,
+// Constraints and Rules make up the shape of its placeholders.
 type GroupSpec struct {
 	Name        string           `json:"name"`
 	Min         int              `json:"min"`
@@ -110,6 +111,7 @@ type GroupSpec struct {
 	Selector    Selector         `json:"selector,omitempty"`
 	Partition   string           `json:"partition,omitempty"`
 	Constraints []Constraint     `json:"constraints,omitempty"`
+	Rules       []Rule           `json:"rules,omitempty"`
 	// Labels are those of its placeholders. A member has its own.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Value is the host's own.
@@ -124,7 +126,7 @@ type ForeignSpec struct {
 	Demand resources.Vector `json:"demand"`
 	// Devices are those it uses. If it names none, the ledger assumes some.
 	Devices []Device `json:"devices,omitempty"`
-	// Labels are for constraints to read.
+	// Labels are for rules and constraints to read.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Value is the host's own.
 	Value any `json:"-"`

@@ -105,7 +105,7 @@ func (s *TaskSpec) checkLimits() error {
 	if err := input.Text("its id", s.ID); err != nil {
 		return err
 	}
-	plain := len(s.Selector)+len(s.Constraints)+len(s.Labels) == 0 && s.Partition == "" && s.Locality == nil
+	plain := len(s.Selector)+len(s.Constraints)+len(s.Rules)+len(s.Labels) == 0 && s.Partition == "" && s.Locality == nil
 	if plain && s.Demand.Len() <= input.MaxResources { // as most are, by the million
 		return input.Time("Since", s.Since)
 	}
@@ -119,7 +119,8 @@ func (s *TaskSpec) checkLimits() error {
 
 func (s *shapeSpec) checkLimits() error {
 	err := cmp.Or(countResources(s.demand), input.Text("its partition", s.partition),
-		input.Map("selector's labels", s.selector, input.Texts), input.Count("constraints", len(s.constraints), input.MaxList))
+		input.Map("selector's labels", s.selector, input.Texts), input.Count("constraints", len(s.constraints), input.MaxList),
+		checkRuleLimits(s.rules))
 	for i := 0; err == nil && i < len(s.constraints); i++ {
 		c := &s.constraints[i]
 		err = cmp.Or(input.TextUpTo(maxConstraintKey, "a constraint's key", c.Key),

@@ -21,6 +21,8 @@ type state struct {
 	apps  table.Table[*appRow]
 	tasks table.Table[taskRow]
 	pools table.Table[*poolRow]
+	// tallies serve the rules.
+	tallies table.Table[tallyRow]
 	// written lets indexes follow the nodes.
 	written table.Stamps
 	holds   *btree.BTreeG[*Hold] // those under a limit, in the order of servedBefore
@@ -32,16 +34,18 @@ type state struct {
 	loosened uint64
 
 	// Only facts change the rest, so a draft shares it with its snapshot.
-	names       *names
-	queues      *queue.Tree
-	root        *Pool
-	capacity    sparse
-	arrivals    uint64
-	lessons     map[string]*lesson // by name. It is replaced, never changed
-	overfull    int                // nodes on which runs use more than there is
-	nodesByName *btree.BTreeG[named]
-	appsByName  *btree.BTreeG[named]
-	labels      *btree.BTreeG[labelled]
+	names          *names
+	queues         *queue.Tree
+	root           *Pool
+	capacity       sparse
+	arrivals       uint64
+	lessons        map[string]*lesson // by name. It is replaced, never changed
+	overfull       int                // nodes on which runs use more than there is
+	nodesByName    *btree.BTreeG[named]
+	appsByName     *btree.BTreeG[named]
+	labels         *btree.BTreeG[labelled]
+	layouts        table.Table[layoutRow]
+	talliesByLabel *btree.BTreeG[labelled] // nil while there are none
 }
 
 const treeDegree = 16
@@ -179,6 +183,7 @@ func (s *state) countRun(r *Run, sign int64) {
 	node := s.editNode(r.node)
 	node.charge(&unit, r.shape, r.devices, sign)
 	node.runsChanged()
+	s.tallyRun(r, sign)
 	if sign > 0 {
 		node.addRun(r, r.task != nil && uint64(r.id) == s.lastID)
 		if len(r.devices) > 0 && len(node.holds) > 0 { // a reservation of another device may now wait for it too
@@ -212,6 +217,7 @@ func (s *state) countRun(r *Run, sign int64) {
 func (s *state) countHold(h *Hold, sign int64) {
 	unit := h.unit()
 	s.loosened++
+	s.tallyHold(h, sign)
 	if h.node != nil {
 		node := s.editNode(h.node)
 		node.charge(&unit, h.shape, h.devices, sign)
@@ -269,6 +275,8 @@ func (s *state) swapRun(old, next *Run) {
 	if next.eviction == nil {
 		sign = -1
 	}
+	s.tallyRun(old, -1)
+	s.tallyRun(next, 1)
 	s.replaceRun(old, next).charge(&unit, next.shape, next.devices, sign)
 	app := s.editApp(next.task.app)
 	if g := next.task.group; g != nil {
