@@ -9,7 +9,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-scheduler/berth"
@@ -188,18 +187,21 @@ func TestAWriteMayCallTheScheduler(t *testing.T) {
 func TestConcurrentSavesTakeTurns(t *testing.T) {
 	db, r := store{}, newRig(t, berth.Config{}, "cpu=8")
 	var all sync.WaitGroup
-	for worker := range 4 {
+	var errs [4]error
+	for worker := range errs {
 		all.Go(func() {
+			note := func(err error) { errs[worker] = errors.Join(errs[worker], err) }
 			for i := range 30 {
-				assert.NoError(t, r.Submit(r.now, jobOf(fmt.Sprint(worker, "-", i), "", 2, "cpu=1")))
+				note(r.Submit(r.now, jobOf(fmt.Sprint(worker, "-", i), "", 2, "cpu=1")))
 				for _, d := range r.Schedule(r.now, berth.Options{}) {
-					assert.NoError(t, r.End(r.now, d.Run.ID(), berth.Outcome{Retry: i%3 == 0}))
+					note(r.End(r.now, d.Run.ID(), berth.Outcome{Retry: i%3 == 0}))
 				}
-				assert.NoError(t, r.Save(db.write)) // the store has no lock of its own
+				note(r.Save(db.write)) // the store has no lock of its own
 			}
 		})
 	}
 	all.Wait()
+	r.ok(errors.Join(errs[:]...))
 	r.isIn(db)
 }
 
