@@ -100,6 +100,18 @@ func TestTheSavedScenarioOfVersion1KeepsItsMeaning(t *testing.T) {
 	assert.Equal(t, "other", reloaded.Config().Children[1].Name)
 }
 
+func TestTheSavedScenarioWithRulesKeepsItsMeaning(t *testing.T) {
+	s, err := workload.Load("testdata/formats/v1/scenario-rules.yaml")
+	require.NoError(t, err)
+	var rules [][2]string
+	for _, app := range s.Apps {
+		for _, g := range app.Tasks {
+			rules = append(rules, [2]string{g.Apart, g.Spread})
+		}
+	}
+	assert.Equal(t, [][2]string{{"rack", ""}, {"", "zone"}, {"rack", "zone"}}, rules)
+}
+
 func TestSavedEventLogsCoverEveryKindAndFieldAndLoseNothing(t *testing.T) {
 	var events []engine.Event
 	var kinds []string

@@ -120,8 +120,9 @@ func (a *app) spec(tasks []berth.TaskSpec) berth.AppSpec {
 	for i := range a.groups {
 		g := &a.groups[i]
 		if spec.Tasks = g.appendSpecs(spec.Tasks); a.Gang != nil {
-			spec.Gang.Groups = append(spec.Gang.Groups,
-				berth.GroupSpec{Name: g.Name, Min: g.Min, Demand: g.Placeholder, Selector: g.selector, Partition: g.Partition})
+			places := berth.GroupSpec{Name: g.Name, Min: g.Min, Demand: g.Placeholder, Selector: g.selector, Partition: g.Partition}
+			places.Rules, places.Labels = g.rules()
+			spec.Gang.Groups = append(spec.Gang.Groups, places)
 		}
 	}
 	return spec
@@ -130,6 +131,7 @@ func (a *app) spec(tasks []berth.TaskSpec) berth.AppSpec {
 func (g *group) appendSpecs(specs []berth.TaskSpec) []berth.TaskSpec {
 	spec := berth.TaskSpec{Demand: g.Resources, Selector: g.selector, Partition: g.Partition, RunLimit: bound(g.Limit),
 		Leader: g.Leader, Protected: g.Protected, NeverPreempts: g.NeverPreempts}
+	spec.Rules, spec.Labels = g.rules()
 	if g.app.Gang != nil {
 		spec.Group = g.Name
 	}

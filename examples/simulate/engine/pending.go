@@ -59,6 +59,9 @@ func (a *app) likeness() string {
 	for _, g := range a.Tasks {
 		g.Runs = 0
 		fmt.Fprint(&b, g)
+		if g.HasRules() { // an explanation quotes a rule, which names its app
+			b.WriteString(a.Name)
+		}
 	}
 	return b.String()
 }

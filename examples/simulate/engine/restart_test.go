@@ -85,13 +85,16 @@ func randomScenario(random *rand.Rand) string {
 queues:
   - &a {name: a, resources: {guaranteed: {cpu: 6}}, properties: {preemption.inqueue: enabled}}
   - {name: b, resources: {guaranteed: {cpu: 2}, max: {cpu: 10}}}
-nodes: [{name: n, count: 2, resources: {cpu: 4, gpu: 2}}, {name: m, count: 2, resources: {cpu: 4, gpu: 2}}]
+nodes:
+  - {name: n, count: 2, resources: {cpu: 4, gpu: 2}, labels: {rack: n}}
+  - {name: m, count: 2, resources: {cpu: 4, gpu: 2}, labels: {rack: m}}
 events: [{at: %ds, removeNode: n-1}, {at: %ds, queues: [*a]}]
 apps:
 `, pick("pack", "first-fit", "least-waste"), pick("0s", "15s"), pick("0s", "1m"), pick("1m", "1h"), 1+random.IntN(300), 60+random.IntN(300))
 	tasks := func(name, at string) string {
-		return fmt.Sprintf("{name: %s, count: %d, resources: {cpu: %d, gpu: %s}, %s %s runs: %ds}",
-			name, 1+random.IntN(2), 1+random.IntN(3), pick("0", "0.3", "0.5", "1"), at, pick("", "limit: 3m,"), 10+random.IntN(300))
+		return fmt.Sprintf("{name: %s, count: %d, resources: {cpu: %d, gpu: %s}, %s %s %s runs: %ds}",
+			name, 1+random.IntN(2), 1+random.IntN(3), pick("0", "0.3", "0.5", "1"), at, pick("", "limit: 3m,"),
+			pick("", "", "apart: rack,", "spread: rack,"), 10+random.IntN(300))
 	}
 	for i := range 8 {
 		fmt.Fprintf(&text, "  - {name: app%d, queue: root.%s, at: %ds, priority: %d, refuse: %t, %s\n", i, pick("a", "b"),

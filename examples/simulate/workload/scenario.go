@@ -104,12 +104,18 @@ type TaskGroup struct {
 
 	Selector  map[string]string
 	Partition string
+	// Apart and Spread are keys of node labels, or empty. No two of the tasks share
+	// a value of Apart, and their counts for the values of Spread stay within one.
+	Apart, Spread string
 
 	Leader, Protected, NeverPreempts bool
 }
 
 // Lasts returns how long an undisturbed run takes, which may be Forever.
 func (g TaskGroup) Lasts() time.Duration { return min(g.Runs, g.Limit) }
+
+// HasRules reports whether the tasks are kept apart or spread.
+func (g TaskGroup) HasRules() bool { return g.Apart != "" || g.Spread != "" }
 
 // EventKind says what an [Event] does.
 type EventKind uint8

@@ -22,7 +22,7 @@ func ReadScenario(name string, r io.Reader) (*Scenario, error) {
 	if err != nil {
 		return nil, fromYAML(err)
 	}
-	reader := scenarioReader{resourceNames: map[string]bool{}}
+	reader := scenarioReader{resourceNames: map[string]bool{}, nodeLabels: map[string]bool{}}
 	reader.read(top)
 	if err := top.Err(); err != nil {
 		return nil, fromYAML(err)
@@ -54,6 +54,9 @@ type scenarioReader struct {
 	nodeCount, appCount, taskCount, queueEventCount int
 	resourceNames                                   map[string]bool // of nodes and tasks
 	speller                                         yamlin.Speller  // of those names, for the queues
+
+	nodeLabels    map[string]bool // their keys
+	missingLabels []string        // keys that a rule names and no node has
 }
 
 // copies is an entry's name and count.
@@ -140,6 +143,9 @@ func (r *scenarioReader) readNode(v yamlin.Value) {
 	} else if gpus != resources.Whole("gpu", gpus.Whole()) {
 		f.Get("resources").Failf("a node has whole GPUs, not %v", gpus)
 	}
+	for key := range entry.Labels {
+		r.nodeLabels[key] = true
+	}
 	r.nodes = append(r.nodes, entry)
 }
 
@@ -204,7 +210,7 @@ func readGang(v yamlin.Value) *Gang {
 
 func (r *scenarioReader) readTaskGroup(v yamlin.Value, inGang bool) TaskGroup {
 	f := v.Fields("name", "count", "at", "resources", "runs", "limit", "min", "placeholder",
-		"selector", "partition", "leader", "protected", "neverPreempts")
+		"selector", "partition", "apart", "spread", "leader", "protected", "neverPreempts")
 	g := TaskGroup{
 		Name:          textOr(f.Get("name"), defaultGroup),
 		Count:         countOr(f.Optional("count"), 1),
@@ -214,6 +220,8 @@ func (r *scenarioReader) readTaskGroup(v yamlin.Value, inGang bool) TaskGroup {
 		Limit:         durationOr(f.Get("limit"), Forever),
 		Selector:      f.Get("selector").TextMap(),
 		Partition:     f.Get("partition").Text(),
+		Apart:         r.readRule(f.Optional("apart")),
+		Spread:        r.readRule(f.Optional("spread")),
 		Leader:        f.Get("leader").Bool(),
 		Protected:     f.Optional("protected").Bool(),
 		NeverPreempts: f.Get("neverPreempts").Bool(),

@@ -141,6 +141,22 @@ events:
 	assert.ElementsMatch(t, []string{"2 every", "4 removeNode", "5 preemption.policy"}, got)
 }
 
+func TestARuleWarnsOnceOfALabelThatNoNodeHas(t *testing.T) {
+	s := mustRead(t, workload.ReadScenario, `apps:
+  - {name: a, tasks: [{resources: {}, apart: zone, spread: zone}]}
+  - {name: b, tasks: [{resources: {}, apart: zoen}]}
+  - {name: c, tasks: [{resources: {}, apart: zoen, spread: building}]}
+nodes: [{name: n, resources: {}}, {name: late, at: 1h, resources: {}, labels: {zone: a}}]`)
+	var got []string
+	for _, w := range s.Warnings {
+		got = append(got, fmt.Sprint(w.Line, " ", w.Key, " ", w.Message))
+	}
+	assert.Equal(t, []string{
+		`3 apart has no effect: no node has the label "zoen"; did you mean "zone"?`,
+		`4 spread keeps its tasks from starting: no node has the label "building"`,
+	}, got)
+}
+
 func TestScenarioFaults(t *testing.T) {
 	app := func(keys string) string { return "apps:\n- {name: a, tasks: [], " + keys + "}" }
 	task := func(keys string) string { return "apps:\n- name: a\n  tasks:\n  - {resources: {}, " + keys + "}" }
@@ -182,6 +198,14 @@ func TestScenarioFaults(t *testing.T) {
 		{"apps:\n- name: a", 2, "tasks: a value is required"},
 		{task("min: 1"), 4, "min: is only for a gang"},
 		{task("placeholder: {cpu: 1}"), 4, "placeholder: is only for a gang"},
+		{task("apart: "), 4, "apart: a value is required"},
+		{task("spread: ''"), 4, "spread: a value is required"},
+		{task("apart: [rack, zone]"), 4, `apart: want the key of one node label, such as "zone"`},
+		{task("spread: {zone: 2}"), 4, "spread: want the key of one node label"},
+		{task("apart: true"), 4, `such as "zone", not "true"`},
+		{task("spread: 'rack, zone'"), 4, `not "rack, zone"`},
+		{task("spread: zone=a"), 4, `not "zone=a"`},
+		{task("apart: " + strings.Repeat("x", 257)), 4, "more than 256 bytes"},
 		{task("name: a/b"), 4, "has a slash"},
 		{task("name: ''"), 4, "name: a value is required"},
 		{task("count: 1") + "\n  - {resources: {}}", 5, `already has tasks named "task", on line 4`},
