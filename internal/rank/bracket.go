@@ -1,5 +1,10 @@
 package rank
 
+import (
+	"math"
+	"slices"
+)
+
 // A bracket is a tournament among the children of a node.
 type bracket struct {
 	// matches is a binary tree in an array: the final is 1, and player i is len/2 + i.
@@ -29,7 +34,7 @@ func (b *bracket) isPlayer(i int) bool { return i >= len(b.matches)/2 }
 
 func entry(n *Node) match {
 	if n == nil || n.first == nil {
-		return match{}
+		return match{priority: math.MinInt32}
 	}
 	return match{n, n.marks, n.Priority}
 }
@@ -58,45 +63,59 @@ func (b *bracket) remove(n *Node, rule *Rule) {
 }
 
 func (b *bracket) resize(size int, rule *Rule) {
-	b.matches, b.leasts = make([]match, 2*size), nil
+	b.matches, b.leasts = slices.Repeat([]match{entry(nil)}, 2*size), nil
 	for slot, n := range b.players {
 		b.matches[size+slot] = entry(n)
 	}
 	for i := size - 1; i > 0; i-- {
-		b.matches[i] = b.matches[2*i]
-		b.matches[i].play(&b.matches[2*i+1], rule)
+		winner, rival := b.matches[2*i].winner, b.matches[2*i+1].winner
+		if rival != nil && (winner == nil || compare(rule, winner, rival) > 0) {
+			winner = rival
+		}
+		b.matches[i].winner = winner
+		b.sumUp(i)
 	}
 	b.final = b.matches[1]
 }
 
 // replay plays the matches of the player in a slot again. It is nil if the slot is now empty.
 func (b *bracket) replay(slot int, player *Node, rule *Rule) {
-	m := entry(player)
-	if matches := b.matches; len(matches) > 0 {
-		for i := len(matches)/2 + slot; i > 1; i /= 2 {
-			matches[i] = m
-			m.play(&matches[i^1], rule)
-		}
-		matches[1] = m
+	next := entry(player)
+	if len(b.matches) == 0 {
+		b.final = next
+		return
 	}
-	b.final = m
-	if b.leasts != nil {
-		for i := (len(b.leasts) + slot) / 2; i > 0; i /= 2 {
-			b.leasts[i] = b.leasts[i][:0]
-		}
+	own := len(b.matches)/2 + slot
+	sumsDiffer := b.matches[own].marks != next.marks || b.matches[own].priority != next.priority
+	b.matches[own] = next
+	for i := own / 2; sumsDiffer && i > 0; i /= 2 {
+		b.sumUp(i)
+	}
+	b.findWinners(own, rule)
+	b.final = b.matches[1]
+	for i := own / 2; b.leasts != nil && i > 0; i /= 2 {
+		b.leasts[i] = b.leasts[i][:0]
 	}
 }
 
-// play makes m the result of its match with a rival.
-func (m *match) play(rival *match, rule *Rule) {
-	switch {
-	case rival.winner == nil:
-	case m.winner == nil:
-		*m = *rival
-	default:
-		m.marks, m.priority = m.marks.With(rival.marks), max(m.priority, rival.priority)
-		if compare(rule, m.winner, rival.winner) > 0 {
-			m.winner = rival.winner
+// sumUp gives a match the marks and the priority of the two beneath it.
+func (b *bracket) sumUp(i int) {
+	m, left, right := &b.matches[i], &b.matches[2*i], &b.matches[2*i+1]
+	m.marks, m.priority = left.marks.With(right.marks), max(left.priority, right.priority)
+}
+
+// findWinners decides the matches above a player's own.
+func (b *bracket) findWinners(own int, rule *Rule) {
+	player := b.matches[own].winner
+	winner := player
+	for i := uint(own); i > 1; i /= 2 {
+		if rival := b.matches[i^1].winner; rival != nil && (winner == nil || compare(rule, winner, rival) > 0) {
+			winner = rival
 		}
+		above := &b.matches[i/2]
+		if winner == above.winner && winner != player { // the player loses here as it did before, so the rest stands
+			return
+		}
+		above.winner = winner
 	}
 }
