@@ -203,7 +203,7 @@ func (d *Draft) startInto(t *Task, n *Node, h *Hold) error {
 		v = s.gangAndTotal(app, t.group, t.shape, node.row)
 	}
 	if v.cause != 0 {
-		return conflict(s.misfit(v), nil, t, n)
+		return conflict(s.misfitOf(t.shape, v), nil, t, n)
 	}
 	done = true
 	lastID := s.lastID

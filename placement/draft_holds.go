@@ -80,7 +80,7 @@ func (d *Draft) hold(h, replaces *Hold) (*Hold, error) {
 		v = s.gangAndTotal(app, h.member(), h.shape, s.nodeRow(h.node))
 	}
 	if v.cause != 0 {
-		return nil, conflict(s.misfit(v), h.app, h.task, h.node)
+		return nil, conflict(s.misfitOf(h.shape, v), h.app, h.task, h.node)
 	}
 	done = true
 	d.journal = append(d.journal, Change{Kind: HoldMade, App: h.app, Hold: h, oldHold: old, oldLastID: s.lastID})

@@ -19,8 +19,8 @@ func (s *Snapshot) Except(other *Snapshot) (Facts, []*Task) {
 		theirs = &other.s
 	}
 	e := excess{Facts: Facts{Version: factsVersion, LastID: ours.lastID, Arrivals: ours.arrivals}}
-	table.Diff(&ours.nodes, &theirs.nodes, e.addNode)
-	table.Diff(&ours.apps, &theirs.apps, e.addApp)
+	ours.nodes.Diff(&theirs.nodes, e.addNode)
+	ours.apps.Diff(&theirs.apps, e.addApp)
 	table.Diff(&ours.tasks, &theirs.tasks, e.addTask)
 	for name, lesson := range ours.lessons {
 		if theirs.lessons[name] != lesson {

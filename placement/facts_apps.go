@@ -134,7 +134,7 @@ func (l *Ledger) addApp(now time.Time, spec AppSpec, q *queue.Queue) (*App, erro
 		shape.labels, shape.gang = g.spec.Labels, spec.ID
 		g.shape = l.internShape(shape)
 	}
-	app.slot = addRow(&l.state, &l.apps, &appRow{app: app, owner: l.writer.ID(), account: l.openAccount(q, &app.spec),
+	app.slot = l.apps.Add(&l.writer, &appRow{app: app, owner: l.writer.ID(), account: l.openAccount(q, &app.spec),
 		first: none, last: none, groups: make([]groupRow, len(app.groups))})
 	l.appBooks = slots.Extend(l.appBooks, app.slot)
 	l.appBooks[app.slot].tasks, l.appBooks[app.slot].edition = byID, l.edition

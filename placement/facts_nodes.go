@@ -148,13 +148,13 @@ func (n *Node) hasDevices(shape *Shape, devices []Device) bool {
 
 // addAbsentNode makes a row for a name that is not yet known as a node.
 func (l *Ledger) addAbsentNode(name string) *nodeRow {
-	slot, row := l.nodes.Add(&l.writer)
-	return l.enterAbsentNode(name, slot, row)
+	return l.enterAbsentNode(name, l.nodes.Add(&l.writer, nil))
 }
 
-func (l *Ledger) enterAbsentNode(name string, slot int, row **nodeRow) *nodeRow {
+// enterAbsentNode fills a slot that has been taken for it.
+func (l *Ledger) enterAbsentNode(name string, slot int) *nodeRow {
 	n := &Node{spec: NodeSpec{Name: name}, slot: slot, life: new(life), absent: true, hardware: new(hardware)}
-	*row = &nodeRow{node: n, owner: l.writer.ID()}
+	l.nodes.Replace(&l.writer, slot, &nodeRow{node: n, owner: l.writer.ID()})
 	l.nodesByName.ReplaceOrInsert(named{name, n.slot})
 	return l.editNode(n)
 }

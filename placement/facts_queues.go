@@ -53,7 +53,7 @@ func (l *Ledger) SetQueues(tree *queue.Tree) error {
 
 // openQueues makes an empty pool for each configured queue, and no others.
 func (l *Ledger) openQueues(tree *queue.Tree) {
-	l.queues, l.pools, l.poolsByKey, l.poolBooks = tree, table.Table[*poolRow]{}, map[poolKey]*Pool{}, nil
+	l.queues, l.pools, l.poolsByKey, l.poolBooks = tree, table.Rows[poolRow]{}, map[poolKey]*Pool{}, nil
 	for q := range tree.All() {
 		pool := l.queuePool(q)
 		l.poolBooks[pool.slot].uses++

@@ -165,7 +165,7 @@ func (l *Ledger) checkCharge(shape *Shape, node *nodeRow) error {
 	all := l.pools.Get(l.root.slot).loads
 	for _, t := range shape.terms {
 		withinNode := node != nil && t.amount <= node.node.capacity.at(t.column)
-		if !withinNode && t.amount > math.MaxInt64/2-all.taken(t.column, 0) {
+		if !withinNode && t.amount > math.MaxInt64/2-all.at(t.column).taken(0) {
 			return l.overflowIn(t.column)
 		}
 	}

@@ -7,12 +7,12 @@ import (
 )
 
 // A verdict is a Misfit before its names are looked up. The zero value means that it fits.
+// With no more than four fields, it stays in registers.
 type verdict struct {
 	cause  Cause
-	column int
+	column int // or for ConstraintUnmet, which of the shape's constraints
 	short  int64
 	pool   *Pool
-	rule   *Constraint
 }
 
 func (s *state) misfit(v verdict) Misfit {
@@ -20,8 +20,15 @@ func (s *state) misfit(v verdict) Misfit {
 	if v.short > 0 {
 		m.Short = s.names.amount(v.column, v.short)
 	}
-	if v.rule != nil {
-		m.Detail = cmp.Or(v.rule.Name, v.rule.Key)
+	return m
+}
+
+// misfitOf is misfit for a verdict that may be about a shape's constraint.
+func (s *state) misfitOf(shape *Shape, v verdict) Misfit {
+	m := s.misfit(v)
+	if v.cause == ConstraintUnmet {
+		rule := &shape.constraints[v.column]
+		m.Detail = cmp.Or(rule.Name, rule.Key)
 	}
 	return m
 }
@@ -39,10 +46,14 @@ func (n NodeState) fit(shape *Shape, own *Hold) verdict {
 	if cause := shape.belongs(n.row.node); cause != 0 {
 		return verdict{cause: cause}
 	}
-	if v := n.row.room(shape, n.view.assume, own); v.cause != 0 {
-		return v
+	v := n.row.lacks(shape, n.view.assume, own)
+	if v.cause == 0 {
+		return n.allowed(shape)
 	}
-	return n.allowed(shape)
+	if len(n.row.holds) > 0 && n.row.lacks(shape, n.view.assume|NoHolds, own).cause == 0 {
+		v.cause = HeldForOthers
+	}
+	return v
 }
 
 // belongs checks what does not depend on load.
@@ -61,15 +72,7 @@ func (s *Shape) belongs(n *Node) Cause {
 	return 0
 }
 
-// room checks resources and devices.
-func (r *nodeRow) room(shape *Shape, a Assumption, own *Hold) verdict {
-	v := r.lacks(shape, a, own)
-	if v.cause != 0 && len(r.holds) > 0 && r.lacks(shape, a|NoHolds, own).cause == 0 {
-		v.cause = HeldForOthers
-	}
-	return v
-}
-
+// lacks checks resources and devices.
 func (r *nodeRow) lacks(shape *Shape, a Assumption, own *Hold) verdict {
 	for _, t := range shape.terms {
 		if free := r.free(t.column, a); free < t.amount && !own.covers(t) {
@@ -90,8 +93,8 @@ func (r *nodeRow) lacks(shape *Shape, a Assumption, own *Hold) verdict {
 // allowed asks the constraints.
 func (n NodeState) allowed(shape *Shape) verdict {
 	for i := range shape.constraints {
-		if c := &shape.constraints[i]; !c.Allows(n) {
-			return verdict{cause: ConstraintUnmet, rule: c}
+		if !shape.constraints[i].Allows(n) {
+			return verdict{cause: ConstraintUnmet, column: i}
 		}
 	}
 	return verdict{}
@@ -118,7 +121,7 @@ func (s *state) poolQuota(p *Pool, app *appRow, terms []term, a Assumption, own 
 			if t.column != limit.column || own.covers(t) {
 				continue
 			}
-			if room := admit.Room(limit.amount, row.loads.taken(t.column, a)); room < t.amount {
+			if room := admit.Room(limit.amount, row.loads.at(t.column).taken(a)); room < t.amount {
 				return verdict{cause: OverLimit, pool: p, column: t.column, short: t.amount - room}
 			}
 		}

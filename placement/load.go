@@ -79,20 +79,28 @@ func (ls loads) search(column int) (i int, found bool) {
 	return slices.BinarySearchFunc(ls, column, func(l columnLoad, column int) int { return l.column - column })
 }
 
-func (ls loads) taken(column int, a Assumption) int64 {
-	if ls.inPlace(column) {
-		return ls[column].taken(a)
+// noLoad is only ever read.
+var noLoad load
+
+// at returns the load of a column, for reading. It looks as [sparse.at] does.
+func (ls loads) at(column int) *load {
+	for i := min(column, len(ls)-1); len(ls) > 0; i = len(ls) / 2 {
+		switch {
+		case ls[i].column == column:
+			return &ls[i].load
+		case ls[i].column < column:
+			ls = ls[i+1:]
+		default:
+			ls = ls[:i]
+		}
 	}
-	if i, found := ls.search(column); found {
-		return ls[i].taken(a)
-	}
-	return 0
+	return &noLoad
 }
 
 // wouldPass returns the first column, or -1, in which charging the shape would take the sum above a bound.
 func (ls loads) wouldPass(bound int64, shape *Shape) int {
 	for _, t := range shape.terms {
-		if t.amount > bound-ls.taken(t.column, 0) {
+		if t.amount > bound-ls.at(t.column).taken(0) {
 			return t.column
 		}
 	}

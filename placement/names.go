@@ -102,16 +102,18 @@ func (l *Ledger) editNames(shared *names) *names {
 // A sparse vector holds the raw amounts that are not zero, sorted by column. It is immutable.
 type sparse []term
 
+// at is a binary search that begins at the index that equals the column: no entry can stand later, and most stand there.
+// It is written out so that the compiler inlines it.
 func (s sparse) at(column int) int64 {
-	if column < len(s) && s[column].column == column { // as is usual, it has every column before this one
-		return s[column].amount
-	}
-	return s.search(column)
-}
-
-func (s sparse) search(column int) int64 {
-	if i, found := slices.BinarySearchFunc(s, column, byColumn); found {
-		return s[i].amount
+	for i := min(column, len(s)-1); len(s) > 0; i = len(s) / 2 {
+		switch {
+		case s[i].column == column:
+			return s[i].amount
+		case s[i].column < column:
+			s = s[i+1:]
+		default:
+			s = s[:i]
+		}
 	}
 	return 0
 }

@@ -100,7 +100,7 @@ func (r *nodeRow) addRun(run *Run, newest bool) {
 }
 
 func (r *nodeRow) free(column int, a Assumption) int64 {
-	return r.node.capacity.at(column) - r.loads.taken(column, a)
+	return r.node.capacity.at(column) - r.loads.at(column).taken(a)
 }
 
 // largest returns the most of a resource that one task could have.

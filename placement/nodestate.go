@@ -97,7 +97,9 @@ func (n NodeState) Holds() iter.Seq[*Hold] {
 }
 
 // Fit says whether the shape fits the node, limits aside.
-func (n NodeState) Fit(shape *Shape) Misfit { return n.view.state().misfit(n.fit(shape, nil)) }
+func (n NodeState) Fit(shape *Shape) Misfit {
+	return n.view.state().misfitOf(shape, n.fit(shape, nil))
+}
 
 // Fits is Fit without the [Misfit].
 func (n NodeState) Fits(shape *Shape) bool { return n.fit(shape, nil).cause == 0 }

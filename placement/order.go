@@ -78,7 +78,7 @@ func (n NodeState) fullness(weights map[string]uint16) int64 {
 		if len(weights) > 0 {
 			weight = uint64(weights[n.view.s.names.list[t.column]])
 		}
-		taken := uint64(min(n.row.loads.taken(t.column, n.view.assume), t.amount))
+		taken := uint64(min(n.row.loads.at(t.column).taken(n.view.assume), t.amount))
 		part, _ := bits.Div64(taken>>(64-fullnessBits), taken<<fullnessBits, uint64(t.amount))
 		sum, total = sum+weight*part, total+weight
 	}

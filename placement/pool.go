@@ -105,7 +105,7 @@ func (l *Ledger) pool(q *queue.Queue, quota queue.Quota) *Pool {
 			}
 		}
 	}
-	p.slot = addRow(&l.state, &l.pools, &poolRow{pool: p, owner: l.writer.ID()})
+	p.slot = l.pools.Add(&l.writer, &poolRow{pool: p, owner: l.writer.ID()})
 	l.poolsByKey[key], l.poolBooks = p, slots.Extend(l.poolBooks, p.slot)
 	return p
 }

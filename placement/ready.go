@@ -59,7 +59,7 @@ func (s *state) awaitsQuota(h *Hold, a Assumption) verdict {
 
 // quotaShort returns how much must end under one limit before the hold is ready, if that is positive.
 func (s *state) quotaShort(h *Hold, p *Pool, limit term, a Assumption) int64 {
-	short := s.pools.Get(p.slot).loads.taken(limit.column, a) - limit.amount
+	short := s.pools.Get(p.slot).loads.at(limit.column).taken(a) - limit.amount
 	if short <= 0 || h.shape.amount(limit.column) == 0 {
 		return 0
 	}

@@ -85,7 +85,8 @@ func (l *Ledger) restoreIndexes(facts *Facts) {
 	for _, name := range slices.Sorted(maps.Keys(named)) {
 		slot, known := facts.NodeIndexes[name]
 		if known && slot >= 0 && slot < maxNodeIndex && l.nodes.Get(slot) == nil {
-			l.enterAbsentNode(name, slot, l.nodes.Insert(&l.writer, slot))
+			l.nodes.Insert(&l.writer, slot, nil)
+			l.enterAbsentNode(name, slot)
 		}
 	}
 }

@@ -26,6 +26,7 @@ func (l *Ledger) Snapshot() *Snapshot {
 // shareState returns a version of the state that the ledger's later writes leave alone.
 func (l *Ledger) shareState() state {
 	s := l.state
+	s.nodes, s.apps, s.pools = l.nodes.Share(), l.apps.Share(), l.pools.Share()
 	s.holds, s.nodesByName, s.appsByName, s.labels = l.holds.Clone(), l.nodesByName.Clone(), l.appsByName.Clone(), l.labels.Clone()
 	if l.talliesByLabel != nil {
 		s.talliesByLabel = l.talliesByLabel.Clone()
@@ -43,6 +44,7 @@ func (l *Ledger) Fork(observe func(Change)) *Ledger {
 	fork.opened.Do(func() {
 		fork.state, fork.books, fork.observe = l.shareState(), l.forkBooks(), observe
 		fork.origin, fork.writer, fork.live.s = new(life), l.writer.Fork(), &fork.state
+		fork.nodes, fork.apps, fork.pools = l.nodes.Fork(), l.apps.Fork(), l.pools.Fork()
 	})
 	return fork
 }

@@ -17,10 +17,10 @@ type state struct {
 	origin *life // of the ledger
 	writer table.Writer
 
-	nodes table.Table[*nodeRow]
-	apps  table.Table[*appRow]
+	nodes table.Rows[nodeRow]
+	apps  table.Rows[appRow]
 	tasks table.Table[taskRow]
-	pools table.Table[*poolRow]
+	pools table.Rows[poolRow]
 	// tallies serve the rules.
 	tallies table.Table[tallyRow]
 	// written lets indexes follow the nodes.
@@ -145,7 +145,7 @@ func (s *state) editNode(n *Node) *nodeRow {
 	row := s.nodes.Get(n.slot)
 	if row.owner != s.writer.ID() {
 		row = row.copy(s.writer.ID())
-		*s.nodes.Edit(&s.writer, n.slot) = row
+		s.nodes.Replace(&s.writer, n.slot, row)
 	}
 	return row
 }
@@ -154,7 +154,7 @@ func (s *state) editApp(a *App) *appRow {
 	row := s.apps.Get(a.slot)
 	if row.owner != s.writer.ID() {
 		row = row.copy(s.writer.ID())
-		*s.apps.Edit(&s.writer, a.slot) = row
+		s.apps.Replace(&s.writer, a.slot, row)
 	}
 	return row
 }
@@ -163,7 +163,7 @@ func (s *state) editPool(p *Pool) *poolRow {
 	row := s.pools.Get(p.slot)
 	if row.owner != s.writer.ID() {
 		row = &poolRow{pool: p, owner: s.writer.ID(), loads: slices.Clone(row.loads), apps: row.apps}
-		*s.pools.Edit(&s.writer, p.slot) = row
+		s.pools.Replace(&s.writer, p.slot, row)
 	}
 	return row
 }

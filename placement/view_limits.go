@@ -66,7 +66,7 @@ func (v View) MightFit(needs []Need) bool {
 		return true
 	}
 	for _, t := range total(needs) {
-		if t.amount > v.state().capacity.at(t.column)-all.taken(t.column, v.assume|NoHolds) {
+		if t.amount > v.state().capacity.at(t.column)-all.at(t.column).taken(v.assume|NoHolds) {
 			return false
 		}
 	}

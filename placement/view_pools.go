@@ -66,7 +66,7 @@ func (v View) Active(app *App) bool {
 // Taken returns how much of a resource a pool uses and holds.
 func (v View) Taken(p *Pool, resource string) resources.Amount {
 	if column, known := v.state().names.column(resource); known {
-		return v.state().names.amount(column, v.poolLoads(p).taken(column, v.assume))
+		return v.state().names.amount(column, v.poolLoads(p).at(column).taken(v.assume))
 	}
 	return resources.Whole(resource, 0)
 }

@@ -28,7 +28,7 @@ func (v View) shareWith(ls loads, measure *Pool, more resources.Vector) resource
 		if !known {
 			continue
 		}
-		taken := ls.taken(column, v.assume)
+		taken := ls.at(column).taken(v.assume)
 		raised := [...]columnLoad{{column, load{used: taken + min(units.Raw(a), math.MaxInt64-taken)}}}
 		if share := v.Assume(0).share(raised[:], measure); share.Compare(dominant) > 0 {
 			dominant = share

@@ -27,7 +27,7 @@ var floors = map[string]int{
 	"internal/sampletest":      0,
 	"internal/timers":          0,
 	"placement/internal/index": 0,
-	"placement/internal/table": 0,
+	"placement/internal/table": 1,
 	"internal/rank":            1,
 	"internal/units":           1,
 	"internal/yamlin":          1,

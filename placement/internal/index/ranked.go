@@ -272,12 +272,17 @@ func (r *Ranked) split(parent *page, i int) {
 	}
 }
 
+// childFor returns the last child whose bound is not after k. Nodes mostly leave at one end of the order and come back at the other.
 func (p *page) childFor(k key) int {
-	i := 1
-	for i < p.len && !k.before(p.keys[i]) {
+	last := p.len - 1
+	if last == 0 || !k.before(p.keys[last]) {
+		return last
+	}
+	i := 0
+	for !k.before(p.keys[i+1]) {
 		i++
 	}
-	return i - 1
+	return i
 }
 
 // open makes a gap at i.

@@ -14,7 +14,7 @@ type stampChunk struct {
 	// latest is the last write beneath the chunk, which went to entry last and
 	// followed previous. Equal stamps mean equal contents, in any two versions.
 	latest, previous uint64
-	last             int
+	last             uint
 	stamps           [width]uint64 // 0 where nothing was written
 	children         [width]*stampChunk
 }
@@ -36,7 +36,7 @@ func (s *Stamps) Touch(w *Writer, slot int) {
 			c.owner, *link = w.id, c
 		}
 		i := digit(slot, level)
-		c.latest, c.previous, c.last, c.stamps[i] = stamp, c.latest, i, stamp
+		c.latest, c.previous, c.last, c.stamps[i] = stamp, c.latest, uint(i), stamp
 		link = &c.children[i]
 	}
 }
@@ -84,16 +84,22 @@ func (s *Stamps) Diff(c *Cursor, changed func(slot int)) {
 
 // diff compares a chunk, which may be nil, with the one that had the stamp was.
 func (c *Cursor) diff(chunk *stampChunk, was uint64, level, position int, changed func(int)) {
-	for len(c.seen[level]) <= position {
-		c.seen[level] = append(c.seen[level], [width]uint64{})
+	// While just one write has come since, as is usual, there is one path to follow.
+	for ; chunk != nil && chunk.previous == was; level-- {
+		i := chunk.last % width
+		seen := &c.at(level, position)[i]
+		was, *seen = *seen, chunk.stamps[i]
+		chunk, position = chunk.children[i], position<<shift|int(i)
+		if level == 0 {
+			changed(position)
+			return
+		}
 	}
-	seen, first, end := &c.seen[level][position], 0, width
 	if chunk == nil {
 		chunk = &unwritten
-	} else if chunk.previous == was { // one write has come since, as is usual
-		first, end = chunk.last, chunk.last+1
 	}
-	for i := first; i < end; i++ {
+	seen := c.at(level, position)
+	for i := range width {
 		was := seen[i]
 		if was == chunk.stamps[i] {
 			continue
@@ -104,6 +110,15 @@ func (c *Cursor) diff(chunk *stampChunk, was uint64, level, position int, change
 			c.diff(chunk.children[i], was, level-1, position<<shift|i, changed)
 		}
 	}
+}
+
+// at returns the stamps that the cursor last saw in a chunk.
+func (c *Cursor) at(level, position int) *[width]uint64 {
+	seen := &c.seen[level]
+	for len(*seen) <= position {
+		*seen = append(*seen, [width]uint64{})
+	}
+	return &(*seen)[position]
 }
 
 // unwritten is only ever read.
