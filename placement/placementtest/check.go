@@ -41,7 +41,7 @@ func CheckSet(newSet func() placement.Set, options Options) error {
 		return nilFunction()
 	}
 	offered := false
-	t := trial{kind: "set", options: options.withDefaults(), newSet: newSet}
+	t := trial{subject: subject{"set", options.withDefaults()}, newSet: newSet}
 	t.inspect = func(q *question, _ placement.Set) { offered = offered || len(q.answer) > 0 }
 	if err := t.run(); err != nil || offered {
 		return err
@@ -65,7 +65,7 @@ func CheckOrder(newOrder func() placement.Order, options Options) error {
 	}
 	options = options.withDefaults()
 	options.Tasks = withoutSelectorsToo(options.Tasks)
-	t := trial{kind: "order", options: options}
+	t := trial{subject: subject{"order", options}}
 	t.newSet = func() placement.Set {
 		order := newOrder()
 		return indexed{placement.AllNodes(order), order}
@@ -108,7 +108,7 @@ func CheckConstraint(newConstraint func() placement.Constraint, options Options)
 		return nilFunction()
 	}
 	options.Learns = false
-	t := trial{kind: "constraint", options: options.withDefaults(), shapeless: true}
+	t := trial{subject: subject{"constraint", options.withDefaults()}, shapeless: true}
 	t.newSet = func() placement.Set { return allowed{newConstraint()} }
 	watch := scopeWatch{trial: &t}
 	t.inspect = watch.inspect

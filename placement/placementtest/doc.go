@@ -1,11 +1,15 @@
-// Package placementtest checks your own set, order or constraint in one call:
+// Package placementtest checks your own plug-in in one call:
 //
 //	err := placementtest.CheckOrder(myOrder, placementtest.Options{Nodes: nodes, Tasks: tasks})
 //
+// There is a check for each kind: [CheckSet], [CheckOrder], [CheckConstraint],
+// [CheckSetFunc] for the set of each task or gang, and [CheckRankFunc] for the
+// rank of each app. A [placement.Rule] is plain data, and needs none.
+//
 // A check takes a ledger through a seeded history, in which runs start, leave
 // and end, holds and foreign runs come and go, and nodes are changed, cordoned
-// and removed. After each step it asks the plug-in, also on views that assume
-// some load away. Every plug-in must
+// and removed. After each step it asks the plug-in. Those that judge nodes are
+// also asked on views that assume some load away. Every plug-in must
 //
 //   - not panic;
 //   - be deterministic: two new ones give the same answer;

@@ -110,11 +110,13 @@ func firstNodeOfAnotherLedger() *placement.Node {
 	return n.Node()
 }
 
-var faults = []struct {
+type plantedFault struct {
 	name, want string
 	check      check
 	byChance   bool // the message may differ between runs
-}{
+}
+
+var faults = []plantedFault{
 	{"a set in map order", "the set is not deterministic", ofStatelessSet(inMapOrder), true},
 	{"a set that learns, in map order", "the set is not deterministic", ofStatelessSet(inMapOrder).learning(), true},
 	{"a set that takes turns", "the set is not pure", ofSet(roundRobin), false},
@@ -236,7 +238,7 @@ var faults = []struct {
 }
 
 func TestEveryFaultIsFoundAndFoundAgain(t *testing.T) {
-	for _, f := range faults {
+	for _, f := range slices.Concat(faults, setFuncFaults, rankFaults) {
 		t.Run(f.name, func(t *testing.T) {
 			options := withDatabases()
 			err := f.check(options)
@@ -251,4 +253,25 @@ func TestEveryFaultIsFoundAndFoundAgain(t *testing.T) {
 
 func TestASetThatLearnsMayTakeTurns(t *testing.T) {
 	require.NoError(t, ofSet(roundRobin).learning()(short))
+}
+
+func TestPlaceholdersAndForeignRunsHaveTheLabelsOfTheirTasks(t *testing.T) {
+	options := withDatabases()
+	options.Tasks[0].Labels = map[string]string{"role": "db"}
+	for name, allows := range map[string]func(node) bool{
+		"placeholders": func(n node) bool {
+			return !slices.ContainsFunc(slices.Collect(n.Holds()), func(h *placement.Hold) bool {
+				_, labelled := h.Label("role")
+				return labelled && h.Task() == nil
+			})
+		},
+		"foreign runs": func(n node) bool {
+			return !slices.ContainsFunc(slices.Collect(n.Runs()), func(r *placement.Run) bool {
+				_, labelled := r.Label("role")
+				return labelled && r.Task() == nil
+			})
+		},
+	} {
+		require.NoError(t, ofScope(placement.ScopeNode, allows)(options), name) // it is vacuous if it never sees one
+	}
 }

@@ -37,7 +37,8 @@ type work struct {
 }
 
 func newHistory(options Options) (*history, error) {
-	h := &history{options: options, random: rand.New(rand.NewPCG(options.Seed, 0)), ledger: placement.NewLedger(placement.Config{})}
+	h := &history{options: options, random: rand.New(rand.NewPCG(options.Seed, 0))}
+	h.ledger = placement.NewLedger(placement.Config{Queues: options.Queues})
 	if options.Steps < 0 {
 		return nil, fmt.Errorf("%w: Steps is negative", placement.ErrInvalid)
 	}
@@ -152,7 +153,7 @@ func (h *history) arrive() error {
 	case 0:
 		w.node, w.foreign = pick(h.random, h.options.Nodes).Name, true
 		h.note(w.node, "the foreign run %q appears on %q", w.id, w.node)
-		err = h.ledger.PutForeign(placement.ForeignSpec{ID: w.id, Node: w.node, Demand: spec.Demand, Value: spec.Value})
+		err = h.ledger.PutForeign(placement.ForeignSpec{ID: w.id, Node: w.node, Demand: spec.Demand, Labels: spec.Labels, Value: spec.Value})
 	case 1:
 		h.note("", "%q arrives and waits", w.id)
 		_, err = h.submit(w.id, spec)
@@ -206,18 +207,34 @@ func (h *history) seat(id, what string, put func(*placement.Draft, *placement.No
 // submit adds an app with one task.
 func (h *history) submit(id string, spec placement.TaskSpec) (placement.Need, error) {
 	spec.ID, spec.Group = cmp.Or(spec.ID, "task"), ""
-	_, err := h.ledger.Submit(h.now(), placement.AppSpec{ID: id, Tasks: []placement.TaskSpec{spec}})
+	_, err := h.submitApp(h.nextKind(), id, []placement.TaskSpec{spec}, nil)
 	return placement.Need{Task: h.ledger.Task(id, spec.ID)}, err
 }
 
 // submitGang adds a gang with one place for a task that has not come.
 func (h *history) submitGang(id string, spec placement.TaskSpec) (need placement.Need, err error) {
-	app, err := h.ledger.Submit(h.now(), placement.AppSpec{ID: id, Gang: &placement.GangSpec{Groups: []placement.GroupSpec{{
-		Name: "group", Min: 1, Demand: spec.Demand, Selector: spec.Selector, Partition: spec.Partition,
-		Constraints: spec.Constraints, Value: spec.Value,
-	}}}})
+	app, err := h.submitApp(h.nextKind(), id, nil, []placement.GroupSpec{groupFor("group", spec)})
 	if err != nil {
 		return need, err
 	}
 	return placement.Need{Group: slices.Collect(app.Groups())[0]}, nil
+}
+
+func groupFor(name string, spec placement.TaskSpec) placement.GroupSpec {
+	return placement.GroupSpec{Name: name, Min: 1, Demand: spec.Demand, Selector: spec.Selector, Partition: spec.Partition,
+		Constraints: spec.Constraints, Rules: spec.Rules, Labels: spec.Labels, Value: spec.Value}
+}
+
+// nextKind takes the kinds of app in turn.
+func (h *history) nextKind() int { return h.step % len(h.options.Apps) }
+
+// submitApp adds an app of a kind, which is a gang if it has groups.
+func (h *history) submitApp(kind int, id string, tasks []placement.TaskSpec, groups []placement.GroupSpec) (*placement.App, error) {
+	spec := h.options.Apps[kind]
+	gang := *cmp.Or(spec.Gang, new(placement.GangSpec))
+	spec.ID, spec.Tasks, spec.Gang, gang.Groups = id, tasks, nil, groups
+	if len(groups) > 0 {
+		spec.Gang = &gang
+	}
+	return h.ledger.Submit(h.now(), spec)
 }

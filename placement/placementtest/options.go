@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/queue"
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -15,9 +16,14 @@ type Options struct {
 	// and memory, of which some have gpu devices, labelled with a rack and a zone.
 	Nodes []placement.NodeSpec
 	// Tasks are the kinds of work. The plug-in is asked about their shapes, and each
-	// run and hold, foreign runs too, is modelled on one and has its Value. They
+	// run and hold, foreign runs too, is modelled on one and has its Labels and Value. They
 	// need no ID, and their Group is ignored. None means a few that suit the default nodes.
 	Tasks []placement.TaskSpec
+	// Apps are the kinds of app, for a plug-in that reads their labels, users, queues or priorities. Each app
+	// is modelled on one. They need no ID, and their Tasks and a Gang's Groups are ignored. None means one with nothing set.
+	Apps []placement.AppSpec
+	// Queues has the leaves that Apps name. Nil means one leaf, root.default.
+	Queues *queue.Tree
 	// Seed chooses the history.
 	Seed uint64
 	// Steps is the length of the history. Zero means 300.
@@ -35,6 +41,9 @@ func (o Options) withDefaults() Options {
 	}
 	if len(o.Tasks) == 0 {
 		o.Tasks = defaultTasks()
+	}
+	if len(o.Apps) == 0 {
+		o.Apps = []placement.AppSpec{{}}
 	}
 	return o
 }

@@ -12,6 +12,7 @@ type question struct {
 	*state
 	assume assumption
 	shape  *placement.Shape // nil for a constraint
+	about  string           // the request or the app, if there is one
 	answer []string         // as it was first given
 }
 

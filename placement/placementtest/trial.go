@@ -1,21 +1,19 @@
 package placementtest
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/berth-scheduler/berth/placement"
 )
 
-// A trial is what the checks share. It sees every plug-in as a set.
+// A trial is what the checks of sets, orders and constraints share. It sees each as a set.
 type trial struct {
-	kind    string
-	options Options
-	newSet  func() placement.Set
+	subject
+	newSet func() placement.Set
+	// about says whose set it is, and prepare adds that work to the new history. Both may be zero.
+	about   string
+	prepare func(*history) error
 	// shapeless plug-ins answer alike for every shape.
 	shapeless bool
 	// inspect is a further check of each first answer, which veteran has given.
@@ -30,7 +28,12 @@ type trial struct {
 func (t *trial) run() (err error) {
 	defer t.report(&err)
 	if t.history, err = newHistory(t.options); err != nil {
-		return fmt.Errorf("placementtest: options: %w", err)
+		return badOptions(err)
+	}
+	if t.prepare != nil {
+		if err := t.prepare(t.history); err != nil {
+			return badOptions(err)
+		}
 	}
 	t.veteran, t.twin = t.newSet(), t.newSet()
 	if err := validate(t.veteran); err != nil {
@@ -38,33 +41,17 @@ func (t *trial) run() (err error) {
 	}
 	for t.askAboutThePresent(); t.history.step < t.options.Steps; t.askAboutThePresent() {
 		if err := t.history.advance(); err != nil {
-			return fmt.Errorf("placementtest: options: %w", err)
+			return badOptions(err)
 		}
 	}
-	for _, q := range t.shuffled() {
+	for _, q := range shuffled(t.history.random, t.questions) {
 		t.compare(q, q.View(), t.askVeteran(q, q.View()))
 	}
 	t.askInPairs()
-	return t.askAtOnce()
-}
-
-// report is deferred, and turns a fault into an error.
-func (t *trial) report(err *error) {
-	switch p := recover().(type) {
-	case nil:
-	case fault:
-		when := fmt.Sprintf("seed %d, step %d: %s", t.options.Seed, p.at.step, p.at.happened)
-		lines := []string{fmt.Sprintf("placementtest: the %s %s", t.kind, p.verdict), when}
-		if p.at.shape != nil {
-			lines = append(lines, fmt.Sprintf("asked about the shape {%v}", p.at.shape))
-		}
-		if p.at.assume.Assumption != 0 {
-			lines = append(lines, "on a view that assumes "+p.at.assume.name)
-		}
-		*err = errors.New(strings.Join(append(lines, p.details...), "\n\t"))
-	default:
-		*err = fmt.Errorf("placementtest: seed %d: making the %s, or a constraint of the tasks, panics with: %v", t.options.Seed, t.kind, p)
-	}
+	shared := t.newSet()
+	return atOnce(t.subject, t.history.random, t.questions, func(q *question) {
+		t.compareOverlapped(q, q.ask(shared, q.View()), "asked by several goroutines")
+	})
 }
 
 func (t *trial) askAboutThePresent() {
@@ -76,7 +63,7 @@ func (t *trial) askAboutThePresent() {
 	for _, assume := range []assumption{{}, pick(h.random, assumptions())} {
 		for _, shape := range shapes {
 			// The ledger's own view stays equal to itself while its state changes, as a draft's does.
-			q, v := &question{state: h.state, assume: assume, shape: shape}, h.ledger.View()
+			q, v := &question{state: h.state, assume: assume, shape: shape, about: t.about}, h.ledger.View()
 			q.answer = t.askVeteran(q, v)
 			t.inspect(q, t.veteran)
 			t.compare(q, v, q.answer)
@@ -115,51 +102,23 @@ func (t *trial) differs(q *question, verdict string, details ...string) {
 }
 
 func (t *trial) requireDeterminism(q *question) {
-	const tries = 200
 	first := q.ask(t.newSet(), q.View())
-	for range tries {
+	for range determinismTries {
 		if other := q.ask(t.newSet(), q.View()); !slices.Equal(first, other) {
 			q.fail("is not deterministic", shown("a new one answers", first), shown("another new one", other))
 		}
 	}
 }
 
-func (t *trial) shuffled() []*question {
-	list := slices.Clone(t.questions)
-	t.history.random.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
-	return list
-}
-
 // askInPairs puts a second question before it reads the answer to the first.
 // That finds a shared buffer without leaving it to the goroutines' luck.
 func (t *trial) askInPairs() {
-	for pair := range slices.Chunk(t.shuffled(), 2) {
+	for pair := range slices.Chunk(shuffled(t.history.random, t.questions), 2) {
 		q, other := pair[0], pair[len(pair)-1]
 		nodes := q.open(t.veteran, q.View())
 		other.ask(t.veteran, other.View())
 		t.compareOverlapped(q, q.read(nodes, q.View(), 0), "asked again before this answer was read")
 	}
-}
-
-// askAtOnce has goroutines share a new plug-in. They share nothing else, since a lock would hide its races.
-func (t *trial) askAtOnce() error {
-	const proposers = 4
-	set, errs := t.newSet(), make([]error, proposers)
-	var lists [proposers][]*question
-	for i := range lists {
-		lists[i] = t.shuffled()
-	}
-	var group sync.WaitGroup
-	for i, list := range lists {
-		group.Go(func() {
-			defer t.report(&errs[i])
-			for _, q := range list {
-				t.compareOverlapped(q, q.ask(set, q.View()), "asked by several goroutines")
-			}
-		})
-	}
-	group.Wait()
-	return cmp.Or(errs...)
 }
 
 func (t *trial) compareOverlapped(q *question, got []string, how string) {
