@@ -1,9 +1,10 @@
-// Customset places tasks with a user's own set and order, from several
-// goroutines that propose against one ledger, and counts their conflicts.
+// Customset is a scheduler in the manner of YARN, written on Berth: several proposers, delay scheduling
+// by node and rack, and earliest deadline first. Gangs and preemption are left to Berth.
+// The scheduler is scheduler.go. This file plays a short story on it, with a virtual clock.
 //
 //	go run ./examples/customset
 //
-// The counts differ from run to run, since they depend on how the goroutines interleave.
+// Which of several equal tasks goes where differs from run to run, as the proposers interleave.
 package main
 
 import (
@@ -11,73 +12,122 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"maps"
 	"os"
-	"slices"
-	"sync"
 	"time"
 
-	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/queue"
 	"github.com/berth-scheduler/berth/resources"
 )
 
 func main() {
-	ledger := placement.NewLedger(placement.Config{})
-	if err := run(os.Stdout, ledger, 4); err != nil {
+	if err := run(os.Stdout); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(out io.Writer, ledger *placement.Ledger, proposers int) error {
-	tasks, err := populate(ledger)
+var (
+	start = time.Date(2030, time.January, 1, 9, 0, 0, 0, time.UTC)
+	slot  = resources.MustParse("cpu=1")
+)
+
+func run(out io.Writer) error {
+	s, err := newCluster(berth.Config{}, 4)
 	if err != nil {
 		return err
 	}
-	set := newGPUsLast(leastMemoryLeft())
-	tallies, errs := make([]tally, proposers), make([]error, proposers)
-	var group sync.WaitGroup
-	for i := range proposers {
-		group.Go(func() { tallies[i], errs[i] = propose(ledger, set, tasks) })
-	}
-	group.Wait()
-	for i, t := range tallies {
-		fmt.Fprintf(out, "proposer %d placed %d tasks and found no room for %d\n", i, t.placed, t.unplaced)
-		for _, cause := range slices.Sorted(maps.Keys(t.conflicts)) {
-			fmt.Fprintf(out, "  retried %d: %v\n", t.conflicts[cause], cause)
+	for minute, scene := range []struct {
+		title string
+		apps  []berth.AppSpec
+	}{
+		{"Six tasks have their data on a1, which holds two.", []berth.AppSpec{job("scan", "root.batch", 6, "a1")}},
+		{"Two slots are left, and the job that came second is due first.", []berth.AppSpec{
+			due(job("weekly", "root.batch", 4, ""), 24*time.Hour), due(job("hourly", "root.batch", 6, ""), time.Hour)}},
+		{"A gang claims what its queue is guaranteed.", []berth.AppSpec{asGang(job("train", "root.prod", 3, ""))}},
+	} {
+		fmt.Fprintln(out, scene.title)
+		now := start.Add(time.Duration(minute) * time.Minute)
+		for _, app := range scene.apps {
+			if err := s.Submit(now, app); err != nil {
+				return err
+			}
+		}
+		err := play(s, now, now.Add(time.Minute), func(at time.Time, d berth.Decision) {
+			fmt.Fprintf(out, "%8v  %v\n", at.Sub(start), d)
+		})
+		if err != nil {
+			return err
 		}
 	}
-	return errors.Join(errs...)
+	return nil
 }
 
-// populate adds 200 nodes of each kind, and tasks that fill the plain nodes and all GPUs.
-func populate(ledger *placement.Ledger) (<-chan *placement.Task, error) {
-	const nodes = 200
-	plain, gpu := resources.MustParse("cpu=16, memory=64Gi"), resources.MustParse("cpu=16, memory=64Gi, gpu=4")
-	serve, train := resources.MustParse("cpu=2, memory=8Gi"), resources.MustParse("cpu=1, memory=4Gi, gpu=0.5")
-	app := placement.AppSpec{ID: "mixed"}
-	for i := range nodes {
-		err := errors.Join(
-			ledger.PutNode(placement.NodeSpec{Name: fmt.Sprint("gpu-", i), Capacity: gpu, Devices: []string{"gpu"},
-				Labels: map[string]string{"kind": "gpu"}}),
-			ledger.PutNode(placement.NodeSpec{Name: fmt.Sprint("plain-", i), Capacity: plain,
-				Labels: map[string]string{"kind": "plain"}}))
-		if err != nil {
-			return nil, err
-		}
-	}
-	for i := range 8 * nodes {
-		app.Tasks = append(app.Tasks,
-			placement.TaskSpec{ID: fmt.Sprint("serve-", i), Demand: serve},
-			placement.TaskSpec{ID: fmt.Sprint("train-", i), Demand: train})
-	}
-	submitted, err := ledger.Submit(time.Now(), app)
+// newCluster has two racks of two nodes, with two slots each. Half is guaranteed to root.prod.
+func newCluster(config berth.Config, proposers int) (_ *scheduler, err error) {
+	config.Queues, err = queue.New(queue.Config{Name: "root", Children: []queue.Config{
+		{Name: "prod", Guarantee: resources.MustParseLimit("cpu=4")}, {Name: "batch"},
+	}})
 	if err != nil {
 		return nil, err
 	}
-	tasks := make(chan *placement.Task, len(app.Tasks))
-	for task := range ledger.Snapshot().View().Tasks(submitted) {
-		tasks <- task
+	s, err := newScheduler(config, proposers)
+	if err != nil {
+		return nil, err
 	}
-	close(tasks)
-	return tasks, nil
+	for _, name := range []string{"b1", "b2", "a1", "a2"} {
+		node := berth.NodeSpec{Name: name, Capacity: resources.MustParse("cpu=2"), Labels: map[string]string{rackLabel: name[:1]}}
+		err = errors.Join(err, s.PutNode(node))
+	}
+	return s, err
+}
+
+// play is the host. It runs a pass now and at each wake before a time, and reports the starts and evictions.
+// Victims leave at once, and other runs never end.
+func play(s *scheduler, now, until time.Time, report func(time.Time, berth.Decision)) error {
+	for more := true; more && now.Before(until); {
+		victimsLeft := false
+		for _, d := range s.pass(now) {
+			switch d.Kind {
+			case berth.Start:
+				report(now, d)
+			case berth.Evict:
+				report(now, d)
+				if err := s.End(now, d.Run.ID(), berth.Outcome{Retry: true}); err != nil {
+					return err
+				}
+				victimsLeft = true
+			default:
+			}
+		}
+		if !victimsLeft { // or else their ends are facts, and call for another pass now
+			now, more = s.NextWake()
+		}
+	}
+	return nil
+}
+
+// job returns an app of equal tasks. Their data is on some nodes, unless that is empty.
+func job(id, queue string, tasks int, data string) berth.AppSpec {
+	app, task := berth.AppSpec{ID: id, Queue: queue}, berth.TaskSpec{Demand: slot}
+	if data != "" {
+		task.Labels = map[string]string{dataLabel: data}
+	}
+	for i := range tasks {
+		task.ID = fmt.Sprint(i)
+		app.Tasks = append(app.Tasks, task)
+	}
+	return app
+}
+
+func due(app berth.AppSpec, after time.Duration) berth.AppSpec {
+	app.Labels = map[string]string{deadlineLabel: start.Add(after).Format(time.RFC3339)}
+	return app
+}
+
+func asGang(app berth.AppSpec) berth.AppSpec {
+	app.Gang = &berth.GangSpec{Groups: []berth.GroupSpec{{Name: "all", Min: len(app.Tasks), Demand: slot}}}
+	for i := range app.Tasks {
+		app.Tasks[i].Group = "all"
+	}
+	return app
 }
