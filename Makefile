@@ -13,6 +13,7 @@ MODULES := . .ci/tools $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod))
 
 test:
 	go test $(RACE) -timeout 30m ./...
+	go -C examples/embed test $(RACE) ./...
 	$(MAKE) -C examples/kubernetes test RACE=$(RACE)
 
 lint:

@@ -1,17 +1,23 @@
-// Embed is a whole small resource manager. It runs commands as subprocesses of
-// this machine, under queues with guarantees, and enforces run limits and evictions.
+// Embed is a whole small resource manager for one Unix machine. It runs shell commands under
+// queues with guarantees, keeps its state in bbolt, and serves Prometheus metrics on loopback.
 //
-//	go run ./examples/embed
+//	go run -C examples/embed .
 //
-// A batch job borrows both cores and is evicted when the web queue wants its
+// In the demo, a batch job borrows both cores and is evicted when the web queue wants its
 // guarantee back. It runs again afterwards. A third job overruns its limit.
+//
+// Stop it at any moment, even with SIGKILL, and start it again: it goes on from its state
+// folder, and the commands keep running in between. Begin reading at serve, in manager.go.
 package main
 
 import (
-	"context"
+	_ "embed"
+	"flag"
+	"io"
 	"log"
 	"os"
-	"os/signal"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/berth-scheduler/berth"
@@ -19,30 +25,62 @@ import (
 	"github.com/berth-scheduler/berth/resources"
 )
 
+//go:embed demo.jsonl
+var demo string
+
+var (
+	state = flag.String("state", "state", "the `folder` that holds the state")
+	stdin = flag.Bool("stdin", false, "read jobs from standard input, in the form of demo.jsonl")
+	port  = flag.Int("port", 0, "the loopback port of the metrics; 0 takes a free one")
+	grace = flag.Duration("grace", 2*time.Second, "how long an evicted command has to leave")
+)
+
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := demo(ctx, log.New(os.Stdout, "", log.Lmicroseconds))
-	if stop(); err != nil {
+	log.SetFlags(log.Lmicroseconds)
+	if len(os.Args) == 3 && os.Args[1] == keeperArgument {
+		log.Fatal(keep(os.Args[2]))
+	}
+	if flag.Parse(); flag.NArg() > 0 {
+		log.Fatalf("%q is no flag; see -h", flag.Arg(0))
+	}
+	if err := run(); err != nil {
 		log.Fatal(err)
 	}
+	log.Printf("all jobs are over; to run them again, delete %s", *state)
 }
 
-func demo(ctx context.Context, events *log.Logger) error {
-	s, err := newScheduler(2 * time.Second)
+func run() (err error) {
+	if *state, err = filepath.Abs(*state); err != nil {
+		return err
+	}
+	m := &manager{runs: runFolder(filepath.Join(*state, "runs")), exits: make(chan exit)}
+	if err := os.MkdirAll(string(m.runs), 0o700); err != nil {
+		return err
+	}
+	if m.store, err = openStore(filepath.Join(*state, "berth.db")); err != nil {
+		return err
+	}
+	defer m.store.db.Close()
+	if m.scheduler, err = restore(m.store, *grace); err != nil {
+		return err
+	}
+	m.waits = newWaitHistogram()
+	url, err := serveMetrics(*port, figures{m.scheduler}, m.waits)
 	if err != nil {
 		return err
 	}
-	one, two := resources.MustParse("cpu=1"), resources.MustParse("cpu=2")
-	jobs := make(chan job, 3)
-	jobs <- job{name: "report", queue: "root.batch", demand: two, command: []string{"sleep", "1"}}
-	jobs <- job{name: "request", queue: "root.web", demand: one, command: []string{"sleep", "0.3"}}
-	jobs <- job{name: "runaway", queue: "root.batch", demand: one, command: []string{"sleep", "60"}, limit: time.Second / 2}
-	close(jobs)
-	return newManager(s, events, os.Stdout).serve(ctx, jobs)
+	log.Printf("process %d serves %s", os.Getpid(), url)
+
+	var input io.Reader = strings.NewReader(demo)
+	if *stdin {
+		input = os.Stdin
+	}
+	return m.serve(readJobs(input))
 }
 
-// newScheduler describes this machine as one node. The web queue may reclaim all of it at once.
-func newScheduler(grace time.Duration) (*berth.Scheduler, error) {
+// restore returns the Scheduler in the store, which is a new one if that is empty.
+// This machine is its one node, and the web queue may reclaim all of it at once.
+func restore(stored *store, grace time.Duration) (*berth.Scheduler, error) {
 	queues, err := queue.New(queue.Config{Name: "root", Children: []queue.Config{
 		{Name: "web", Guarantee: resources.MustParseLimit("cpu=2")},
 		{Name: "batch"},
@@ -50,7 +88,11 @@ func newScheduler(grace time.Duration) (*berth.Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := berth.New(berth.Config{Queues: queues, PreemptionDelay: new(time.Duration(0)), Grace: &grace})
+	facts, err := stored.facts()
+	if err != nil {
+		return nil, err
+	}
+	s, err := berth.Restore(time.Now(), berth.Config{Queues: queues, PreemptionDelay: new(time.Duration(0)), Grace: &grace}, facts)
 	if err != nil {
 		return nil, err
 	}

@@ -1,161 +1,124 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"log"
-	"os"
-	"os/exec"
-	"syscall"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/placement"
-	"github.com/berth-scheduler/berth/resources"
 )
 
-// A job is one command. It becomes an app with one task.
-type job struct {
-	name, queue string
-	demand      resources.Vector
-	limit       time.Duration // zero is none
-	command     []string
-}
-
-// A process is a run of a job.
-type process struct {
-	run     *placement.Run
-	cmd     *exec.Cmd
-	evicted bool
-	err     error // why it did not finish; set before it is sent to exits
-}
-
-// A manager is the host: it owns the clock and the processes, and the Scheduler decides.
+// A manager is the host: it owns the clock, the disk and the processes, and the Scheduler decides.
 type manager struct {
 	scheduler *berth.Scheduler
-	events    *log.Logger
-	output    *os.File // of the processes
-	jobs      int      // that wait or run
-	processes map[placement.RunID]*process
-	exits     chan *process
+	store     *store
+	runs      runFolder
+	waits     *prometheus.HistogramVec
+	exits     chan exit
 }
 
-func newManager(s *berth.Scheduler, events *log.Logger, output *os.File) *manager {
-	return &manager{scheduler: s, events: events, output: output,
-		processes: map[placement.RunID]*process{}, exits: make(chan *process)}
+// An exit says that nothing is left of a run's processes.
+type exit struct {
+	run *placement.Run
+	ending
 }
 
-// serve runs jobs until the channel is closed and all have ended, or ctx is done. It leaves no process behind.
-func (m *manager) serve(ctx context.Context, jobs <-chan job) error {
-	ctx, killAll := context.WithCancel(ctx)
-	defer func() {
-		killAll()
-		for range m.processes {
-			<-m.exits
+// serve runs jobs until the channel is closed and all are over. It may be killed between any two lines.
+func (m *manager) serve(jobs <-chan berth.AppSpec) error {
+	m.reconcile()
+	for {
+		decisions := m.scheduler.Schedule(time.Now(), berth.Options{})
+		// Save first, or a restart could find a process that no run accounts for.
+		if err := m.scheduler.Save(m.store.write); err != nil {
+			return err
 		}
-	}()
-	for jobs != nil || m.jobs > 0 {
-		for _, d := range m.scheduler.Schedule(time.Now(), berth.Options{}) {
-			m.carryOut(ctx, d)
+		// Only now can the files of ended runs go: until the Save, a restart needed them.
+		if err := m.runs.keepOnly(func(id berth.RunID) bool { return m.scheduler.Run(id) != nil }); err != nil {
+			return err
 		}
+		for _, d := range decisions {
+			m.carryOut(d)
+		}
+		if tasks, _ := m.scheduler.Snapshot().View().TaskCounts(); tasks == 0 && jobs == nil {
+			return nil
+		}
+
 		var wake <-chan time.Time
 		if at, ok := m.scheduler.NextWake(); ok {
 			wake = time.After(time.Until(at))
 		}
+		var err error
 		select {
-		case j, open := <-jobs:
-			if !open {
+		case app, open := <-jobs:
+			if open {
+				err = m.submit(app)
+			} else {
 				jobs = nil
-			} else if err := m.submit(j); err != nil {
-				m.events.Printf("refused: %v", err)
 			}
-		case p := <-m.exits:
-			if err := m.report(p); err != nil {
-				return err
-			}
+		case e := <-m.exits:
+			err = m.report(e)
 		case <-wake:
-		case <-ctx.Done():
-			return ctx.Err()
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return ctx.Err()
 }
 
-func (m *manager) submit(j job) error {
-	if len(j.command) == 0 {
-		return errors.New("a job needs a command")
+// reconcile watches the runs that an earlier manager stored, whether they still run, have ended or never began.
+func (m *manager) reconcile() {
+	view := m.scheduler.Snapshot().View()
+	for app := range view.Apps() {
+		for run := range view.Runs(app) {
+			log.Printf("%q is taken over", app.ID())
+			go m.watch(run)
+		}
 	}
-	err := m.scheduler.Submit(time.Now(), berth.AppSpec{ID: j.name, Queue: j.queue, Tasks: []berth.TaskSpec{
-		{ID: "main", Demand: j.demand, RunLimit: j.limit, Value: j.command},
-	}})
-	if err == nil {
-		m.jobs++
-	}
-	return err
 }
 
-func (m *manager) carryOut(ctx context.Context, d berth.Decision) {
+func (m *manager) watch(run *placement.Run) { m.exits <- exit{run, m.runs.wait(run.ID())} }
+
+// submit passes over a job that it has seen before, so a client that is in doubt can send all of them again.
+func (m *manager) submit(app berth.AppSpec) error {
+	if over, err := m.store.isOver(app.ID); over || err != nil {
+		return err
+	}
+	if err := m.scheduler.Submit(time.Now(), app); err != nil && !errors.Is(err, berth.ErrDuplicate) {
+		log.Printf("refused: %v", err)
+	}
+	return nil
+}
+
+func (m *manager) carryOut(d berth.Decision) {
 	switch d.Kind {
 	case berth.Start:
-		m.start(ctx, d.Run)
+		m.waits.WithLabelValues(d.App.Queue()).Observe(d.Waited.Seconds())
+		if err := m.runs.start(d.Run); err != nil {
+			go func() { m.exits <- exit{d.Run, ending{placement.Refused, err.Error()}} }()
+		} else {
+			go m.watch(d.Run)
+		}
 	case berth.Evict:
-		m.processes[d.Run.ID()].evict(syscall.SIGTERM)
+		m.runs.tell(d.Run.ID(), leave)
 	case berth.Overdue:
-		m.processes[d.Run.ID()].evict(os.Kill)
+		m.runs.tell(d.Run.ID(), die)
 	default:
 		return // the other kinds only inform
 	}
-	m.events.Print(d)
+	log.Print(d)
 }
 
-var errRunLimit = errors.New("it reached its run limit")
-
-func (m *manager) start(ctx context.Context, run *placement.Run) {
-	cancel := func() {}
-	// The Scheduler lends capacity on the promise of a run limit, so the host must enforce it.
-	if limit := run.Task().RunLimit(); limit > 0 {
-		ctx, cancel = context.WithDeadlineCause(ctx, run.Started().Add(limit), errRunLimit)
-	}
-	command := run.Value().([]string)
-	p := &process{run: run, cmd: exec.CommandContext(ctx, command[0], command[1:]...)}
-	p.cmd.Stdout, p.cmd.Stderr = m.output, m.output
-	m.processes[run.ID()] = p
-	p.err = p.cmd.Start()
-	go func() {
-		defer cancel()
-		if p.err == nil {
-			p.err = p.cmd.Wait()
-		}
-		if p.err != nil && ctx.Err() != nil {
-			p.err = context.Cause(ctx)
-		}
-		m.exits <- p
-	}()
-}
-
-func (p *process) evict(signal os.Signal) {
-	if p.cmd.Process != nil { // else it never started, and its exit is on its way
-		p.evicted = p.cmd.Process.Signal(signal) == nil || p.evicted
-	}
-}
-
-// report tells the Scheduler of an exit. A victim waits for another run, and any other job is over.
-func (m *manager) report(p *process) error {
-	delete(m.processes, p.run.ID())
-	name, outcome := p.run.Task().App().ID(), berth.Outcome{}
-	switch {
-	case p.err == nil:
-		m.events.Printf("%q finished", name)
-	case p.evicted:
-		m.events.Printf("%q gave way: %v", name, p.err)
-		outcome = berth.Outcome{Cause: placement.Evicted, Retry: true}
-	default:
-		m.events.Printf("%q failed: %v", name, p.err)
-		outcome.Cause = placement.Failed
-	}
-	if err := m.scheduler.End(time.Now(), p.run.ID(), outcome); err != nil || outcome.Retry {
+// report tells the Scheduler of an exit. A job whose command has finished or failed is over, and any other runs again.
+func (m *manager) report(e exit) error {
+	job := e.run.Task().App().ID()
+	log.Printf("%q %v", job, e.ending)
+	over := e.Cause == placement.Finished || e.Cause == placement.Failed
+	if err := m.scheduler.End(time.Now(), e.run.ID(), berth.Outcome{Cause: e.Cause, Retry: !over}); err != nil || !over {
 		return err
 	}
-	m.jobs--
-	return m.scheduler.RemoveApp(time.Now(), name)
+	m.store.unsaved[job] = e.String()
+	return m.scheduler.RemoveApp(time.Now(), job)
 }

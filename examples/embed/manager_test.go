@@ -1,147 +1,135 @@
 package main
 
 import (
-	"bufio"
-	"context"
-	"log"
 	"os"
-	"path/filepath"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/berth-scheduler/berth/resources"
 )
 
-// A rig is a running manager. Tests keep in step with its processes by reading what they print.
-type rig struct {
-	*manager
-	t       *testing.T
-	submits chan job
-	printed *bufio.Scanner
-	log     strings.Builder
-	done    chan error
-}
-
-func newRig(ctx context.Context, t *testing.T, grace time.Duration) *rig {
-	s, err := newScheduler(grace)
-	require.NoError(t, err)
-	read, write, err := os.Pipe()
-	require.NoError(t, err)
-	t.Cleanup(func() { read.Close() })
-	r := &rig{t: t, submits: make(chan job), printed: bufio.NewScanner(read), done: make(chan error, 1)}
-	r.manager = newManager(s, log.New(&r.log, "", 0), write)
-	go func() {
-		defer write.Close()
-		r.done <- r.serve(ctx, r.submits)
-	}()
-	return r
-}
-
-func (r *rig) line() string {
-	require.True(r.t, r.printed.Scan())
-	return r.printed.Text()
-}
-
-// finish waits for all jobs and returns the events.
-func (r *rig) finish() []string {
-	close(r.submits)
-	require.NoError(r.t, <-r.done)
-	assert.Empty(r.t, slices.Collect(r.scheduler.Snapshot().View().Apps()))
-	return strings.Split(strings.TrimSpace(r.log.String()), "\n")
-}
-
-// shell returns a job that takes the whole machine.
-func shell(name, queue, script string, args ...string) job {
-	return job{name: name, queue: queue, demand: resources.MustParse("cpu=2"),
-		command: append([]string{"sh", "-c", script, name}, args...)}
-}
-
 func TestJobsTakeTurnsAndFailuresAreReported(t *testing.T) {
-	r := newRig(t.Context(), t, time.Hour)
-	r.submits <- shell("lost", "root.nowhere", "true")
-	r.submits <- job{name: "empty", queue: "root.batch"}
-	r.submits <- shell("first", "root.batch", "true")
-	r.submits <- shell("second", "root.batch", "exit 3")
-	missing := shell("third", "root.batch", "")
-	missing.command = []string{"/no/such/program"}
-	r.submits <- missing
+	m := newMachine(t)
+	assert.Equal(t, []string{`start "first"`, `"first" finished`, `start "second"`, `"second" failed: exit status 3`},
+		m.start().submit(whole("first", "batch", "true"), whole("second", "batch", "exit 3")).finish())
+	results, _ := m.results()
+	assert.Equal(t, map[string]string{"first": "finished", "second": "failed: exit status 3"}, results)
+}
 
-	events := r.finish()
-	assert.Contains(t, events[0], "no such queue")
-	assert.Equal(t, []string{
-		`refused: a job needs a command`,
-		`start "first" task "main" on "local"`,
-		`"first" finished`,
-		`start "second" task "main" on "local"`,
-		`"second" failed: exit status 3`,
-		`start "third" task "main" on "local"`,
-		`"third" failed: fork/exec /no/such/program: no such file or directory`,
-	}, events[1:])
+func TestABadJobIsRefusedAndTheNextIsRead(t *testing.T) {
+	h := newMachine(t).start()
+	for line, why := range map[string]string{
+		`{"name": `:                                    "unexpected EOF",
+		`{"colour": "a"}`:                              `unknown field "colour"`,
+		whole("a", "batch", ""):                        "needs a command",
+		whole("a", "nowhere", "true"):                  "no such queue",
+		whole("", "batch", "true"):                     "invalid",
+		whole("a", "batch", strings.Repeat(":", 2000)): "bytes",
+		job("a", "batch", "1", "true", "soon"):         "invalid duration",
+	} {
+		assert.Regexp(t, "refused: .*"+why, h.submit(line).events.line())
+	}
+	assert.Equal(t, []string{`start "a"`, `"a" finished`}, h.submit("", whole("a", "batch", "true")).finish())
+}
+
+func TestAJobRunsOnceHoweverOftenItIsSent(t *testing.T) {
+	m, once := newMachine(t), whole("once", "batch", "echo ran")
+	m.start().submit(once, once).finish()
+	assert.Empty(t, m.start().submit(once).finish())
+	_, printed := m.results()
+	assert.Equal(t, []string{"ran"}, printed)
 }
 
 func TestARunEndsAtItsLimit(t *testing.T) {
-	r := newRig(t.Context(), t, time.Hour)
-	endless := shell("endless", "root.batch", "exec sleep 3600")
-	endless.limit = 20 * time.Millisecond
-	r.submits <- endless
-	assert.Equal(t, []string{`start "endless" task "main" on "local"`, `"endless" failed: it reached its run limit`}, r.finish())
+	h := newMachine(t).start().submit(job("endless", "batch", "1", blocks, "20ms"))
+	assert.Equal(t, []string{`start "endless"`, `"endless" failed: it reached its run limit`}, h.finish())
 }
+
+func TestWhatACommandLeavesBehindIsKilled(t *testing.T) {
+	m := newMachine(t)
+	m.start().submit(whole("parent", "batch", "(read line < gate) &")).finish()
+	results, _ := m.results()
+	assert.Equal(t, "finished", results["parent"])
+}
+
+// blocksOnce is a command whose second run ends at once.
+const blocksOnce = `test -e ran && exit; : > ran; ` + blocks
 
 func TestAVictimGivesWayAndRunsAgain(t *testing.T) {
 	for name, c := range map[string]struct {
-		prelude string
-		grace   time.Duration
-		leaves  []string
+		prelude, grace string
+		leaves         []string
 	}{
-		"when asked": {"", time.Hour, []string{`"victim" gave way: signal: terminated`}},
-		"when overdue": {`trap "" TERM;`, 20 * time.Millisecond, []string{
-			`overdue "victim" task "main" on "local" for "urgent" (reclaim)`, `"victim" gave way: signal: killed`}},
+		"when asked":   {"", "1h", []string{`"victim" evicted: signal: terminated`}},
+		"when overdue": {`trap "" TERM;`, "20ms", []string{`overdue "victim" for "urgent" (reclaim)`, `"victim" evicted: it did not leave in time`}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t.Context(), t, c.grace)
-			// The first run never ends by itself, and the second ends at once.
-			script := c.prelude + `test -e "$1" && exit; : > "$1"; echo up; exec sleep 3600`
-			r.submits <- shell("victim", "root.batch", script, filepath.Join(t.TempDir(), "ran"))
-			require.Equal(t, "up", r.line())
-			r.submits <- shell("urgent", "root.web", "true")
-
-			assert.Equal(t, slices.Concat([]string{
-				`start "victim" task "main" on "local"`,
-				`evict "victim" task "main" on "local" for "urgent" (reclaim)`,
-			}, c.leaves, []string{
-				`start "urgent" task "main" on "local"`,
-				`"urgent" finished`,
-				`start "victim" task "main" on "local"`,
-				`"victim" finished`,
-			}), slices.Compact(r.finish())) // Overdue repeats until the exit is seen
+			m := newMachine(t)
+			h := m.start("-grace", c.grace).submit(whole("victim", "batch", c.prelude+blocksOnce))
+			require.Equal(t, "up", m.printed.line())
+			h.submit(whole("urgent", "web", "true"))
+			assert.Equal(t, slices.Concat(
+				[]string{`start "victim"`, `evict "victim" for "urgent" (reclaim)`},
+				c.leaves,
+				[]string{`start "urgent"`, `"urgent" finished`, `start "victim"`, `"victim" finished`},
+			), slices.Compact(h.finish())) // Overdue repeats until the exit is seen
 		})
 	}
 }
 
-func TestAnInterruptLeavesNoProcess(t *testing.T) {
-	ctx, interrupt := context.WithCancel(t.Context())
-	r := newRig(ctx, t, time.Hour)
-	r.submits <- shell("endless", "root.batch", "echo $$; exec sleep 3600")
-	pid, err := strconv.Atoi(r.line())
+func TestAStartThatFailsIsTriedAgain(t *testing.T) {
+	m := newMachine(t)
+	m.environment = []string{"PATH=" + m.folder} // which has no sh
+	h := m.start().submit(whole("job", "batch", "true")).expect(`start "job"`)
+	assert.Contains(t, h.events.line(), `"job" refused: exec: "sh"`)
+	shell, err := exec.LookPath("sh")
 	require.NoError(t, err)
-	interrupt()
-	require.ErrorIs(t, <-r.done, context.Canceled)
-	process, err := os.FindProcess(pid)
-	require.NoError(t, err)
-	assert.ErrorIs(t, process.Signal(syscall.Signal(0)), os.ErrProcessDone)
+	require.NoError(t, os.Symlink(shell, m.path("sh")))
+	assert.Contains(t, h.finish(), `"job" finished`)
+}
+
+func TestMetricsShowWaitsAndEnds(t *testing.T) {
+	m := newMachine(t)
+	h := m.start().submit(whole("fails", "batch", "false"), whole("runs", "batch", blocks), whole("waits", "batch", "true"), whole("", "batch", "true"))
+	for refused, running := false, false; !refused || !running; { // the refusal shows that all were read
+		next := event(h.events.line())
+		refused, running = refused || strings.HasPrefix(next, "refused"), running || next == `start "runs"`
+	}
+	for series, want := range map[string]string{
+		`berth_waiting_tasks{queue="root"}`:                  "1",
+		`berth_waiting_tasks{queue="root.batch"}`:            "1",
+		`berth_waiting_tasks{queue="root.web"}`:              "0",
+		`berth_oldest_wait_seconds{queue="root.web"}`:        "0",
+		`berth_start_wait_seconds_count{queue="root.batch"}`: "2",
+		`berth_runs_ended_total{cause="failed"}`:             "1",
+		`berth_runs_ended_total{cause="finished"}`:           "0",
+	} {
+		assert.Equal(t, want, h.metric(series), series)
+	}
+	for _, series := range []string{`berth_oldest_wait_seconds{queue="root.batch"}`, `berth_start_wait_seconds_sum{queue="root.batch"}`} {
+		seconds, err := strconv.ParseFloat(h.metric(series), 64)
+		require.NoError(t, err)
+		assert.Positive(t, seconds, series)
+	}
+	m.release()
+	h.finish()
+}
+
+func TestASecondManagerIsTurnedAway(t *testing.T) {
+	m := newMachine(t)
+	first, second := m.start(), m.launch()
+	assert.Contains(t, second.events.line(), "another manager has")
+	require.Error(t, second.process.Wait())
+	first.finish()
 }
 
 func TestTheDemoEndsEveryJob(t *testing.T) {
-	var events strings.Builder
-	require.NoError(t, demo(t.Context(), log.New(&events, "", 0)))
-	for _, end := range []string{`"report" finished`, `"request" finished`, `"runaway" failed: it reached its run limit`} {
-		assert.Contains(t, events.String(), end)
-	}
+	m := newMachine(t)
+	m.start("-stdin=false").finish()
+	results, _ := m.results()
+	assert.Equal(t, map[string]string{"report": "finished", "request": "finished", "runaway": "failed: it reached its run limit"}, results)
 }
