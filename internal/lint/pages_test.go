@@ -51,10 +51,18 @@ func pagesIn(t *testing.T, root fs.FS) (pages []page) {
 	return pages
 }
 
+// snippets returns the page's blocks. Those that name a file make up one program, in which a later block replaces its namesake.
 func (p page) snippets() (snippets []snippet) {
+	var program []snippet
 	for _, at := range fenced.FindAllStringSubmatchIndex(p.text, -1) {
 		line := 1 + strings.Count(p.text[:at[4]], "\n")
-		snippets = append(snippets, snippet{file: p.name, line: line, language: p.text[at[2]:at[3]], text: p.text[at[4]:at[5]]})
+		s := snippet{file: p.name, line: line, language: p.text[at[2]:at[3]], text: p.text[at[4]:at[5]]}
+		if name := s.goFile(); name != "" {
+			program = slices.DeleteFunc(program, func(earlier snippet) bool { return earlier.goFile() == name })
+			s.beside = slices.Clone(program)
+			program = append(program, s)
+		}
+		snippets = append(snippets, s)
 	}
 	return snippets
 }

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +27,22 @@ type snippet struct {
 	file           string
 	line           int // of its first line of code
 	language, text string
+	// beside are the other files of its program, if it is one of several.
+	beside []snippet
 }
+
+var goFileName = regexp.MustCompile(`^// (\w+\.go)\n`)
+
+// goFile returns the name in the first line of a block that is one file of its page's program, or "".
+func (s snippet) goFile() string {
+	if name := goFileName.FindStringSubmatch(s.text); name != nil && s.language == "go" {
+		return name[1]
+	}
+	return ""
+}
+
+// placed returns the code with a directive, so that errors give the page's line.
+func (s snippet) placed() string { return fmt.Sprintf("\n//line %s:%d\n%s\n", s.file, s.line, s.text) }
 
 // standard are the packages that a fragment may use without importing them, besides the module's own.
 var standard = []string{"encoding/json", "errors", "fmt", "io", "log", "testing", "time"}
@@ -63,7 +79,7 @@ func (c snippetChecker) check(s snippet) error {
 
 // compile type-checks a whole program, or a fragment of declarations or statements.
 func (c snippetChecker) compile(s snippet) []error {
-	code := fmt.Sprintf("\n//line %s:%d\n%s\n", s.file, s.line, s.text)
+	code := s.placed()
 	program, err := parser.ParseFile(c.positions, "", code, 0)
 	isFragment := err != nil
 	if isFragment {
@@ -78,8 +94,19 @@ func (c snippetChecker) compile(s snippet) []error {
 			}
 		}
 	}
+	files := []*ast.File{program}
+	for _, other := range s.beside {
+		file, err := parser.ParseFile(c.positions, "", other.placed(), 0)
+		if err != nil {
+			return []error{err}
+		}
+		files = append(files, file)
+	}
 	var faults []error
-	for _, fault := range c.typeCheck("p", []*ast.File{program}).faults {
+	for _, fault := range c.typeCheck("p", files).faults {
+		if len(s.beside) > 0 && c.positions.File(fault.Pos) != c.positions.File(program.Package) {
+			continue // that file has a block of its own
+		}
 		// A fragment may leave its results to the reader.
 		if !isFragment || !strings.Contains(fault.Msg, "and not used") {
 			faults = append(faults, fault)
@@ -120,7 +147,7 @@ func packageSnippets(t *testing.T, root fs.FS) (snippets []snippet) {
 			if code, ok := block.(*comment.Code); ok {
 				first, _, _ := strings.Cut(code.Text, "\n")
 				before, _, _ := strings.Cut(string(text), "//\t"+first)
-				snippets = append(snippets, snippet{name, 1 + strings.Count(before, "\n"), "go", code.Text})
+				snippets = append(snippets, snippet{file: name, line: 1 + strings.Count(before, "\n"), language: "go", text: code.Text})
 			}
 		}
 	}
@@ -143,6 +170,21 @@ func TestEverySnippetCompilesOrLoads(t *testing.T) {
 	for _, name := range filesIn(t, os.DirFS(path.Join(moduleRoot, givenFolder)), ".txt") {
 		assert.True(t, found[path.Join(givenFolder, name)], "%s serves no snippet", name)
 	}
+}
+
+func TestANamedBlockIsCheckedWithTheLatestFilesAboveIt(t *testing.T) {
+	checker := newSnippetChecker(os.DirFS(moduleRoot), compileModule(t, moduleRoot))
+	var text string
+	for _, file := range [][2]string{
+		{"a", "func old() { gone() }"}, {"main", "func main() { old() }"}, {"a", "func renamed() {}"}, {"main", "func main() { old(); renamed() }"},
+	} {
+		text += fmt.Sprintf("```go\n// %s.go\npackage main\n%s\n```\n", file[0], file[1])
+	}
+	var faults []string
+	for _, s := range (page{"a.md", text}).snippets() {
+		faults = append(faults, fmt.Sprint(checker.check(s)))
+	}
+	assert.Equal(t, []string{"a.md:4: undefined: gone", "<nil>", "<nil>", "a.md:19: undefined: old"}, faults)
 }
 
 func TestStaleSnippetsAreCaught(t *testing.T) {
