@@ -45,29 +45,40 @@
 //
 // # Restarts
 //
-// The simplest host saves [Scheduler.Facts] after each pass, before it acts on
-// the decisions, and hands them to [Restore]. The restart then changes no
-// decision. One with a database may keep the records piece by piece:
-//
-//   - the spec of each node, foreign run and app. An app's has the Submitted and
-//     Sequence of its handle, and only the tasks that wait or run, in the order
-//     in which they were added and each with Since;
-//   - d.Run.Record() of a Start, Evict or Updated, until the run ends;
-//   - d.Hold.Record() of a Held or Updated, until it is Released;
-//   - d.Gang of an Updated, until the app is removed;
-//   - the highest id of a run or a hold that it has seen, and the Version of the facts.
-//
-// Those bring back every run, hold and deadline. They lack what only
-// [Scheduler.Facts] tells: the order of nodes, the settings of draining queues,
-// back-offs, and what orders have learned.
+// [Scheduler.Save] gives the host the puts and deletes of keyed records, to store
+// in one transaction. Call it after each pass, before acting on the decisions.
+// [ReadRecords] and [Restore] go on from those records, and the restart changes no
+// decision. The host then compares the runs with what really runs, since it may
+// have died before it began one.
 //
 // [Scheduler.Fork] copies a Scheduler in memory, to try out what would happen.
+//
+// # Your own scheduler
+//
+// Policy is data and pure functions, and the Scheduler keeps the order of turns,
+// the wake-ups and the timers. In the [Config], Order says which node is best,
+// Rank which app of a leaf goes first, and SetFor where each task or gang may go
+// and for how long it holds out. A task's Rules keep it apart from others, or spread.
+//
+// To place work yourself, from any number of goroutines, run the pass with
+// [Scheduler.Turns]. A turn that you do not answer goes to the built-in rules:
+//
+//	for turn := range s.Turns(now) {
+//		if turn.Task == nil {
+//			continue // a gang
+//		}
+//		draft := turn.Draft()
+//		node := placement.First(turn.Set, draft.View(), turn.Task.Shape()) // or your own choice
+//		if node != nil && draft.Place(turn.Task, node) == nil {
+//			_ = turn.Commit(draft.Proposal()) // after a collision, the turn comes again
+//		}
+//	}
+//	decisions := s.Flush()
 //
 // # Beneath
 //
 // Each package works without those above it. Package resources has the exact
 // arithmetic, queue the tree of guarantees and limits, and placement the ledger
 // with its snapshots, drafts and proposals. Packages gang and preempt write
-// into drafts. Authors who want to place work themselves, from any number of
-// goroutines, use [Scheduler.Snapshot] and [Scheduler.Commit], or a bare ledger.
+// into drafts, and placementtest checks plug-ins.
 package berth

@@ -2,7 +2,7 @@
 // of goroutines propose changes to it.
 //
 // The [Ledger] is the one true record. The host tells it facts: nodes, apps,
-// tasks, ends. A scheduler takes a [Snapshot], tries changes on a [Draft] of
+// tasks, ends. A proposer takes a [Snapshot], tries changes on a [Draft] of
 // it, and commits them as a [Proposal]:
 //
 //	draft := ledger.Snapshot().Draft(now)
@@ -20,9 +20,16 @@
 //
 // # Plug-ins
 //
-// A [Set] says where to try a shape, an [Order] ranks nodes for the built-in
-// sets, and a [Constraint] rules nodes out. Only constraints bind: sets and
-// orders are advice, which the draft checks.
+// A [Set] says where to try a shape, and an [Order] ranks nodes for the built-in
+// sets. A [SetFunc] gives each task or gang a set of its own, and a [RankFunc]
+// gives each app its place in its leaf; a berth.Scheduler calls both. All four
+// are advice, and the draft checks each node that they lead to.
+//
+// A [Rule] keeps work apart or spread. It is plain data, which a restart keeps and
+// the ledger answers from counts. A [Constraint] is a function that closes nodes
+// for any other cause. Both bind every draft and commit.
+//
+// Package placementtest checks each kind of function.
 //
 // # Holds
 //
@@ -38,6 +45,7 @@
 // is read through a [View]. Specs, records, changes and conflicts are plain
 // values, which the package never changes once it has handed them out.
 //
-// The package reads no clock and starts no goroutine. To have turns, timers,
-// gangs and preemption driven for you, use package berth.
+// The package reads no clock and starts no goroutine, and a ledger has no turn
+// order, wake-ups or timers. So write a scheduler on package berth: its
+// Scheduler.Turns says whose turn it is, and gives you a draft to fill.
 package placement
