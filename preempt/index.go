@@ -77,12 +77,11 @@ func (x *victimIndex) advance(v placement.View) {
 			x.nodes[index].node, x.nodes[index].contents = n.Node(), contents
 			x.log = append(x.log, index)
 			x.enrol(index, n)
-			x.refresh(n)
 		}
 	}, func(index int) {
 		// It may never have been known. Runs on such a node still count in their queues.
 		x.nodes = slots.Extend(x.nodes, index)
-		x.enrol(index, placement.NodeState{})
+		x.dismiss(&x.nodes[index])
 		x.replace(index, nil)
 		x.nodes[index], x.log, x.blind = indexedNode{}, append(x.log, index), true
 	})
@@ -107,9 +106,46 @@ func (x *victimIndex) contents(n placement.NodeState) uint64 {
 	return sum
 }
 
-// enrol notes which queues and groups have something on a node now. Those that had, or have, are touched.
+// enrol notes which queues and groups have something on a node now, and what each queue offers there.
+// Those that had something, or have, are touched.
 func (x *victimIndex) enrol(index int, n placement.NodeState) {
-	entry := &x.nodes[index]
+	entry, v := &x.nodes[index], n.View()
+	x.dismiss(entry)
+	var buffer [8]offer
+	offers := buffer[:0]
+	var last *placement.App // an app's runs mostly lie side by side
+	var p *payer
+	for h := range n.Holds() {
+		if h.Kind() == placement.Reservation {
+			continue
+		}
+		if h.App() != last {
+			last, p = h.App(), x.enrolQueue(entry, v.PoolsOf(h.App())[0])
+		}
+		if holdCanGiveWay(h) {
+			offers = withBest(offers, offer{holdUnit(v, h).rank, n.Node(), p})
+		}
+	}
+	for r := range n.Runs() {
+		t := r.Task()
+		if t == nil {
+			continue
+		}
+		if t.App() != last {
+			last, p = t.App(), x.enrolQueue(entry, v.PoolsOf(t.App())[0])
+		}
+		if t.Group() != nil {
+			x.enrolGroup(entry, v, t.Group())
+		}
+		if runCanGiveWay(r) {
+			offers = withBest(offers, offer{runRank(v, r), n.Node(), p})
+		}
+	}
+	x.replace(index, offers)
+}
+
+// dismiss takes all queues and groups off a node.
+func (x *victimIndex) dismiss(entry *indexedNode) {
 	for _, p := range entry.queues {
 		p.nodes--
 	}
@@ -118,33 +154,47 @@ func (x *victimIndex) enrol(index int, n placement.NodeState) {
 	}
 	x.touchedQueues, x.touchedGroups = append(x.touchedQueues, entry.queues...), append(x.touchedGroups, entry.groups...)
 	entry.queues, entry.groups = slots.Emptied(entry.queues), slots.Emptied(entry.groups)
+}
 
-	var last *placement.App
-	enrolQueue := func(app *placement.App) {
-		if app == last {
-			return
-		}
-		last = app
-		if p := x.payer(n.View().PoolsOf(app)[0]); !slices.Contains(entry.queues, p) {
-			p.nodes++
-			entry.queues, x.touchedQueues = append(entry.queues, p), append(x.touchedQueues, p)
-		}
+// enrolQueue notes that a queue has something on a node, and returns its payer.
+func (x *victimIndex) enrolQueue(entry *indexedNode, queue *placement.Pool) *payer {
+	p := x.queues[queue]
+	if p == nil {
+		p = &payer{queue: queue, offers: btree.NewG(8, offerBefore), reach: unreachable}
+		x.queues[queue] = p
 	}
-	for h := range n.Holds() {
-		if h.Kind() != placement.Reservation {
-			enrolQueue(h.App())
-		}
+	if !slices.Contains(entry.queues, p) {
+		p.nodes++
+		entry.queues, x.touchedQueues = append(entry.queues, p), append(x.touchedQueues, p)
 	}
-	for r := range n.Runs() {
-		if r.Task() == nil {
+	return p
+}
+
+// enrolGroup notes that a group has a member on a node.
+func (x *victimIndex) enrolGroup(entry *indexedNode, v placement.View, group *placement.Group) {
+	g := x.groups[group]
+	if g == nil {
+		g = &indexedGroup{group: group, rigid: isRigid(v, group)}
+		x.groups[group] = g
+	}
+	if !slices.Contains(entry.groups, g) {
+		g.nodes++
+		entry.groups, x.touchedGroups = append(entry.groups, g), append(x.touchedGroups, g)
+	}
+}
+
+// withBest adds an offer to those of a node, which keep only the best of each queue.
+func withBest(offers []offer, o offer) []offer {
+	for i := range offers {
+		if offers[i].payer != o.payer {
 			continue
 		}
-		enrolQueue(r.Task().App())
-		if g := x.group(n.View(), r.Task().Group()); g != nil && !slices.Contains(entry.groups, g) {
-			g.nodes++
-			entry.groups, x.touchedGroups = append(entry.groups, g), append(x.touchedGroups, g)
+		if o.rank.compare(offers[i].rank) < 0 {
+			offers[i].rank = o.rank
 		}
+		return offers
 	}
+	return append(offers, o)
 }
 
 // followGroups ranks a group's members again, on all their nodes, when they have ceased or begun to be above its minimum.
@@ -163,34 +213,10 @@ func (x *victimIndex) followGroups(v placement.View) {
 		g.rigid = !g.rigid
 		for r := range v.Runs(g.group.App()) {
 			if n, known := v.State(r.Node()); known && r.Task().Group() == g.group {
-				x.refresh(n)
+				x.enrol(n.Node().Index(), n)
 			}
 		}
 	}
-}
-
-// refresh works out a node's offers again.
-func (x *victimIndex) refresh(n placement.NodeState) {
-	var buffer [8]offer
-	offers := buffer[:0]
-	var last *placement.App
-	at := 0
-	for u := range unitsOn(n) {
-		if u.isReservation() {
-			continue
-		}
-		if u.app != last {
-			p := x.queues[n.View().PoolsOf(u.app)[0]]
-			last, at = u.app, slices.IndexFunc(offers, func(o offer) bool { return o.payer == p })
-			if at < 0 {
-				at, offers = len(offers), append(offers, offer{u.rank, n.Node(), p})
-			}
-		}
-		if u.rank.compare(offers[at].rank) < 0 {
-			offers[at].rank = u.rank
-		}
-	}
-	x.replace(n.Node().Index(), offers)
 }
 
 func (x *victimIndex) replace(index int, offers []offer) {
@@ -206,41 +232,4 @@ func (x *victimIndex) replace(index int, offers []offer) {
 		}
 	}
 	x.nodes[index].offers = append(x.nodes[index].offers[:0], offers...)
-}
-
-// payer finds or makes the entry of a queue.
-func (x *victimIndex) payer(queue *placement.Pool) *payer {
-	p := x.queues[queue]
-	if p == nil {
-		p = &payer{queue: queue, offers: btree.NewG(8, offerBefore), reach: unreachable}
-		x.queues[queue] = p
-	}
-	return p
-}
-
-// group finds or makes the entry of a group, unless that is nil.
-func (x *victimIndex) group(v placement.View, group *placement.Group) *indexedGroup {
-	if group == nil {
-		return nil
-	}
-	if x.groups[group] == nil {
-		x.groups[group] = &indexedGroup{group: group, rigid: isRigid(v, group)}
-	}
-	return x.groups[group]
-}
-
-// unitsOn yields all that is on a node and is of a kind that can give way.
-func unitsOn(n placement.NodeState) func(yield func(unit) bool) {
-	return func(yield func(unit) bool) {
-		for h := range n.Holds() {
-			if h.Kind() != placement.Earmark && !yield(holdUnit(n.View(), h)) {
-				return
-			}
-		}
-		for r := range n.Runs() {
-			if _, leaving := r.Eviction(); !leaving && r.Task() != nil && !r.Task().Protected() && !yield(runUnit(n.View(), r)) {
-				return
-			}
-		}
-	}
 }

@@ -59,12 +59,23 @@ func compareBools(a, b bool) int {
 	return -1
 }
 
-func runUnit(v placement.View, r *placement.Run) unit {
+// runCanGiveWay reports whether a run is of a kind that can be a victim.
+func runCanGiveWay(r *placement.Run) bool {
+	_, leaving := r.Eviction()
+	return !leaving && r.Task() != nil && !r.Task().Protected()
+}
+
+func holdCanGiveWay(h *placement.Hold) bool { return h.Kind() != placement.Earmark }
+
+func runRank(v placement.View, r *placement.Run) rank {
 	t := r.Task()
-	u := unit{app: t.App(), run: r, rank: rank{t.Leader(), t.Priority(), true, r.Started().UnixMicro(), uint64(r.ID())}}
-	if group := t.Group(); group != nil {
+	return rank{t.Leader(), t.Priority(), t.Group() == nil || isRigid(v, t.Group()), r.Started().UnixMicro(), uint64(r.ID())}
+}
+
+func runUnit(v placement.View, r *placement.Run) unit {
+	u := unit{app: r.Task().App(), run: r, rank: runRank(v, r)}
+	if r.Task().Group() != nil {
 		gang, _ := v.Gang(u.app)
-		u.rank.rigid = isRigid(v, group)
 		u.whole = u.rank.rigid && !u.app.Gang().StartOnly && !gang.Clock().Phase.Final()
 	}
 	return u
@@ -87,6 +98,22 @@ func holdUnit(v placement.View, h *placement.Hold) unit {
 		u.whole = !u.app.Gang().StartOnly || !gang.Started()
 	}
 	return u
+}
+
+// unitsOn yields all that is on a node and is of a kind that can give way.
+func unitsOn(n placement.NodeState) func(yield func(unit) bool) {
+	return func(yield func(unit) bool) {
+		for h := range n.Holds() {
+			if holdCanGiveWay(h) && !yield(holdUnit(n.View(), h)) {
+				return
+			}
+		}
+		for r := range n.Runs() {
+			if runCanGiveWay(r) && !yield(runUnit(n.View(), r)) {
+				return
+			}
+		}
+	}
 }
 
 func (u *unit) isReservation() bool { return u.hold != nil && u.hold.Kind() == placement.Reservation }
