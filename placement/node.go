@@ -92,6 +92,9 @@ func runBefore(a, b *Run) bool {
 
 // addRun spares the newest run of all a look at the others, which are seldom in the processor's cache.
 func (r *nodeRow) addRun(run *Run, newest bool) {
+	if r.runs == nil {
+		r.runs = make([]*Run, 0, 8) // a cache line, which spares growing it three times
+	}
 	i := len(r.runs)
 	for !newest && i > 0 && runBefore(run, r.runs[i-1]) {
 		i--

@@ -37,6 +37,22 @@ func (p *page) covers(i int, need []int64) bool {
 	return true
 }
 
+// nextWithRoom returns the first entry from i on that covers need, or p.len.
+func (p *page) nextWithRoom(i int, need []int64) int {
+	for lane := 0; lane < len(need) && i < p.len; {
+		rooms, from := p.rooms[lane%Lanes][:p.len], i
+		for i < len(rooms) && rooms[i] < need[lane] {
+			i++
+		}
+		if i == from || lane == 0 {
+			lane++
+		} else { // the earlier lanes have not seen this entry
+			lane = 0
+		}
+	}
+	return i
+}
+
 func (p *page) set(i int, k key, room []int64) {
 	p.keys[i] = k
 	for lane, n := range room {
@@ -89,13 +105,13 @@ func (r *Ranked) Put(slot int, score int64, room *Room) {
 		old := r.root
 		r.root = r.newPage(false)
 		r.root.len, r.root.children[0] = 1, old
-		r.split(r.root, 0)
+		r.split(r.root, 0, newKey(score, slot))
 	}
 	k, p := newKey(score, slot), r.root
 	for !p.leaf {
 		i := p.childFor(k)
 		if p.children[i].len == fanout {
-			r.split(p, i)
+			r.split(p, i, k)
 			i = p.childFor(k)
 		}
 		for lane, n := range room[:r.lanes] {
@@ -220,14 +236,14 @@ type visitor struct {
 }
 
 func (v *visitor) visit(p *page, yield func(int) bool) bool {
-	for i := range p.len {
-		if p.barren[i]&v.bit != 0 || !p.covers(i, v.need) {
-			continue
-		}
+	for i := p.nextWithRoom(0, v.need); i < p.len; i = p.nextWithRoom(i+1, v.need) {
 		if p.leaf {
 			if v.found++; !yield(p.keys[i].slot) {
 				return false
 			}
+			continue
+		}
+		if p.barren[i]&v.bit != 0 {
 			continue
 		}
 		before := v.found
@@ -252,21 +268,23 @@ func (r *Ranked) newPage(leaf bool) *page {
 	return p
 }
 
-// split halves the full child i of parent.
-func (r *Ranked) split(parent *page, i int) {
-	const half = fanout / 2
-	left := parent.children[i]
+// split divides the full child i of parent, to make room for k.
+func (r *Ranked) split(parent *page, i int, k key) {
+	left, cut := parent.children[i], fanout/2
+	if i == parent.len-1 && left.keys[fanout-1].before(k) { // equal nodes come in order, and would leave each page half empty
+		cut = fanout - 2
+	}
 	right := r.newPage(left.leaf)
-	copy(right.keys[:], left.keys[half:])
-	copy(right.children[:], left.children[half:])
-	copy(right.barren[:], left.barren[half:])
-	clear(left.children[half:])
-	left.len, right.len = half, half
+	copy(right.keys[:], left.keys[cut:])
+	copy(right.children[:], left.children[cut:])
+	copy(right.barren[:], left.barren[cut:])
+	clear(left.children[cut:])
+	left.len, right.len = cut, fanout-cut
 	parent.open(i+1, r.lanes)
 	parent.keys[i+1], parent.children[i+1] = right.keys[0], right
 	parent.barren[i+1] = parent.barren[i]
 	for lane := range r.lanes {
-		stays, moves := left.rooms[lane][:half], left.rooms[lane][half:]
+		stays, moves := left.rooms[lane][:cut], left.rooms[lane][cut:]
 		copy(right.rooms[lane][:], moves)
 		parent.rooms[lane][i], parent.rooms[lane][i+1] = slices.Max(stays), slices.Max(moves)
 	}

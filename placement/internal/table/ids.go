@@ -1,9 +1,6 @@
 package table
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // IDs maps ids that mostly come in rising order to values. Unlike a hash map it
 // adds at the end of its memory, and gives memory back. The zero value is empty.
@@ -26,7 +23,16 @@ func (m *IDs[K, V]) find(id K) (int, bool) {
 	if offset := id - m.entries[0].id; offset < K(n) && m.entries[offset].id == id {
 		return int(offset), true
 	}
-	return slices.BinarySearchFunc(m.entries, id, func(e idEntry[K, V], id K) int { return cmp.Compare(e.id, id) })
+	// Each end of a run searches twice, and slices.BinarySearchFunc would make a call at each step.
+	low, high := 0, n-1
+	for low < high {
+		if middle := (low + high) >> 1; m.entries[middle].id < id {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	return low, m.entries[low].id == id
 }
 
 // Len returns the number of ids that have a value.

@@ -50,8 +50,8 @@ func (t *Table[T]) Get(slot int) (row T) {
 	if b == nil || !within(slot, t.top) {
 		return row
 	}
-	if l := b.leaves[digit(slot, 1)]; l != nil {
-		row = l[digit(slot, 0)]
+	if i := digit(slot, 1); b.used&(1<<i) != 0 { // this also fetches the cache line that an Edit will need
+		row = b.leaves[i][digit(slot, 0)]
 	}
 	return row
 }
