@@ -70,14 +70,12 @@ const (
 // newTurn prepares the turn of an ask. It is valid until the next.
 func (s *Scheduler) newTurn(ask *backlog.Ask, only placement.Set, dry bool) *turn {
 	t := &s.current
-	t.Scheduler, t.ask, t.app, t.only, t.dry, t.own = s, ask, ask.App.Handle, only, dry, nil
+	t.Scheduler, t.ask, t.app, t.only, t.dry = s, ask, ask.App.Handle, only, dry
 	t.verdict = verdict{waitsFor: slots.Emptied(t.waitsFor)}
-	if ask.IsGang() || ask.Holds {
-		t.own = holds.First(s.view, t.app, ask.Task)
-	}
 	if !ask.IsGang() {
 		// Read together, these miss the processor's cache at the same time rather than one after another.
 		t.since, t.locality, t.gang = s.backlog.FirstSince(ask), ask.Task.Locality(), t.app.Gang()
+		t.own = s.view.HoldOf(ask.Task)
 		t.choice = s.choose(t.app, ask.Task, t.since)
 		t.oneNeed[0] = placement.Need{Task: ask.Task}
 		t.oneBatch[0] = placement.Batch{Need: t.oneNeed[0], Count: 1}
@@ -86,6 +84,7 @@ func (s *Scheduler) newTurn(ask *backlog.Ask, only placement.Set, dry bool) *tur
 	}
 	state, _ := s.view.Gang(t.app)
 	t.since, t.locality, t.gang = state.WaitingSince(), nil, t.app.Gang()
+	t.own = holds.First(s.view, t.app, nil)
 	t.choice = s.choose(t.app, nil, t.since)
 	missing := s.gangs.Missing(t.app, s.presentIn(t.app))
 	t.missing, t.needs, t.alike = missing.Batches, nil, missing.Alike

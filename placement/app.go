@@ -12,8 +12,9 @@ import (
 // An App is an app in a ledger. It is immutable.
 type App struct {
 	slot   int
-	groups []*Group // nil unless it is a gang
-	spec   AppSpec  // without tasks
+	gang   *GangSpec // that of spec, here to share a cache line with slot
+	groups []*Group  // nil unless it is a gang
+	spec   AppSpec   // without tasks
 }
 
 // ID returns the app's id.
@@ -52,7 +53,7 @@ func (a *App) Label(key string) (value string, ok bool) {
 func (a *App) Value() any { return a.spec.Value }
 
 // Gang returns the app's gang spec, which the caller must not change, or nil.
-func (a *App) Gang() *GangSpec { return a.spec.Gang }
+func (a *App) Gang() *GangSpec { return a.gang }
 
 // Groups yields the groups of the app's gang.
 func (a *App) Groups() iter.Seq[*Group] { return slices.Values(a.groups) }

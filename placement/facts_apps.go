@@ -112,6 +112,7 @@ func (l *Ledger) addApp(now time.Time, spec AppSpec, q *queue.Queue) (*App, erro
 	}
 	app, byID := &App{spec: spec.clone()}, make(map[string]*Task, len(spec.Tasks))
 	if gang := app.spec.Gang; gang != nil {
+		app.gang = gang
 		for i := range gang.Groups {
 			app.groups = append(app.groups, &Group{app: app, spec: &gang.Groups[i], index: i})
 		}

@@ -74,12 +74,18 @@ func (b *Backlog) ask(key Key) *Ask {
 	if b.lastAsk != nil && b.lastAsk.Key == key {
 		return b.lastAsk
 	}
-	a := b.asks[key]
+	var a *Ask
+	if key.alone == nil {
+		a = b.asks[key]
+	}
 	if a == nil {
 		a = &Ask{Key: key, slot: len(key.App.Asks), head: none, tail: none}
 		a.Value, a.Priority, a.AppID = a, key.priority, key.App.Handle.ID()
 		a.Arrival.At = math.MinInt64 // a gang's places go before any task
-		key.App.Asks, b.asks[key] = append(key.App.Asks, a), a
+		key.App.Asks = append(key.App.Asks, a)
+		if key.alone == nil {
+			b.asks[key] = a
+		}
 		b.tree.AddRequest(&key.App.node, &a.Node)
 		b.waits.Wake(&a.Sleeper)
 	}
@@ -97,7 +103,9 @@ func (b *Backlog) removeAsk(a *Ask) {
 	last := len(app.Asks) - 1
 	app.Asks[a.slot], app.Asks[last].slot = app.Asks[last], a.slot
 	app.Asks[last], app.Asks = nil, app.Asks[:last]
-	delete(b.asks, a.Key)
+	if a.alone == nil {
+		delete(b.asks, a.Key)
+	}
 	if b.lastAsk == a {
 		b.lastAsk = nil
 	}

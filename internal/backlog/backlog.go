@@ -26,8 +26,8 @@ type Backlog struct {
 	policy   Policy
 
 	queues  map[*placement.Pool]*Queue
-	apps    []*App // by index
-	asks    map[Key]*Ask
+	apps    []*App              // by index
+	asks    map[Key]*Ask        // those that another task could join
 	lastAsk *Ask                // tasks mostly come in runs of equals
 	waiters slots.Paged[waiter] // by task index
 	waiting int

@@ -15,9 +15,11 @@ func (b *Backlog) TakeChanges() map[*placement.Task]time.Time {
 		return changes
 	}
 	changes = make(map[*placement.Task]time.Time, b.waiting)
-	for _, ask := range b.asks {
-		for t := range b.Tasks(ask) {
-			changes[t] = b.Since(t)
+	for a := range b.Apps {
+		for _, ask := range a.Asks {
+			for t := range b.Tasks(ask) {
+				changes[t] = b.Since(t)
+			}
 		}
 	}
 	return changes

@@ -38,7 +38,7 @@ func (b *Backlog) Single(t *placement.Task) *Ask {
 	case old.alone != nil:
 	case old.Count == 1:
 		delete(b.asks, old.Key)
-		old.Key, b.asks[key] = key, old
+		old.Key = key
 	default:
 		b.Dequeue(t)
 		b.enqueue(key, t, since)

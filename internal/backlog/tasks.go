@@ -18,11 +18,12 @@ type waiter struct {
 	task       *placement.Task
 	ask        *Ask
 	since      time.Time
+	sequence   uint64 // the task's, which spares a look at it
 	prev, next int32
 }
 
 func (w *waiter) arrival() rank.Arrival {
-	return rank.Arrival{At: w.since.UnixMicro(), Sequence: w.task.Sequence()}
+	return rank.Arrival{At: w.since.UnixMicro(), Sequence: w.sequence}
 }
 
 func (b *Backlog) at(index int32) *waiter { return b.waiters.At(int(index)) }
@@ -72,7 +73,7 @@ func (b *Backlog) enqueue(key Key, t *placement.Task, since time.Time) {
 	into, index := b.ask(key), int32(t.Index())
 	b.waiters.Extend(t.Index())
 	w := b.at(index)
-	*w = waiter{task: t, ask: into, since: since}
+	*w = waiter{task: t, ask: into, since: since, sequence: t.Sequence()}
 	prev, next := b.neighbours(into, w)
 	b.link(into, prev, index)
 	b.link(into, index, next)
@@ -91,7 +92,7 @@ func (b *Backlog) enqueue(key Key, t *placement.Task, since time.Time) {
 // neighbours returns between which of an ask's tasks a new one belongs. That is nearly always at one end, so it looks from both.
 func (b *Backlog) neighbours(a *Ask, w *waiter) (prev, next int32) {
 	if a.tail != none { // tasks mostly come in batches, in their app's order
-		if last := b.at(a.tail); last.since.Equal(w.since) && last.task.Sequence() < w.task.Sequence() {
+		if last := b.at(a.tail); last.since.Equal(w.since) && last.sequence < w.sequence {
 			return a.tail, none
 		}
 	}

@@ -77,11 +77,11 @@ type Subject struct {
 
 // A Sleeper is the part of an ask that is in the turn order.
 type Sleeper struct {
+	// out says that its turn is with a proposer, and woken that it has been woken since. Each start reads them with the node.
+	out, woken bool
 	rank.Node
 	places []place
 	timer  timers.Timer
-	// out says that its turn is with a proposer, and woken that it has been woken since.
-	out, woken bool
 }
 
 // The marks that no gate has.
