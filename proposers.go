@@ -1,6 +1,7 @@
 package berth
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -27,8 +28,14 @@ func (s *Scheduler) Turns(now time.Time) iter.Seq[*Turn] {
 		var t *Turn
 		defer func() { s.leaveLoop(t) }()
 		s.enterLoop(now)
-		for t = s.takeOut(); t != nil && yield(t); t = s.takeOut() {
+		var spare *placement.Draft
+		for t = s.takeOut(); t != nil; t = s.takeOut() {
+			t.spare = spare
+			if !yield(t) {
+				return
+			}
 			t.handBack()
+			spare, t.draft, t.spare = cmp.Or(t.draft, t.spare), nil, nil
 		}
 	}
 }
@@ -72,16 +79,19 @@ func (s *Scheduler) takeOut() *Turn {
 	defer s.mu.Unlock()
 	s.resumePass()
 	for {
-		ask := backlog.AskOf(s.waits.Next())
+		ask := s.nextAsk()
 		s.unfinished = ask != nil
 		if ask == nil {
 			s.endPass()
 			return nil
 		}
 		if t := s.turnFor(ask); t != nil {
-			s.backlog.TakeOut(t.ask, demandOf(t.Needs))
+			s.waits.TakeOut(&ask.Sleeper)
 			s.out, s.untouched = append(s.out, t), true
 			s.stats.Attempts++
+			if s.loops > 1 {
+				s.makeWayBeside(t)
+			}
 			return t
 		}
 		s.giveTurn(ask, nil)
@@ -103,7 +113,8 @@ func (s *Scheduler) turnFor(ask *backlog.Ask) *Turn {
 		if len(needs) == 0 {
 			return nil
 		}
-		return &Turn{Request: s.request(app, nil, state.WaitingSince()), Needs: slices.Clone(needs), s: s, ask: ask, taken: s.now}
+		return &Turn{Request: s.request(app, nil, state.WaitingSince()), Needs: slices.Clone(needs),
+			s: s, ask: ask, places: needs, taken: s.now}
 	}
 	isBackingOff := s.backoffs.Get(backoff.Start, ask.Owner()).InForce(s.now)
 	if ask.Holds || isBackingOff || (app.Gang() != nil && s.standingOf(ask) != startsAlone) {
@@ -112,17 +123,36 @@ func (s *Scheduler) turnFor(ask *backlog.Ask) *Turn {
 	t := &Turn{Request: s.request(app, task, s.backlog.FirstSince(ask)), s: s, ask: ask, task: task, taken: s.now}
 	t.oneNeed[0].Task = task
 	t.Needs = t.oneNeed[:]
-	// Its equals stay for other proposers, or a slow one would hold up a whole app while other queues fill the cluster.
-	// Not so in a gang, where each change to an ask wakes the others, and proposers would undo each other's answers.
-	if app.Gang() == nil {
-		t.ask = s.backlog.Single(task)
-	}
 	return t
 }
 
-func demandOf(needs []placement.Need) resources.Vector {
-	sum := needs[0].Shape().Demand()
-	for _, need := range needs[1:] {
+// makeWayBeside lets others take turns while one is out. A lone proposer is spared this until someone else comes.
+func (s *Scheduler) makeWayBeside(t *Turn) {
+	missed, current := t.missed()
+	if t.counted || !t.ask.Out() {
+		return
+	}
+	// Its equals stay for the others, or a slow proposer would hold up a whole app while other queues fill the cluster.
+	// Not so in a gang, where each change to an ask wakes the others, and proposers would undo each other's answers.
+	if t.ask.App.Handle.Gang() == nil && s.backlog.AskFor(t.task) == t.ask {
+		s.backlog.PutBack(t.ask)
+		t.ask = s.backlog.Single(t.task)
+		s.waits.TakeOut(&t.ask.Sleeper)
+		if missed != 0 || !current {
+			s.waits.Wake(&t.ask.Sleeper)
+		}
+	}
+	t.counted = true
+	s.backlog.CountOut(t.ask, t.demand())
+}
+
+// demand returns what the turn would start.
+func (t *Turn) demand() resources.Vector {
+	if t.task != nil {
+		return t.task.Shape().Demand()
+	}
+	var sum resources.Vector
+	for _, need := range t.places {
 		if more, err := sum.Add(need.Shape().Demand()); err == nil { // it is only for a share
 			sum = more
 		}

@@ -16,15 +16,24 @@ type Turn struct {
 	// Needs are the places to find, as [gang.Planner] and [preempt.Planner] take them.
 	Needs []placement.Need
 
-	s       *Scheduler
-	ask     *backlog.Ask
-	task    *placement.Task // the Request is the caller's to change
+	s   *Scheduler
+	ask *backlog.Ask
+	// The exported fields are the caller's to change, so these say whose turn it is: a task's, or else that of a gang's places.
+	task    *placement.Task
+	places  []placement.Need
+	counted bool // for its queue's share
 	taken   time.Time
 	oneNeed [1]placement.Need
+	// draft is the last that it has given, and spare that of an earlier turn. Either may be nil.
+	draft, spare *placement.Draft
 }
 
-// Draft returns a new draft on a snapshot of the ledger as it is now.
-func (t *Turn) Draft() *placement.Draft { return t.s.Snapshot().Draft(t.taken) }
+// Draft returns a new draft on a snapshot of the ledger as it is now. The draft and its
+// views are for this turn alone, since the loop uses their memory again for the next.
+func (t *Turn) Draft() *placement.Draft {
+	t.draft, t.spare = t.s.ledger.Redraft(t.spare, t.taken), nil
+	return t.draft
+}
 
 // Commit is [Scheduler.Commit], and ends the turn. If it conflicts with what others have done since the
 // turn began, the turn comes again. A proposal that is empty, or is refused for another cause, is no answer.
@@ -32,7 +41,9 @@ func (t *Turn) Commit(p placement.Proposal) error {
 	s := t.s
 	s.lock()
 	defer s.mu.Unlock()
+	untouched := s.untouched
 	err := s.commit(p)
+	s.untouched = untouched && !p.Now().After(s.now) // it is then as any turn of the pass
 	missed, current := t.missed()
 	answered, overtaken := err == nil && p.Len() > 0, err != nil && missed != 0
 	if answered || overtaken || !current {

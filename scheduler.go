@@ -94,7 +94,7 @@ func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
 	}
 	s.beginPass(now, options)
 	for turns := 0; ; {
-		ask := backlog.AskOf(s.waits.Next())
+		ask := s.nextAsk()
 		s.unfinished = ask != nil
 		outOfBudget := options.Budget > 0 && turns >= options.Budget
 		if ask == nil || outOfBudget {
@@ -112,6 +112,9 @@ func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
 // beginPass moves the clock, and applies what has come due.
 func (s *Scheduler) beginPass(now time.Time, options Options) {
 	s.stats.Passes++
+	for _, t := range s.out {
+		s.makeWayBeside(t)
+	}
 	if !s.untouched || !now.Equal(s.lastPass) {
 		s.moveClock(now)
 	}
@@ -146,6 +149,17 @@ func (s *Scheduler) learn(set placement.Set) {
 	if learned := s.ledger.Learn(set); learned { // a heuristic may fare better in the new order
 		s.waits.Happened(waits.AnyChange)
 	}
+}
+
+// nextAsk returns the first in turn order that is due for a turn, or nil.
+func (s *Scheduler) nextAsk() *backlog.Ask {
+	ask := backlog.AskOf(s.waits.Next())
+	for ask != nil && ask.Singled { // a proposer is done with it, so one turn answers for it and its equals again
+		s.backlog.Regroup(ask.Task)
+		s.settle()
+		ask = backlog.AskOf(s.waits.Next())
+	}
+	return ask
 }
 
 // giveTurn gives an ask its turn. That either changes the ledger, or puts the ask to sleep.

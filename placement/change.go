@@ -73,6 +73,9 @@ type Proposal struct {
 // Len returns the number of changes.
 func (p Proposal) Len() int { return len(p.changes) }
 
+// Now returns the time at which its changes happen.
+func (p Proposal) Now() time.Time { return p.now }
+
 // replay makes the changes again on d, through the checks that made them.
 func (p Proposal) replay(d *Draft) error {
 	// What the proposal itself made has new ids now.

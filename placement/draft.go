@@ -16,6 +16,7 @@ type Draft struct {
 	journal []Change
 	guards  []guard
 	loans   loans
+	seen    *step // the ledger's last that it has, if it is from [Ledger.Redraft]
 
 	checkedNow time.Time // the last time that was found valid, which spares a look at the calendar
 }

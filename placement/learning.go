@@ -151,7 +151,7 @@ func (l *Ledger) learnIfDue(by *learner) (learned bool) {
 	maps.Copy(lessons, l.lessons)
 	lessons[by.name] = by.takeLesson(&l.state)
 	l.lessons = lessons
-	l.latest.Store(nil)
+	l.outdateCopies()
 	return true
 }
 

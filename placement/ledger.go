@@ -30,6 +30,7 @@ type Ledger struct {
 	state
 	live    Draft // writes to the state itself
 	latest  atomic.Pointer[Snapshot]
+	trail   *step // the last of the starts that drafts can follow, or nil
 	observe func(Change)
 	books
 }
@@ -93,10 +94,12 @@ func (l *Ledger) Update(now time.Time, change func(*Draft) error) error {
 	if change == nil {
 		return malformed("no function")
 	}
-	d := l.begin(now)
-	keep := Mark(0)
+	l.lock()
+	trail, keep := l.trail, Mark(0)
+	d := l.beginLocked(now)
 	defer func() {
 		d.Undo(keep)
+		l.trail = trail.followedBy(d)
 		l.finish()
 	}()
 	err := change(d)
@@ -116,11 +119,17 @@ func (l *Ledger) begin(now time.Time) *Draft {
 }
 
 func (l *Ledger) beginLocked(now time.Time) *Draft {
+	l.outdateCopies()
+	l.live.now = now
+	return &l.live
+}
+
+// outdateCopies notes that the snapshots and drafts which exist are no longer of the present version.
+func (l *Ledger) outdateCopies() {
 	if l.latest.Load() != nil {
 		l.latest.Store(nil)
 	}
-	l.live.now = now
-	return &l.live
+	l.trail = nil
 }
 
 // keptJournal is the largest journal whose memory is kept for the next write.

@@ -18,9 +18,14 @@ func (l *Ledger) Snapshot() *Snapshot {
 	}
 	l.lock()
 	defer l.mu.Unlock()
-	snapshot := &Snapshot{s: l.shareState()}
-	l.latest.Store(snapshot)
-	return snapshot
+	return l.snapshotLocked()
+}
+
+func (l *Ledger) snapshotLocked() *Snapshot {
+	if l.latest.Load() == nil {
+		l.latest.Store(&Snapshot{s: l.shareState()})
+	}
+	return l.latest.Load()
 }
 
 // shareState returns a version of the state that the ledger's later writes leave alone.

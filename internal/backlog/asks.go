@@ -36,6 +36,7 @@ type Key struct {
 	priority      int32
 	NeverPreempts bool
 	Holds         bool // the task has an earmark or a reservation
+	Singled       bool // it is apart from its equals only for a proposer
 }
 
 // AskOf returns the ask that has a node of the turn order, or nil for nil.

@@ -13,19 +13,19 @@ type outing struct {
 	demand resources.Vector
 }
 
-// TakeOut hides an ask from the turn order until PutBack, or until it is removed.
-// Meanwhile its demand counts for the shares of its app and its queues.
-func (b *Backlog) TakeOut(a *Ask, demand resources.Vector) {
-	b.waits.TakeOut(&a.Sleeper)
+// CountOut counts the demand of an ask that is out for the shares of its app and its queues, until PutBack or its removal.
+func (b *Backlog) CountOut(a *Ask, demand resources.Vector) {
 	b.out = append(b.out, outing{a, demand})
 	b.reshare(a.App)
 }
 
-// PutBack undoes TakeOut. The ask is then awake.
+// PutBack returns an ask that is out to the turn order. It is then awake.
 func (b *Backlog) PutBack(a *Ask) {
 	b.waits.PutBack(&a.Sleeper)
-	b.out = slices.DeleteFunc(b.out, func(o outing) bool { return o.ask == a })
-	b.reshare(a.App)
+	if i := slices.IndexFunc(b.out, func(o outing) bool { return o.ask == a }); i >= 0 {
+		b.out = slices.Delete(b.out, i, i+1)
+		b.reshare(a.App)
+	}
 }
 
 // Single gives a waiting task an ask of its own until [Backlog.Regroup], and returns that.
@@ -33,7 +33,7 @@ func (b *Backlog) PutBack(a *Ask) {
 func (b *Backlog) Single(t *placement.Task) *Ask {
 	w := b.waiter(t)
 	old, key, since := w.ask, w.ask.Key, w.since
-	key.alone = t
+	key.alone, key.Singled = t, true
 	switch {
 	case old.alone != nil:
 	case old.Count == 1:

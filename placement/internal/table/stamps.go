@@ -28,7 +28,13 @@ func (s *Stamps) Touch(w *Writer, slot int) {
 		}
 		s.top++
 	}
-	stamp, link := w.stamp(), &s.root
+	s.Stamp(w, slot, w.stamp())
+}
+
+// Stamp records a write to a slot that has been touched before. The stamp is a
+// new one, or the [Stamps.Latest] of another version whose contents are now the same.
+func (s *Stamps) Stamp(w *Writer, slot int, stamp uint64) {
+	link := &s.root
 	for level := s.top; level >= 0; level-- {
 		c := *link
 		if c == nil || c.owner != w.id {
@@ -39,6 +45,14 @@ func (s *Stamps) Touch(w *Writer, slot int) {
 		c.latest, c.previous, c.last, c.stamps[i] = stamp, c.latest, uint(i), stamp
 		link = &c.children[i]
 	}
+}
+
+// Latest returns the stamp of the last write, or zero.
+func (s *Stamps) Latest() uint64 {
+	if s.root == nil {
+		return 0
+	}
+	return s.root.latest
 }
 
 // unknown matches no stamp, so it sends Diff down that entry.
@@ -54,10 +68,7 @@ type Cursor struct {
 // version that c remembers, and calls changed in order for each slot that was
 // written in one but not in the other.
 func (s *Stamps) Diff(c *Cursor, changed func(slot int)) {
-	var latest uint64
-	if s.root != nil {
-		latest = s.root.latest
-	}
+	latest := s.Latest()
 	if latest == c.root {
 		return
 	}
