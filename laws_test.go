@@ -38,7 +38,8 @@ func TestLaws(t *testing.T) {
 	}
 	for _, what := range []string{"start", "evict", "overdue", "ended", "failed", "timed out", "placeholder", "earmark", "reservation",
 		"proposed", "conflict", "several claimants", "compared with the oracle", "compared with a fork", "compared with a restart",
-		"saved", "save failed", "read from records", "evict said again"} {
+		"saved", "save failed", "read from records", "evict said again",
+		"ruled start", "panic", "turn out", "compared with a proposer that hands back"} {
 		assert.Positive(t, seen[what], "no history has %q", what)
 	}
 }

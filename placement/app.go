@@ -20,6 +20,8 @@ type App struct {
 // ID returns the app's id.
 func (a *App) ID() string { return a.spec.ID }
 
+func (a *App) String() string { return a.spec.ID }
+
 // Index returns a small number that no other live app has, for the caller's own tables.
 func (a *App) Index() int { return a.slot }
 
@@ -136,6 +138,8 @@ type Task struct {
 
 // ID returns the task's id, which is unique within its app.
 func (t *Task) ID() string { return t.id }
+
+func (t *Task) String() string { return t.app.spec.ID + "/" + t.id }
 
 // Index returns a small number that no other live task has, for the caller's own tables.
 func (t *Task) Index() int { return int(t.slot) }

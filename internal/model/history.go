@@ -102,6 +102,6 @@ func describe(w *world) (text string) {
 		text += fmt.Sprintf("\n  %v guarantee={%v} max={%v} apps=%d %v protected=%v fence=%v inqueue=%v minrun=%v quotas=%d", q, q.Guarantee(), q.Max(),
 			q.MaxApps(), q.Order(), q.Protected(), q.PreemptionFence(), q.InQueuePreemption(), q.MinRunTime(), len(q.Quotas("u", nil))-q.Depth()-1)
 	}
-	return text + fmt.Sprintf("\n  delay=%v reserveAfter=%v set=%v observeOnly=%v",
-		*w.config.PreemptionDelay, *w.config.ReserveAfter, w.config.Set != nil, w.config.ObserveOnly)
+	return text + fmt.Sprintf("\n  delay=%v reserveAfter=%v set=%v rank=%v observeOnly=%v",
+		*w.config.PreemptionDelay, *w.config.ReserveAfter, w.config.Set != nil, w.config.Rank != nil, w.config.ObserveOnly)
 }

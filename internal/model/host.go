@@ -28,6 +28,10 @@ type world struct {
 	committing bool
 	// incurious hosts ask no questions about other times.
 	incurious bool
+	// ruledOneIn is how rare labels and rules are.
+	ruledOneIn int
+	// fuse is at which call a plug-in will panic, or zero.
+	fuse int
 
 	nodes     map[string]berth.NodeSpec
 	apps      map[string]*hostApp
@@ -77,12 +81,20 @@ func newWorld(seed uint64) *world {
 		Grace:           new(5 * time.Second),
 		ReserveAfter:    new(pick(w, 0, 20*time.Second, berth.Never)),
 		ReserveFor:      2 * time.Minute,
+		TurnTimeout:     turnTimeout,
 		ReportWaits:     !w.oneIn(4),
 		ObserveOnly:     w.oneIn(12),
 	}
 	if w.oneIn(8) { // the Scheduler cannot know that this set turns nothing away
 		w.config.Set, w.config.Order = placement.AllNodes(w.config.Order), placement.Order{}
 	}
+	if w.oneIn(4) {
+		w.config.SetFor = w.setFor
+	}
+	if w.oneIn(4) {
+		w.config.Rank = w.rank
+	}
+	w.ruledOneIn = pick(w, 2, 10, 100)
 	w.tree, w.config.Queues = w.someQueues()
 	var err error
 	w.s, err = berth.New(w.config)

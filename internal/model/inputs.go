@@ -83,6 +83,8 @@ func (w *world) someTask(gang *berth.GangSpec) berth.TaskSpec {
 		if task.Group = group.Name; !w.oneIn(6) {
 			task.Demand = group.Demand
 		}
+		task.Labels, task.Rules = group.Labels, group.Rules
+		return task
 	case w.oneIn(6):
 		task.Selector = placement.Selector{"rack": {pick(w, "r1", "r2")}}
 	case w.oneIn(8):
@@ -90,13 +92,16 @@ func (w *world) someTask(gang *berth.GangSpec) berth.TaskSpec {
 	case w.oneIn(10):
 		task.Locality = &placement.Locality{Nodes: []string{"n1"}, RackLabel: "rack", NodeWait: 5 * time.Second, RackWait: 5 * time.Second}
 	}
+	if w.oneIn(w.ruledOneIn) {
+		task.Labels, task.Rules = w.someRules()
+	}
 	return task
 }
 
 func (w *world) copies(a *berth.AppSpec, task berth.TaskSpec, count int) (tasks []berth.TaskSpec) {
 	prefix := w.name("t") + "."
-	w.note("tasks of %s: %s %v group=%q limit=%v priority=%d selector=%v constraints=%d locality=%v never=%v", a.ID, prefix, task.Demand,
-		task.Group, task.RunLimit, task.Priority, task.Selector, len(task.Constraints), task.Locality != nil, task.NeverPreempts)
+	w.note("tasks of %s: %s %v group=%q limit=%v priority=%d selector=%v constraints=%d locality=%v never=%v %v %v", a.ID, prefix, task.Demand,
+		task.Group, task.RunLimit, task.Priority, task.Selector, len(task.Constraints), task.Locality != nil, task.NeverPreempts, task.Labels, task.Rules)
 	for i := range count {
 		task.ID = prefix + strconv.Itoa(i)
 		tasks = append(tasks, task)

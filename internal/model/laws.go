@@ -74,7 +74,7 @@ func (w *world) checkCompletePass() {
 		e, err := w.s.Explain(w.now, a.spec.ID)
 		must(err)
 		for _, r := range e.Reasons {
-			holdThat(r.Kind != berth.NotOffered, "%s: %v", a.spec.ID, e)
+			holdThat(r.Kind != berth.NotOffered || a.spec.Labels["set"] != "", "%s: %v", a.spec.ID, e)
 			w.counts[r.Kind.String()]++
 		}
 		waits := len(pending) > 0 || seeks
@@ -89,8 +89,7 @@ func (w *world) checkCompletePass() {
 // checkNeedlessWait is L9.
 func (w *world) checkNeedlessWait(all []charge, a *hostApp, t *berth.TaskSpec) {
 	ordinary := a.gang.Phase == placement.Lapsed && a.spec.Gang.Require == "" || t.Group == "" && a.gang.Phase != placement.Broken
-	choosy := t.Locality != nil && w.now.Sub(t.Since) < 10*time.Second
-	if !ordinary || choosy || w.now.Before(a.backoff[t.ID]) {
+	if !ordinary || w.isChoosy(a, t) || w.now.Before(a.backoff[t.ID]) {
 		return
 	}
 	others := only(all, func(c charge) bool {
@@ -98,7 +97,7 @@ func (w *world) checkNeedlessWait(all []charge, a *hostApp, t *berth.TaskSpec) {
 	})
 	if w.capsAdmit(all, a) && w.limitsAdmit(others, a, t.Demand) {
 		for _, node := range w.nodes {
-			holdThat(!w.nodeAdmits(others, node, t), "L9: %s of %s waits, and fits %s", t.ID, a.spec.ID, node.Name)
+			holdThat(!w.nodeAdmits(others, node, t) || !w.rulesAllow(others, node, a, t), "L9: %s of %s waits, and fits %s", t.ID, a.spec.ID, node.Name)
 		}
 	}
 }

@@ -1,11 +1,9 @@
 package model
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
-	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/preempt"
 )
@@ -66,8 +64,8 @@ func (w *world) earmarksFit(all []charge, claimant *hostApp, earmarks []*placeme
 	all = slices.Clone(all)
 	for _, h := range earmarks {
 		c := w.holdCharge(h.Record())
-		task, node := cmp.Or(claimant.task(h.Record().Task), &berth.TaskSpec{Demand: c.demand}), w.nodes[c.node]
-		if !w.nodeAdmits(all, node, task) || !w.limitsAdmit(all, claimant, c.demand) {
+		task, node := w.placeOf(h.Record()), w.nodes[c.node]
+		if !w.nodeAdmits(all, node, task) || !w.rulesAllow(all, node, claimant, task) || !w.limitsAdmit(all, claimant, c.demand) {
 			return false
 		}
 		all = append(all, c)

@@ -52,9 +52,11 @@ func (w *world) commitStale() {
 }
 
 // commit is L3.
-func (w *world) commit(p proposal) (committed bool) {
+func (w *world) commit(p proposal) (committed bool) { return w.commitWith(w.s.Commit, p) }
+
+func (w *world) commitWith(commit func(placement.Proposal) error, p proposal) (committed bool) {
 	before := canonical(w.s.Facts())
-	err := w.s.Commit(p.Proposal)
+	err := commit(p.Proposal)
 	w.note("commit %v: %v", p.steps, err)
 	decisions := w.s.Flush()
 	if err != nil {

@@ -33,7 +33,8 @@ type charge struct {
 	run                        berth.RunID
 	hold                       berth.HoldID
 	leaving, reserved, foreign bool
-	constraint                 string
+	tentative, ofAGang         bool // an earmark or a reservation; a hold for a group
+	constraint, role           string
 }
 
 func (w *world) demandOfRun(r placement.RunRecord) resources.Vector {
@@ -51,29 +52,26 @@ func constraintOf(t *berth.TaskSpec) string {
 }
 
 func (w *world) holdCharge(h placement.HoldRecord) charge {
-	a := w.apps[h.App]
-	c := charge{app: h.App, node: h.Node, devices: h.Devices, hold: h.ID, reserved: h.Kind == placement.Reservation, constraint: constraintOf(a.task(h.Task))}
-	switch {
-	case h.Demand != nil:
+	place := w.placeOf(h)
+	c := charge{app: h.App, node: h.Node, devices: h.Devices, hold: h.ID, reserved: h.Kind == placement.Reservation,
+		tentative: h.Kind != placement.Placeholder, ofAGang: h.Group != "", demand: place.Demand, constraint: constraintOf(place), role: place.Labels["role"]}
+	if h.Demand != nil {
 		c.demand = *h.Demand
-	case h.Task != "":
-		c.demand = a.task(h.Task).Demand
-	default:
-		c.demand = a.spec.Gang.Groups[slices.IndexFunc(a.spec.Gang.Groups, func(g berth.GroupSpec) bool { return g.Name == h.Group })].Demand
 	}
 	return c
 }
 
 func (w *world) charges() (all []charge) {
 	for _, r := range w.runs {
+		t := w.apps[r.App].task(r.Task)
 		all = append(all, charge{run: r.ID, app: r.App, node: r.Node, demand: w.demandOfRun(r), devices: r.Devices, leaving: r.Eviction != nil,
-			constraint: constraintOf(w.apps[r.App].task(r.Task))})
+			constraint: constraintOf(t), role: t.Labels["role"]})
 	}
 	for _, h := range w.holds {
 		all = append(all, w.holdCharge(h))
 	}
 	for _, f := range w.foreign {
-		all = append(all, charge{node: f.Node, demand: f.Demand, foreign: true})
+		all = append(all, charge{node: f.Node, demand: f.Demand, foreign: true, role: f.Labels["role"]})
 	}
 	return all
 }
@@ -117,7 +115,7 @@ func deviceRoom(node berth.NodeSpec, on []charge) []int64 {
 }
 
 func (w *world) nodeAdmits(all []charge, node berth.NodeSpec, t *berth.TaskSpec) bool {
-	if racks := t.Selector["rack"]; node.Cordoned || racks != nil && racks[0] != node.Labels["rack"] {
+	if node.Cordoned || !selects(t, node) {
 		return false
 	}
 	if key := constraintOf(t); key != "" && slices.ContainsFunc(all, func(c charge) bool {

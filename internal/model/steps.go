@@ -29,7 +29,7 @@ var actions = []struct {
 	{3, (*world).putNode}, {2, (*world).removeNode}, {1, (*world).loseHold}, {2, (*world).changeForeign},
 	{1, (*world).resize}, {1, (*world).adopt}, {1, (*world).reload}, {10, (*world).passTime}, {1, (*world).badInput}, {2, (*world).restart},
 	{3, (*world).propose}, {2, (*world).commitStale}, {1, (*world).outage}, {2, (*world).question},
-	{4, (*world).crowd},
+	{4, (*world).crowd}, {2, (*world).takeTurnsOut}, {2, (*world).panicInAPass},
 }
 
 func (w *world) take(s Step) {
@@ -138,8 +138,12 @@ func (w *world) removeNode() {
 
 func (w *world) emptyApp() berth.AppSpec {
 	id := w.name("app")
-	return berth.AppSpec{ID: id, Queue: pick(w, w.open...), User: pick(w, "u1", "u2"), Priority: pick[int32](w, 0, 0, 1, 2),
+	spec := berth.AppSpec{ID: id, Queue: pick(w, w.open...), User: pick(w, "u1", "u2"), Priority: pick[int32](w, 0, 0, 1, 2),
 		Submitted: w.now, Sequence: uint64(w.names)}
+	if w.config.SetFor != nil && w.oneIn(2) {
+		spec.Labels = map[string]string{"set": pick(w, "near", "near", "rack", "junk", "junk", "none")}
+	}
+	return spec
 }
 
 // crowd submits several apps that are nearly alike, so that they borrow, claim and wait together.
@@ -170,7 +174,11 @@ func (w *world) submit() {
 			spec.Gang.Prefer = []string{"rack"}
 		}
 		for i := range 1 + w.random.IntN(2) {
-			spec.Gang.Groups = append(spec.Gang.Groups, berth.GroupSpec{Name: "g" + strconv.Itoa(i), Min: 1 + w.random.IntN(3), Demand: w.someDemand()})
+			group := berth.GroupSpec{Name: "g" + strconv.Itoa(i), Min: 1 + w.random.IntN(3), Demand: w.someDemand()}
+			if w.oneIn(w.ruledOneIn) {
+				group.Labels, group.Rules = w.someRules()
+			}
+			spec.Gang.Groups = append(spec.Gang.Groups, group)
 		}
 	}
 	for range w.random.IntN(4) {
@@ -181,7 +189,7 @@ func (w *world) submit() {
 
 func (w *world) submitApp(spec berth.AppSpec) {
 	err := w.tell(func(s *berth.Scheduler) error { return s.Submit(w.now, spec) })
-	w.note("submit %s to %s as %s priority=%d tasks=%d gang=%+v: %v", spec.ID, spec.Queue, spec.User, spec.Priority, len(spec.Tasks), spec.Gang, err)
+	w.note("submit %s to %s as %s priority=%d tasks=%d %v gang=%+v: %v", spec.ID, spec.Queue, spec.User, spec.Priority, len(spec.Tasks), spec.Labels, spec.Gang, err)
 	if !errors.Is(err, placement.ErrAboveLimit) {
 		must(err)
 		w.apps[spec.ID] = &hostApp{spec: spec, gang: placement.GangRecord{App: spec.ID}, backoff: map[string]time.Time{}}
@@ -283,7 +291,8 @@ func (w *world) changeForeign() {
 		w.report(func(s *berth.Scheduler) { s.RemoveForeign(id) })
 		return
 	}
-	w.foreign[id] = placement.ForeignSpec{ID: id, Node: "n" + strconv.Itoa(w.random.IntN(6)), Demand: resources.MustParse(pick(w, "cpu=1", "cpu=3"))}
+	w.foreign[id] = placement.ForeignSpec{ID: id, Node: "n" + strconv.Itoa(w.random.IntN(6)), Demand: resources.MustParse(pick(w, "cpu=1", "cpu=3")),
+		Labels: pick(w, nil, map[string]string{"role": "db"})}
 	w.note("put foreign %+v", w.foreign[id])
 	must(w.tell(func(s *berth.Scheduler) error { return s.PutForeign(w.foreign[id]) }))
 }

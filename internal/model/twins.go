@@ -19,7 +19,7 @@ type twin struct {
 	repeats bool
 }
 
-// makeTwins replaces the twins by an oracle, a fork and a restart of the Scheduler as it is now.
+// makeTwins replaces the twins by an oracle, forks and a restart of the Scheduler as it is now.
 func (w *world) makeTwins() {
 	w.absorb(w.flush())
 	restarted := w.restoredFrom(w.factsOrRecords(throughJSON(w.s.Facts())))
@@ -27,6 +27,7 @@ func (w *world) makeTwins() {
 	w.twins = []*twin{
 		{Scheduler: w.s.Fork(), name: "the oracle", pass: w.inside.OraclePass},
 		{Scheduler: w.s.Fork(), name: "a fork", pass: (*berth.Scheduler).Schedule},
+		{Scheduler: w.s.Fork(), name: "a proposer that hands back", pass: handBackEveryTurn},
 		{Scheduler: restarted, name: "a restart", pass: (*berth.Scheduler).Schedule, repeats: true},
 	}
 }
