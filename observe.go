@@ -73,7 +73,10 @@ func (s *Scheduler) started(a *backlog.App, c *placement.Change) {
 
 func (s *Scheduler) stopWaiting(t *placement.Task) {
 	s.backlog.Dequeue(t)
-	s.backoffs.Delete(backoff.Of(t), backoff.Claim)
+	s.backoffs.Delete(backoff.Of(t), backoff.Claim, backoff.Spoilt)
+	if t.Group() != nil {
+		s.backoffs.Delete(backoff.Owner{App: t.App()}, backoff.Spoilt)
+	}
 }
 
 func (s *Scheduler) ended(a *backlog.App, c *placement.Change) {

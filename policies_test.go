@@ -119,3 +119,16 @@ func TestARuleThatMakesNoSenseIsRefused(t *testing.T) {
 		assert.ErrorContains(t, zonedRig(t).Submit(dayOne, jobOf("w", "", 1, "cpu=1", withRules(rule))), cause)
 	}
 }
+
+func TestVictimsThatComeBackBesideAnEarmarkAreNotEvictedForEver(t *testing.T) {
+	r := treeRig(t, "cpu=4", guaranteed("owner", "cpu=1"), queue.Config{Name: "borrower"})
+	r.running(jobOf("b", "borrower", 1, "cpu=1", withRules(), withPriority(1))).submit(jobOf("o", "owner", 1, "cpu=1", withRules(placement.Apart("", web))))
+	evictions := 0
+	for seconds := 30; seconds < 1000; seconds += 30 {
+		if r.at(seconds).restart().pass(berth.Options{}); len(r.decided(berth.Evict)) > 0 {
+			evictions++
+			r.leave("b/0").pass(berth.Options{})
+		}
+	}
+	assert.Equal(t, 3, evictions)
+}

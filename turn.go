@@ -172,6 +172,9 @@ func (t *turn) giveUp(cause placement.EndCause) next {
 
 // holdWasOfNoUse keeps an ask from evicting or reserving again at once, for room that it then could not take.
 func (t *turn) holdWasOfNoUse(owner backoff.Owner) {
+	if onlyReserved := t.own != nil && t.own.Kind() == placement.Reservation; isConstrained(t.needs[0]) && !onlyReserved {
+		t.backoffs.Double(backoff.Spoilt, owner, t.now)
+	}
 	b := t.backoffs.Double(backoff.Claim, owner, t.now)
 	t.backoffs.Set(backoff.Reserve, backoff.Owner{App: t.app}, b)
 	t.backlog.Wake(t.ask.App) // the pause is for all of its app's asks

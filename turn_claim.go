@@ -69,7 +69,7 @@ func (t *turn) mayClaimAt() (_ time.Time, ok bool) {
 	if !stated {
 		delay = t.preemptionDelay
 	}
-	if delay == Never || t.neverStarts() {
+	if delay == Never || t.neverStarts() || t.claimsAreSpoilt() {
 		return time.Time{}, false
 	}
 	at := timers.Earlier(t.since, t.now).Add(delay) // a question may be about a time before the wait began
@@ -84,6 +84,12 @@ func (t *turn) neverStarts() bool {
 	return t.backoffs.Has(t.app) && slices.ContainsFunc(t.needs, func(n placement.Need) bool {
 		return n.Task != nil && t.backoffs.Get(backoff.Start, backoff.Of(n.Task)).Length >= backoff.Longest
 	})
+}
+
+// claimsAreSpoilt reports whether a constraint has three times kept the ask from room that it had claimed.
+// A constraint binds only its own task, so the victims may be coming straight back beside its hold.
+func (t *turn) claimsAreSpoilt() bool {
+	return t.backoffs.Get(backoff.Spoilt, t.ask.Owner()).Length >= 4*time.Second
 }
 
 // equalClaims returns the subject that the ask's claim shares with all that fare alike, or none if it is unlike others.

@@ -21,6 +21,8 @@ const (
 	Start Kind = "start"
 	// Claim is that of a task or a gang whose last claim came to nothing.
 	Claim Kind = "claim"
+	// Spoilt doubles each time that a constraint keeps a task or a gang from the room that it has claimed.
+	Spoilt Kind = "spoilt"
 	// Reserve is the pause of an app whose last reservation came to nothing.
 	Reserve Kind = "reserve"
 	// Evict spares the run of a task whose eviction was refused.
@@ -29,7 +31,7 @@ const (
 	Overdue Kind = "overdue"
 )
 
-func kinds() []Kind { return []Kind{Start, Claim, Reserve, Evict, Overdue} }
+func kinds() []Kind { return []Kind{Start, Claim, Spoilt, Reserve, Evict, Overdue} }
 
 // Longest is where doubling stops.
 const Longest = time.Minute
