@@ -47,5 +47,5 @@ fuzz:
 # Prints nothing but what benchstat reads: make bench COUNT=10 > new.txt
 bench:
 	@go test -run '^$$' -bench . -skip '^BenchmarkProposers$$' -benchmem -cpu 1 -count $(COUNT) -timeout 0 ./...
-	@go test -run '^$$' -bench '^BenchmarkProposers$$' -benchmem -cpu 2 -count $(COUNT) -timeout 0 ./placement
+	@go test -run '^$$' -bench '^BenchmarkProposers$$' -benchmem -cpu 2 -count $(COUNT) -timeout 0 ./placement ./internal/bench
 	@$(MAKE) --no-print-directory -s -C examples/kubernetes bench COUNT=$(COUNT)

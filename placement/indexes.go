@@ -21,6 +21,7 @@ type nodeIndex struct {
 	judged        []judgement      // by slot; only where there are labels to match
 	ranked        index.Ranked     // for a score of the node alone
 	tournament    index.Tournament // for a score of node and shape
+	closed        closedNodes
 	lastUsed      uint64
 }
 

@@ -21,11 +21,16 @@ type layoutRow struct {
 	// domains has, by the node's slot, its domain plus one. It has no row for a node that is in none.
 	domains table.Table[int32]
 	sizes   table.Table[int32] // by domain, in nodes
+	changes uint64             // counts the nodes that were put or removed
 }
 
 func (s *state) domainIn(y *layout, n *Node) (domain int, ok bool) {
 	row := s.layouts.Get(y.slot)
-	domain = int(row.domains.Get(n.slot)) - 1
+	return row.domainOf(n)
+}
+
+func (r *layoutRow) domainOf(n *Node) (domain int, ok bool) {
+	domain = int(r.domains.Get(n.slot)) - 1
 	return domain, domain >= 0
 }
 
@@ -109,6 +114,7 @@ func (l *Ledger) reviewLayouts(n *Node) {
 	l.tallyNode(node, -1)
 	for _, old := range slices.Collect(l.layouts.All()) {
 		row := l.layouts.Edit(&l.writer, old.layout.slot)
+		row.changes++
 		row.leave(&l.writer, n)
 		if value, ok := old.layout.valueOf(node.node); ok {
 			row.join(&l.writer, n, l.nodeIn(old.layout, value))

@@ -27,6 +27,8 @@ type tallyRow struct {
 	levels   table.Table[level]
 	occupied int // domains with a firm count
 	lowest   int // of the levels
+	// openings counts the changes that may have opened a domain.
+	openings uint64
 }
 
 // A count is what a tally finds in one domain.
@@ -38,40 +40,41 @@ type count struct {
 
 type level struct{ count, domains int }
 
-// around returns a tally's row and its count in a node's domain. If the view does not know the tally, the row is empty.
-func (t *tally) around(n NodeState) (row tallyRow, c count, inADomain bool) {
+// A surrounding is what a tally finds around a node.
+type surrounding struct {
+	count         // in the node's domain
+	least     int // the least firm count of any domain
+	inADomain bool
+}
+
+// around reports false if the view does not know the tally or the node.
+func (t *tally) around(n NodeState) (_ surrounding, known bool) {
 	s := n.view.state()
-	row = s.tallies.Get(t.slot)
+	row := s.tallies.Get(t.slot)
 	if row.tally != t || n.row == nil {
-		return tallyRow{}, count{}, false
+		return surrounding{}, false
 	}
-	domain, inADomain := s.domainIn(t.layout, n.row.node)
-	if inADomain {
-		c = row.counts.Get(domain)
+	layout := s.layouts.Get(t.layout.slot)
+	domain, inADomain := layout.domainOf(n.row.node)
+	if !inADomain {
+		return surrounding{}, true
 	}
-	return row, c, inADomain
+	return surrounding{row.counts.Get(domain), row.least(&layout), true}, true
 }
 
 // isEmptyAround answers an ApartRule.
 func (t *tally) isEmptyAround(n NodeState) bool {
-	row, c, _ := t.around(n)
+	found, known := t.around(n)
 	if n.view.assume&(VictimsGone|RunsEnded) != 0 {
-		c.leaving = 0
+		found.leaving = 0
 	}
-	return row.tally != nil && c == count{}
+	return known && found.count == count{}
 }
 
 // leadsByAtMost answers a SpreadRule: whether the count in a node's domain is at most so far above the least.
 func (t *tally) leadsByAtMost(lead int, n NodeState) bool {
-	row, c, inADomain := t.around(n)
-	if !inADomain {
-		return false
-	}
-	least := 0
-	if layout := n.view.s.layouts.Get(t.layout.slot); row.occupied == layout.sizes.Len() {
-		least = row.lowest
-	}
-	return c.firm+c.tentative-least <= lead
+	found, _ := t.around(n)
+	return found.inADomain && found.firm+found.tentative-found.least <= lead
 }
 
 // talliesOf calls visit with each tally that counts what has these labels.
@@ -124,9 +127,14 @@ func (s *state) addCount(t *tally, n *Node, more count) {
 	old := row.counts.Get(domain)
 	next := count{old.firm + more.firm, old.tentative + more.tentative, old.leaving + more.leaving}
 	table.Set(&row.counts, &s.writer, domain, next)
+	if min(more.firm, more.tentative, more.leaving) < 0 {
+		row.openings++
+	}
 	if next.firm == old.firm {
 		return
 	}
+	layout := s.layouts.Get(t.layout.slot)
+	least := row.least(&layout)
 	row.addDomains(&s.writer, next.firm, 1)
 	row.addDomains(&s.writer, old.firm, -1)
 	row.lowest = 0
@@ -134,6 +142,17 @@ func (s *state) addCount(t *tally, n *Node, more count) {
 		row.lowest = l.count
 		break
 	}
+	if row.least(&layout) > least {
+		row.openings++
+	}
+}
+
+// least returns the least firm count of any domain.
+func (r *tallyRow) least(y *layoutRow) int {
+	if r.occupied < y.sizes.Len() {
+		return 0
+	}
+	return r.lowest
 }
 
 // addDomains notes that one more domain has a firm count, or one less.

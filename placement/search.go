@@ -56,12 +56,20 @@ func (s *orderedSet) search(v View, shape *Shape, yield func(*Node) bool) {
 	}
 	// If a user's function panics, the index is dropped rather than put back half done.
 	x.advance(v)
-	if key.shape != nil {
+	if len(shape.tallies) > 0 {
+		x.visit(shape, x.closed.offerer(v, shape, yield))
+	} else {
+		x.visit(shape, offer)
+	}
+	s.indexes.put(x, v.s.nodes.Len())
+}
+
+func (x *nodeIndex) visit(shape *Shape, offer func(slot int) bool) {
+	if x.key.shape != nil {
 		x.tournament.Visit(offer)
 	} else {
 		x.ranked.Visit(&shape.room, offer)
 	}
-	s.indexes.put(x, v.s.nodes.Len())
 }
 
 func (s *orderedSet) namedSlots(v View) []int {
