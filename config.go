@@ -23,7 +23,7 @@ type Config struct {
 	// room is freed or a node changes. If it comes to offer more otherwise, call [Scheduler.Retry].
 	Set placement.Set
 	// SetFor, if not nil, gives each task and each gang a set of its own, under the same terms.
-	// A task's Locality then applies within that.
+	// A task's Locality then applies within that. Neither binds what a loop over [Scheduler.Turns] commits itself.
 	SetFor placement.SetFunc
 	// Rank, if not nil, orders the apps of each leaf, after their priority.
 	Rank placement.RankFunc
