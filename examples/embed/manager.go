@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"log"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -86,10 +87,19 @@ func (m *manager) submit(app berth.AppSpec) error {
 	if over, err := m.store.isOver(app.ID); over || err != nil {
 		return err
 	}
-	if err := m.scheduler.Submit(time.Now(), app); err != nil && !errors.Is(err, berth.ErrDuplicate) {
-		log.Printf("refused: %v", err)
+	if err := m.scheduler.Submit(time.Now(), app); err != nil {
+		if !errors.Is(err, berth.ErrDuplicate) {
+			log.Printf("refused: %v", err)
+		}
+		return nil
 	}
-	return nil
+	// Berth lets work wait for a larger node, but here none will come.
+	why, err := m.scheduler.Explain(time.Now(), app.ID)
+	if err != nil || !slices.ContainsFunc(why.Reasons, func(r berth.Reason) bool { return r.Kind == berth.NeverFits }) {
+		return err
+	}
+	log.Printf("refused: app %q: %v", app.ID, why)
+	return m.scheduler.RemoveApp(time.Now(), app.ID)
 }
 
 func (m *manager) carryOut(d berth.Decision) {

@@ -30,6 +30,7 @@ func TestABadJobIsRefusedAndTheNextIsRead(t *testing.T) {
 		whole("", "batch", "true"):                     "invalid",
 		whole("a", "batch", strings.Repeat(":", 2000)): "bytes",
 		job("a", "batch", "1", "true", "soon"):         "invalid duration",
+		job("a", "batch", "3", "true", ""):             "lacks cpu",
 	} {
 		assert.Regexp(t, "refused: .*"+why, h.submit(line).events.line())
 	}
