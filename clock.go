@@ -37,6 +37,7 @@ func (s *Scheduler) followClock() {
 		}
 	}
 	s.waits.Happened(waits.NewPass)
+	s.promises.TimePassed()
 	if s.now.Before(s.lastPass) {
 		// Delays that had passed are back, reservations lend for longer, and runs are younger.
 		s.retry()

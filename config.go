@@ -38,11 +38,13 @@ type Config struct {
 	// ObserveOnly reports each plan as a WouldEvict decision, and evicts nothing.
 	ObserveOnly bool
 
-	// ReserveAfter is how long the first blocked app of a leaf waits before it reserves room. Nil means 5 min.
+	// ReserveAfter is how long the first blocked work of a leaf waits before it reserves room, unless it has been evicted. Nil means 5 min.
 	ReserveAfter *time.Duration
 	// ReserveFor bounds the waits that have no end in sight: that of a reservation for runs without
 	// a run limit, and that of a placeholder for its member, in a gang without a timeout. Zero means 1 h.
 	ReserveFor time.Duration
+	// ReserveDepth is how many reservations a leaf may have on the same nodes. Zero means 1.
+	ReserveDepth int
 
 	// TurnTimeout is how long a turn from [Scheduler.Turns] may be out, before a pass takes it back. Zero means 1 min.
 	TurnTimeout time.Duration
@@ -58,6 +60,7 @@ type settings struct {
 	common                                                        choice
 	allNodes                                                      placement.Set
 	preemptionDelay, grace, reserveAfter, reserveFor, turnTimeout time.Duration
+	reserveDepth                                                  int
 	spare                                                         func(*placement.Run) bool
 	observeOnly, reportWaits                                      bool
 }
@@ -69,6 +72,7 @@ func (c *Config) settings() (settings, error) {
 		reserveAfter:    *cmp.Or(c.ReserveAfter, new(5*time.Minute)),
 		reserveFor:      cmp.Or(c.ReserveFor, time.Hour),
 		turnTimeout:     cmp.Or(c.TurnTimeout, time.Minute),
+		reserveDepth:    cmp.Or(c.ReserveDepth, 1),
 		spare:           c.Spare,
 		observeOnly:     c.ObserveOnly,
 		reportWaits:     c.ReportWaits,
@@ -81,6 +85,9 @@ func (c *Config) settings() (settings, error) {
 		if d.value < 0 {
 			return s, &placement.InputError{What: "setting", Name: d.name, Err: fmt.Errorf("%w: %v is negative", placement.ErrInvalid, d.value)}
 		}
+	}
+	if c.ReserveDepth < 0 {
+		return s, &placement.InputError{What: "setting", Name: "ReserveDepth", Err: fmt.Errorf("%w: %d is negative", ErrInvalid, c.ReserveDepth)}
 	}
 	if c.Set != nil && c.Order != (placement.Order{}) {
 		return s, &placement.InputError{What: "setting", Name: "Order", Err: fmt.Errorf("%w: Set has an order of its own", ErrInvalid)}

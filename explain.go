@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/backlog"
 	"github.com/berth-scheduler/berth/internal/holds"
+	"github.com/berth-scheduler/berth/internal/reserve"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/preempt"
 )
@@ -151,7 +152,7 @@ func (t *turn) reasons() (reasons []Reason) {
 		case BackingOff, AwaitingLocality, PreemptionDelayed:
 			reasons = append(reasons, Reason{Kind: kind, Wait: w.Until.Sub(t.now)})
 		case Reserved:
-			reasons = append(reasons, t.reservation())
+			reasons = append(reasons, withExpectedStart(Reason{Kind: kind}, t.view, t.own, t.now))
 		case AboveGuarantee:
 			reasons = append(reasons, Reason{Kind: kind, Quota: v.miss.Queue.Quota(), Amount: v.miss.Excess})
 		case NoVictims:
@@ -179,26 +180,26 @@ func (t *turn) obstacles(hasAReason bool) (found []Reason) {
 	case len(found) > 0 || hasAReason:
 		return found
 	case len(t.needs) > 1 || mustFitWithItsGang:
-		return []Reason{{Kind: NotTogether}}
+		return []Reason{{Kind: NotTogether, Name: firstConstraint(t.missing)}}
 	case t.own == nil:
 		return []Reason{{Kind: NotOffered}}
 	}
 	return nil
 }
 
-func (t *turn) reservation() Reason {
-	r := Reason{Kind: Reserved}
-	outlook := t.view.Outlook(t.app, placement.Reservation)
-	// A reservation of quota alone may yet have to wait for nodes.
-	if t.own.Node() != nil && outlook.Undeclared == 0 && !outlook.Until.IsZero() {
-		r.Expected, r.Wait = true, max(outlook.Until.Sub(t.now), 0)
+// firstConstraint names a rule or a constraint of some places, or is empty.
+func firstConstraint(places []placement.Batch) string {
+	for _, b := range places {
+		if constraints := b.Shape().Constraints(); len(constraints) > 0 {
+			return cmp.Or(constraints[0].Name, constraints[0].Key)
+		}
 	}
-	return r
+	return ""
 }
 
 func (t *turn) whyNoVictims() Reason {
 	switch miss := t.miss; {
-	case !t.reserverInSet().Possible(t.view, t.needs): // neither time nor protection is what stands in the way
+	case !t.reserver.Possible(t.view, t.needs, &reserve.Site{Set: t.set}): // neither time nor protection is what stands in the way
 	case !miss.RetryAt.IsZero():
 		return Reason{Kind: PreemptionDelayed, Wait: max(miss.RetryAt.Sub(t.now), t.claimAt.Sub(t.now))}
 	case miss.Queue != nil:

@@ -92,10 +92,10 @@ var waits = []struct {
 			t.Locality = &placement.Locality{Nodes: []string{"elsewhere"}, NodeWait: 10 * time.Second}
 		})).at(3)
 	}},
-	{berth.NotOffered, false, `a node has room but has not been offered yet`, func(t *testing.T) *rig {
+	{berth.NotOffered, false, `a node has room, but is outside its set or has not been offered`, func(t *testing.T) *rig {
 		return newRig(t, berth.Config{Set: &allowList{}}, "cpu=1").submit(jobOf("w", "", 1, "cpu=1"))
 	}},
-	{berth.NotOffered, false, `a node has room but has not been offered yet`, func(t *testing.T) *rig {
+	{berth.NotOffered, false, `a node has room, but is outside its set or has not been offered`, func(t *testing.T) *rig {
 		return newRig(t, berth.Config{Set: &allowList{}}, "cpu=1").submit(gangJob("w", "", 1, 1, "cpu=1"))
 	}},
 	{berth.AwaitingVictims, false, `room is held for it while victims leave`, func(t *testing.T) *rig {

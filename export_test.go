@@ -36,7 +36,7 @@ func OraclePass(s *Scheduler, now time.Time, options Options) []Decision {
 			if s.reportWaits {
 				s.reports.noteTurn(ask, v)
 			}
-			s.waits.Sleep(&ask.Sleeper, nil, v.candidate)
+			s.waits.Sleep(&ask.Sleeper, nil, s.line.Slept(ask, v.stand))
 		}
 	}
 	s.endPass()
@@ -53,22 +53,23 @@ func (s *Scheduler) dropCaches() {
 	}
 	s.holds.Freed(nil)
 	s.backlog.Reload()
-	s.settle()
 	s.retry()
 	s.dropSearches()
+	s.settle()
 }
 
 func (s *Scheduler) dropSearches() {
 	s.gathering, s.preemption = gang.Planner{}, preempt.Planner{Pending: s.backlog.Pending}
 	s.settings, _ = s.config.settings() // with new sets, whose indexes are empty
-	s.reserver = reserve.New(s.common.set, s.reserveFor)
+	*s.reserver = *reserve.New(s.reserveFor)
 }
 
 // Leftovers names what a Scheduler that has no apps still keeps.
 func Leftovers(s *Scheduler) string {
+	s.settle()
 	sizes := map[string]int{
 		"backlog": s.backlog.Kept(), "waits": s.waits.Kept(), "holds": s.holds.Kept(), "victims": s.victims.Len(),
-		"gangs": s.gangs.Kept(), "line": s.line.Kept(), "back-offs": s.backoffs.Len(), "turns": len(s.out) + s.loops,
+		"gangs": s.gangs.Kept(), "line": s.line.Kept(), "promises": s.promises.Kept(), "back-offs": s.backoffs.Len(), "turns": len(s.out) + s.loops,
 	}
 	maps.DeleteFunc(sizes, func(_ string, n int) bool { return n == 0 })
 	if len(sizes) > 0 {

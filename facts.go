@@ -51,6 +51,7 @@ func (s *Scheduler) PutNode(spec NodeSpec) error {
 		}
 		state, _ := s.view.Node(spec.Name)
 		s.resized = s.resized || !known || !before.Capacity().Equal(spec.Capacity)
+		s.nodeReplaced(before, state.Node())
 		s.nodeChanged(before) // its old domains have changed too
 		s.nodeChanged(state.Node())
 		// A gang's domain follows the labels of its members' nodes.
@@ -73,6 +74,7 @@ func (s *Scheduler) RemoveNode(now time.Time, name string) error {
 			return err
 		}
 		if known { // otherwise only runs had named it
+			s.nodeReplaced(before, nil)
 			s.nodeChanged(before)
 			s.resized = true
 		}
@@ -267,5 +269,5 @@ func (s *Scheduler) Retry() {
 
 func (s *Scheduler) retry() {
 	s.backlog.WakeAll()
-	s.line.ForgetHeads()
+	s.promises.Reset()
 }

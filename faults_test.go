@@ -124,7 +124,7 @@ func TestKnownFaultsOfPreemption(t *testing.T) {
 	})
 	t.Run("3003 one victim pays twice", func(t *testing.T) {
 		r := midEviction(t).submit(jobOf("c", "own", 2, "cpu=1")).at(59).expect("")
-		r.at(60).expect("overdue a/1 n1, evict a/0 n1, earmark c n1").leave("a/0").expect("start b/0 n1")
+		r.at(60).expect("overdue a/1 n1, evict a/0 n1, earmark c n1").leave("a/0").expect("start b/0 n1, reservation a n1")
 	})
 	t.Run("2795 siblings evict each other", func(t *testing.T) {
 		for guarantee, want := range map[string]string{"": "", "cpu=1": "evict a/1 n1, earmark b n1"} {
@@ -135,7 +135,7 @@ func TestKnownFaultsOfPreemption(t *testing.T) {
 	t.Run("2769 a parent's surplus hides a starved child", func(t *testing.T) {
 		r := treeRig(t, "cpu=6", guaranteed("p", "cpu=4", guaranteed("x", "cpu=2"), guaranteed("y", "cpu=2"))).running(jobOf("a", "p.x", 6, "cpu=1"))
 		r.submit(jobOf("b", "p.y", 1, "cpu=1")).at(30).expect("evict a/5 n1, earmark b n1")
-		r.leave("a/5").expect("start b/0 n1").charged("root.p", "cpu=6", "")
+		r.leave("a/5").expect("start b/0 n1, reservation a n1").charged("root.p", "cpu=6", "cpu=1")
 	})
 	t.Run("1685 a resource that no guarantee names vetoes", func(t *testing.T) {
 		r := lending(t, "cpu=1,pods=9").running(jobOf("a", "loan", 1, "cpu=1,pods=1")).submit(jobOf("b", "own", 1, "cpu=1,pods=1"))
@@ -143,7 +143,7 @@ func TestKnownFaultsOfPreemption(t *testing.T) {
 	})
 	t.Run("2270 what is freed is not held", func(t *testing.T) {
 		r := lending(t, "gpu=1").running(jobOf("a", "loan", 1, "gpu=1", withPriority(9))).submit(jobOf("b", "own", 1, "gpu=1"))
-		r.at(30).expect("evict a/0 n1, earmark b n1").leave("a/0").expect("start b/0 n1")
+		r.at(30).expect("evict a/0 n1, earmark b n1").leave("a/0").expect("start b/0 n1, reservation a n1")
 	})
 	t.Run("3092 reservations block preemption", func(t *testing.T) {
 		r := lending(t, "cpu=2").running(jobOf("a", "loan", 2, "cpu=1")).submit(jobOf("big", "loan", 1, "cpu=2")).at(300).expect("reservation big n1")

@@ -20,7 +20,7 @@ func TestAStartSaysHowLongItsTaskWaited(t *testing.T) {
 	waited := func() time.Duration { return r.decided(berth.Start)[0].Waited }
 	r.at(2).expect("start a/0 n1").at(10).leave("a/0").restart()
 	assert.Equal(t, 2*time.Second, waited())
-	r.at(11).expect("start a/1 n1")
+	r.at(11).expect("start a/1 n1, reservation a n1")
 	assert.Equal(t, 11*time.Second, waited(), "a restart keeps the wait")
 	r.at(30).finish("a/1").expect("start a/0 n1")
 	assert.Equal(t, 20*time.Second, waited(), "a retry waits from the end of its last run")

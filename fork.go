@@ -12,7 +12,7 @@ import (
 func (s *Scheduler) Fork() *Scheduler {
 	s.lock()
 	defer s.mu.Unlock()
-	s.settle()
+	s.settleDecisions()
 	fork := new(Scheduler)
 	fork.opened.Do(func() { fork.copyFrom(s) })
 	return fork
@@ -33,7 +33,8 @@ func (s *Scheduler) copyFrom(original *Scheduler) {
 	for h := range original.holds.Watched {
 		s.holds.Watch(h)
 	}
-	s.settle()
+	s.promises.Reset()
+	s.settleDecisions()
 
 	// Unlike a restart, a fork says nothing again.
 	s.decisions, s.stats, s.unfinished = slices.Clone(original.decisions), original.stats, true

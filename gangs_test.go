@@ -230,11 +230,11 @@ func TestAGangThatAProposalEvictsGivesUpItsReservation(t *testing.T) {
 	r := newRig(t, berth.Config{ReserveAfter: new(time.Duration(0))}, "cpu=1", "cpu=1", "cpu=1")
 	r.running(gangJob("g", "", 2, 2, "cpu=1"), jobOf("a", "", 1, "cpu=1"))
 	r.ok(r.RemoveNode(r.now, "n2"))
-	r.expect("ended g/1 n2 (lost), reservation g n1")
+	r.expect("ended g/1 n2 (lost), reservation g n3")
 	d := r.Snapshot().Draft(r.now)
 	for run := range d.View().Runs(d.View().App("g")) {
 		r.ok(d.Evict(run, placement.Eviction{Deadline: r.now.Add(time.Minute)}))
 	}
 	r.ok(r.Commit(d.Proposal()))
-	r.expect("evict g/0 n1, released g n1 (cancelled)")
+	r.expect("evict g/0 n1, released g n3 (cancelled)")
 }

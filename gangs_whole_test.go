@@ -3,6 +3,7 @@ package berth_test
 import (
 	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,7 +27,7 @@ func TestAnEvictedGangComesBackWholeWhateverCauseItsEndsHave(t *testing.T) {
 		r := treeRig(t, "cpu=4", guaranteed("owner", "cpu=2"), queue.Config{Name: "b"}).running(withTimeout(gangJob("g", "b", 4, 4, "cpu=1"), 0))
 		r.submit(jobOf("o", "owner", 1, "cpu=2")).at(30).pass(berth.Options{})
 		require.Len(t, r.decided(berth.Evict), 4)
-		r.end(berth.Outcome{Cause: cause, Retry: true}, "g/0", "g/1", "g/2", "g/3").expect("start o/0 n1")
+		r.end(berth.Outcome{Cause: cause, Retry: true}, "g/0", "g/1", "g/2", "g/3").expect("start o/0 n1" + strings.Repeat(", reservation g n1", 4))
 		assert.Zero(t, r.progress().Finished)
 		r.finish("o/0").expect("start g/0 n1, start g/1 n1, start g/2 n1, start g/3 n1")
 	}

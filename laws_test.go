@@ -33,13 +33,14 @@ func TestLaws(t *testing.T) {
 			seen[what] += n
 		}
 	})
-	if *histories < 50 || len(seen) == 0 {
+	if *histories < 50 || len(seen) == 0 || t.Failed() {
 		return
 	}
 	for _, what := range []string{"start", "evict", "overdue", "ended", "failed", "timed out", "placeholder", "earmark", "reservation",
 		"proposed", "conflict", "several claimants", "compared with the oracle", "compared with a fork", "compared with a restart",
 		"saved", "save failed", "read from records", "evict said again",
-		"ruled start", "panic", "turn out", "compared with a proposer that hands back"} {
+		"ruled start", "panic", "turn out", "compared with a proposer that hands back",
+		"reservation moved", "several reservations in a leaf", "user's limit reserved"} {
 		assert.Positive(t, seen[what], "no history has %q", what)
 	}
 }
@@ -58,11 +59,22 @@ func TestL11SameCallsGiveSameDecisions(t *testing.T) {
 	})
 }
 
+func TestL13LargeWorkStartsHoweverMuchKeepsArriving(t *testing.T) {
+	promisesKept := 0
+	forEachHistory(t, *histories/2, func(t *testing.T, h model.History) {
+		promisesKept += model.History{World: h.World, Stream: true}.Check(t, inside)["promise kept"]
+	})
+	assert.Positive(t, promisesKept)
+}
+
 func FuzzLaws(f *testing.F) {
 	f.Add([]byte("a history of sorts, which the fuzzer will make longer and stranger than this"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		h := model.Random(fuzz.NewFromGoFuzz(data))
 		h.Restarts, h.Twice = h.World%8 == 0, h.World%4 == 1
+		if h.World%16 == 2 {
+			h = model.History{World: h.World, Stream: true}
+		}
 		h.Check(t, inside)
 	})
 }

@@ -3,6 +3,7 @@ package berth
 import (
 	"github.com/berth-scheduler/berth/internal/backlog"
 	"github.com/berth-scheduler/berth/internal/backoff"
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
 )
@@ -18,6 +19,9 @@ func (s *Scheduler) observe(c placement.Change) {
 	s.backlog.Touch(a)
 	s.changed = true
 	s.waits.Happened(waits.AnyChange)
+	if c.Hold != nil {
+		s.promises.HoldChanged(c.Hold)
+	}
 	switch c.Kind {
 	case placement.RunStarted:
 		s.started(a, &c)
@@ -31,6 +35,7 @@ func (s *Scheduler) observe(c placement.Change) {
 		s.stats.Evictions++
 		s.decide(Decision{Kind: Evict, App: c.App, Run: c.Run})
 		s.victims.Update(c.Run, s.now)
+		s.promises.NodeFreed(c.Run.Node()) // it has a declared end now
 		s.countsForLess(a)
 	case placement.RunResized, placement.EvictionCancelled, placement.RunRewound:
 		s.decide(Decision{Kind: Updated, App: c.App, Run: c.Run})
@@ -61,11 +66,6 @@ func (s *Scheduler) started(a *backlog.App, c *placement.Change) {
 	s.decide(Decision{Kind: Start, App: c.App, Run: c.Run, Hold: c.Hold, Waited: waited(s.backlog.Since(t), c.Run.Started())})
 	s.stopWaiting(t)
 	s.filled(a, n)
-	// A reservation counts on the end of any run that has the resource, whichever device that is on.
-	mayLengthenALoan := t.RunLimit() > 0 && len(c.Run.Devices()) > 0
-	if mayLengthenALoan && s.view.AnyReservation() {
-		s.waits.Happened(waits.Loosening)
-	}
 	if t.Locality() != nil {
 		s.stats.Locality.count(t.Locality().Nearness(s.view, n))
 	}
@@ -73,9 +73,24 @@ func (s *Scheduler) started(a *backlog.App, c *placement.Change) {
 
 func (s *Scheduler) stopWaiting(t *placement.Task) {
 	s.backlog.Dequeue(t)
-	s.backoffs.Delete(backoff.Of(t), backoff.Claim, backoff.Spoilt)
+	if !s.backoffs.Has(t.App()) {
+		return
+	}
+	s.forgetWait(backoff.Of(t))
 	if t.Group() != nil {
 		s.backoffs.Delete(backoff.Owner{App: t.App()}, backoff.Spoilt)
+	}
+}
+
+// forgetWait drops what is remembered of a task or a gang that has found its room. Its app's next pause is a first one again.
+func (s *Scheduler) forgetWait(o backoff.Owner) {
+	if s.backoffs.Is(backoff.Expired, o) {
+		s.backoffs.Delete(backoff.Owner{App: o.App}, backoff.Reserve)
+		s.backlog.Wake(s.backlog.App(o.App))
+	}
+	s.backoffs.Delete(o, backoff.Claim, backoff.Expired, backoff.Evicted)
+	if o.Task != nil { // a gang's placeholders may yet turn out to be of no use
+		s.backoffs.Delete(o, backoff.Spoilt)
 	}
 }
 
@@ -88,6 +103,12 @@ func (s *Scheduler) ended(a *backlog.App, c *placement.Change) {
 	}
 	s.victims.Forget(c.Run)
 	s.freed(a, c.Run.Node())
+	s.toRenew = append(s.toRenew, c.AwaitedBy()...)
+	_, wasLeaving := c.Run.Eviction()
+	evicted := wasLeaving || c.Cause == placement.Evicted
+	if state, _ := s.view.Gang(c.App); evicted && t.Group() != nil && !a.Removed && seeksPlaces(state) {
+		s.backoffs.Set(backoff.Evicted, backoff.Owner{App: c.App}, backoff.From(s.now, 0))
+	}
 
 	last := s.backoffs.Get(backoff.Start, backoff.Of(t))
 	s.backoffs.DeleteTask(t)
@@ -101,6 +122,9 @@ func (s *Scheduler) ended(a *backlog.App, c *placement.Change) {
 	if refused {
 		s.backoffs.Set(backoff.Start, backoff.Of(t), last.Doubled(s.now))
 	}
+	if evicted {
+		s.backoffs.Set(backoff.Evicted, backoff.Of(t), backoff.From(s.now, 0))
+	}
 	s.backlog.Enqueue(a, t, s.now)
 }
 
@@ -108,7 +132,6 @@ func (s *Scheduler) held(a *backlog.App, h *placement.Hold) {
 	s.stats.Holds++
 	if h.Kind() == placement.Reservation {
 		s.stats.Reservations++
-		s.waits.Happened(waits.Loosening) // it may lend
 	}
 	s.decide(Decision{Kind: Held, App: h.App(), Hold: h})
 	s.watch(h)
@@ -139,6 +162,8 @@ func (s *Scheduler) filled(a *backlog.App, n *placement.Node) {
 	if n != nil {
 		s.waits.NodeFilled(n)
 	}
+	s.promises.NodeFilled(n)
+	s.promises.UseChanged(a)
 	s.waits.PoolsChanged(a.Pools, waits.PoolFills)
 	if s.reportWaits {
 		s.reports.noteLimits(a)
@@ -153,6 +178,7 @@ func (s *Scheduler) freed(a *backlog.App, n *placement.Node) {
 
 func (s *Scheduler) nodeFreed(n *placement.Node) {
 	s.holds.Freed(n)
+	s.promises.NodeFreed(n)
 	if n != nil {
 		s.waits.NodeFreed(n)
 	}
@@ -162,6 +188,7 @@ func (s *Scheduler) nodeFreed(n *placement.Node) {
 func (s *Scheduler) countsForLess(a *backlog.App) {
 	s.waits.Happened(waits.Loosening)
 	s.waits.PoolsChanged(a.Pools, waits.PoolDrops)
+	s.promises.UseChanged(a)
 	if s.reportWaits {
 		s.reports.noteLimits(a)
 	}
@@ -183,8 +210,21 @@ func (s *Scheduler) nodeChanged(n *placement.Node) {
 	}
 }
 
-// followLosses applies the rules for what gangs have lost at once, so that the consequences are in the ledger before any restart.
+// nodeReplaced notes that a node was put or removed. Either version may be nil.
+func (s *Scheduler) nodeReplaced(before, after *placement.Node) {
+	if lanesAreVoid := s.line.ReplaceNode(before, after); lanesAreVoid {
+		s.retry()
+	}
+}
+
+// followLosses applies the rules for what has ended at once, so that the consequences are in the ledger before any restart.
 func (s *Scheduler) followLosses() {
+	if len(s.toRenew) > 0 {
+		for _, h := range s.toRenew {
+			s.ledger.Renew(s.now, h, s.now.Add(s.reserveFor))
+		}
+		s.toRenew = slots.Emptied(s.toRenew)
+	}
 	for s.gangs.HasLosses() {
 		s.apply(s.gangs.FollowLoss)
 	}
@@ -192,15 +232,24 @@ func (s *Scheduler) followLosses() {
 
 // settle brings the caches up to date with the changes, and wakes whom they concern.
 func (s *Scheduler) settle() {
+	s.settleDecisions()
+	s.promises.Settle() // these two follow the turn order
+	s.line.Settle()
+	if s.changed && s.waits.Awaited(waits.Prospects) {
+		s.lookAtProspects()
+	}
+	s.changed = false
+}
+
+// settleDecisions is the part of settle that the host hears of. The rest can wait for the next turn, however many facts come first.
+func (s *Scheduler) settleDecisions() {
 	s.followLosses() // first, since it is the one step that changes the ledger
 	s.settleApps()
 	if s.resized { // every share is a part of the cluster's capacity
 		s.resized = false
 		s.backlog.Resized()
 		s.gangs.Resized()
-		for q := range s.backlog.Queues() {
-			s.line.Changed(q)
-		}
+		s.line.Reordered()
 	}
 	ready, disturbed := s.holds.Settle()
 	for _, h := range ready {
@@ -210,12 +259,7 @@ func (s *Scheduler) settle() {
 	for _, h := range disturbed {
 		s.wakeOwner(h)
 	}
-	s.settleApps()  // the owners of those holds
-	s.line.Settle() // last, since it follows the turn order
-	if s.changed && s.waits.Awaited(waits.Prospects) {
-		s.lookAtProspects()
-	}
-	s.changed = false
+	s.settleApps() // the owners of those holds
 }
 
 func (s *Scheduler) settleApps() {
@@ -237,12 +281,18 @@ func (s *Scheduler) settleApp(a *backlog.App) {
 		s.decide(Decision{Kind: Updated, App: a.Handle, Gang: record})
 	}
 	state, _ := s.view.Gang(a.Handle)
-	seeks := !state.Secured() && !state.Clock().Phase.Final()
+	seeks := seeksPlaces(state)
 	if !seeks {
-		s.backoffs.Delete(backoff.Owner{App: a.Handle}, backoff.Claim)
+		s.forgetWait(backoff.Owner{App: a.Handle})
 	}
 	s.backlog.SetGangSeeks(a, seeks)
+	s.backlog.FollowMinimums(a, state)
+	s.promises.GangChanged(a)
 	s.backlog.Wake(a) // the turn of each of its asks depends on the whole gang
+}
+
+func seeksPlaces(gang placement.GangState) bool {
+	return !gang.Secured() && !gang.Clock().Phase.Final()
 }
 
 // lookAtProspects wakes the claims that found no victims, if there may be more to take by now.

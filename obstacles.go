@@ -3,9 +3,11 @@ package berth
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/berth-scheduler/berth/gang"
 	"github.com/berth-scheduler/berth/internal/seat"
+	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/resources"
 )
@@ -26,6 +28,9 @@ func obstaclesTo(d *placement.Draft, needs []placement.Batch) (reasons []Reason)
 	switch misfit := v.AdmitsBatches(app, needs); misfit.Cause {
 	case placement.OverLimit:
 		reasons = append(reasons, Reason{Kind: OverLimit, Quota: misfit.Pool.Quota(), Amount: misfit.Short})
+		if v.Assume(placement.NoReservations).AdmitsBatches(app, needs).OK() {
+			reasons = append(reasons, reservedUnder(d, misfit, needs[0].Shape())...)
+		}
 	case placement.TooManyApps:
 		reasons = append(reasons, Reason{Kind: TooManyApps, Quota: misfit.Pool.Quota()})
 	}
@@ -44,7 +49,7 @@ func obstaclesTo(d *placement.Draft, needs []placement.Batch) (reasons []Reason)
 			reasons = append(reasons, groupShort(needs, need, c.copies))
 		}
 		if c.copies < count {
-			reasons = append(reasons, c.reasons(need.Shape())...)
+			reasons = append(reasons, c.reasons(d, need.Shape())...)
 		}
 	}
 	eachGroupHasRoom := len(reasons) == limits
@@ -53,6 +58,51 @@ func obstaclesTo(d *placement.Draft, needs []placement.Batch) (reasons []Reason)
 		reasons = append(reasons, Reason{Kind: NoDomain, Name: app.Gang().Require})
 	}
 	return reasons
+}
+
+// reservedUnder names the apps whose reservations take up the limit that a shape would pass.
+func reservedUnder(d *placement.Draft, over placement.Misfit, shape *placement.Shape) (reasons []Reason) {
+	v := d.View()
+	takesItUp := func(h *placement.Hold) bool {
+		return h.Kind() == placement.Reservation && h.Binds(over.Pool) && units.Raw(h.Shape().Demand().Get(over.Short.Name())) > 0
+	}
+	for app := range v.Reserving() {
+		if len(reasons) == maxHolders || !slices.Contains(v.PoolsOf(app), over.Pool) {
+			continue
+		}
+		holds := v.Holds(app)
+		if i := slices.IndexFunc(holds, takesItUp); i >= 0 {
+			r := Reason{Kind: HeldForOthers, Shape: shape, Quota: over.Pool.Quota(), Name: app.ID()}
+			reasons = append(reasons, withExpectedStart(r, v, holds[i], d.Now()))
+		}
+	}
+	return reasons
+}
+
+// withExpectedStart adds to a reason when the owner of a hold should start, if declared ends tell.
+func withExpectedStart(r Reason, v placement.View, h *placement.Hold, now time.Time) Reason {
+	outlook := v.Outlook(h)
+	// A reservation of quota alone may yet have to wait for nodes.
+	if outlook.Known() && (h.Node() != nil || hasNodesBy(v, h, outlook.Until)) {
+		r.Expected, r.Wait = true, max(outlook.Until.Sub(now), 0)
+	}
+	return r
+}
+
+// hasNodesBy reports whether, as things stand, nodes will have room by a time for places like a hold of quota alone.
+func hasNodesBy(v placement.View, h *placement.Hold, by time.Time) bool {
+	places := slices.DeleteFunc(v.Holds(h.App()), func(other *placement.Hold) bool { return other.Task() != h.Task() || other.Kind() != h.Kind() })
+	isPlain := len(h.Shape().Constraints()) == 0 && (h.Need().Member() == nil || h.App().Gang().Require == "")
+	if !isPlain || slices.ContainsFunc(places, func(other *placement.Hold) bool { return other.Shape() != h.Shape() }) {
+		return false
+	}
+	missing := len(places)
+	for n := range v.Nodes() {
+		if missing -= n.At(by, h.Need()).Copies(h.Shape()); missing <= 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // nodesMayReturn reports whether the cluster has no nodes yet, or has one that is
@@ -97,9 +147,15 @@ func groupShort(needs []placement.Batch, need placement.Need, room int) Reason {
 type census struct {
 	nodes, copies int
 	unfit         map[unfitKey]int
-	holders       map[string]int
+	holders       map[*placement.App]holding
 	// missing is what the nodes that lack only room do not have between them.
 	missing resources.Vector
+}
+
+// A holding is one app's holds on the nodes that would fit but for holds.
+type holding struct {
+	one   *placement.Hold
+	nodes int
 }
 
 type unfitKey struct {
@@ -109,7 +165,7 @@ type unfitKey struct {
 
 func takeCensus(v placement.View, need placement.Need) census {
 	shape := need.Shape()
-	c := census{unfit: map[unfitKey]int{}, holders: map[string]int{}, missing: shape.Demand()}
+	c := census{unfit: map[unfitKey]int{}, holders: map[*placement.App]holding{}, missing: shape.Demand()}
 	for n := range v.Nodes() {
 		c.nodes++
 		misfit := n.Fit(shape)
@@ -125,7 +181,7 @@ func takeCensus(v placement.View, need placement.Need) census {
 			for h := range n.Holds() {
 				if !slices.Contains(named, h.App()) {
 					named = append(named, h.App())
-					c.holders[h.App().ID()]++
+					c.holders[h.App()] = holding{h, c.holders[h.App()].nodes + 1}
 				}
 			}
 			continue
@@ -149,13 +205,13 @@ func (c *census) subtractFree(n placement.NodeState) {
 	c.missing = c.missing.Excess(free)
 }
 
-func (c *census) reasons(shape *placement.Shape) []Reason {
+func (c *census) reasons(d *placement.Draft, shape *placement.Shape) []Reason {
 	var unfit, held []Reason
 	for key, count := range c.unfit {
 		unfit = append(unfit, Reason{Kind: NodesUnfit, Shape: shape, Cause: key.cause, Name: key.name, Count: count})
 	}
-	for holder, count := range c.holders {
-		held = append(held, Reason{Kind: HeldForOthers, Shape: shape, Name: holder, Count: count})
+	for holder, h := range c.holders {
+		held = append(held, Reason{Kind: HeldForOthers, Shape: shape, Name: holder.ID(), Count: h.nodes})
 	}
 	mostFirst := func(a, b Reason) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.Name, b.Name))
@@ -165,5 +221,8 @@ func (c *census) reasons(shape *placement.Shape) []Reason {
 	if c.copies == 0 && c.missing.IsZero() && !shape.Demand().IsZero() {
 		unfit = append(unfit, Reason{Kind: Fragmented, Shape: shape})
 	}
-	return append(unfit, held[:min(len(held), maxHolders)]...)
+	for _, r := range held[:min(len(held), maxHolders)] {
+		unfit = append(unfit, withExpectedStart(r, d.View(), c.holders[d.View().App(r.Name)].one, d.Now()))
+	}
+	return unfit
 }

@@ -57,7 +57,7 @@ func TestTheSchedulersSetBindsAllWork(t *testing.T) {
 	set := &allowList{[]string{"n2"}}
 	r := newRig(t, berth.Config{Set: set, Queues: treeOf(t, queue.Config{Name: "x"}, guaranteed("y", "cpu=1"))}, "cpu=2", "cpu=1")
 	r.submit(jobOf("a", "x", 1, "cpu=1"), gangJob("g", "x", 1, 0, "cpu=1")).expect("start a/0 n2")
-	r.submit(jobOf("b", "y", 1, "cpu=1")).at(30).expect("evict a/0 n2, earmark b n2").leave("a/0").expect("start b/0 n2")
+	r.submit(jobOf("b", "y", 1, "cpu=1")).at(30).expect("evict a/0 n2, earmark b n2").leave("a/0").expect("start b/0 n2, reservation a n2")
 	set.names = []string{"n1"}
 	r.expect("").Retry()
 	r.expect("start a/0 n1, placeholder g n1")

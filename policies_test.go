@@ -132,3 +132,27 @@ func TestVictimsThatComeBackBesideAnEarmarkAreNotEvictedForEver(t *testing.T) {
 	}
 	assert.Equal(t, 3, evictions)
 }
+
+func TestAMemberWithoutTheRulesOfItsGroupIsRefused(t *testing.T) {
+	spec := gangJob("g", "", 2, 2, "cpu=1")
+	spec.Gang.Groups[0].Rules = []placement.Rule{placement.Apart("", web)}
+	assert.ErrorContains(t, zonedRig(t).Submit(dayOne, spec), "its group has rules")
+}
+
+func TestExplainNamesTheRuleThatKeepsAGangApart(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=4", "cpu=4").submit(gangJob("g", "", 3, 3, "cpu=1", withRules(placement.Apart("", web)))).expect("")
+	assert.Contains(t, r.why("g").String(), "apart by node")
+}
+
+func TestAPanicInARankLeavesAWakeUp(t *testing.T) {
+	panics := true
+	r := newRig(t, berth.Config{Rank: func(placement.View, *placement.App) int64 {
+		if panics {
+			panic("no rank")
+		}
+		return 0
+	}}, "cpu=1").submit(jobOf("a", "", 1, "cpu=1"))
+	assert.Panics(t, func() { r.pass(berth.Options{}) })
+	panics = false
+	r.wakesAt(0).expect("start a/0 n1")
+}

@@ -31,7 +31,7 @@ func TestAnEvictionIsRepeatedOnceItsGraceHasPassed(t *testing.T) {
 	eviction, _ := r.decided(berth.Evict)[0].Run.Eviction()
 	require.Equal(t, placement.Eviction{For: "b", Ground: placement.Reclaim, Deadline: r.now.Add(30 * time.Second)}, eviction)
 	r.wakesAt(60).at(59).expect("").at(60).expect("overdue a/1 n1").expect("").wakesAt(90).at(90).expect("overdue a/1 n1")
-	r.leave("a/1").expect("start b/0 n1").at(120).expect("")
+	r.leave("a/1").expect("start b/0 n1, reservation a n1").at(120).expect("")
 }
 
 func TestARestartInMidEvictionEvictsNobodyElse(t *testing.T) {
@@ -42,7 +42,7 @@ func TestARestartInMidEvictionEvictsNobodyElse(t *testing.T) {
 	require.Nil(t, again.Plan)
 	require.Zero(t, r.Stats().Evictions)
 	r.expect("").wakesAt(60).at(70).restart().expect("evict a/1 n1, overdue a/1 n1")
-	r.leave("a/1").restart().expect("start b/0 n1")
+	r.leave("a/1").restart().expect("start b/0 n1, reservation a n1")
 }
 
 func TestAnEarmarkHoldsTheFreePartAndGoesWithItsClaimant(t *testing.T) {
@@ -258,12 +258,12 @@ func TestEvictionMakesRoomUnderASharedLimit(t *testing.T) {
 	team := queue.Config{Name: "team", Max: atMost("cpu=2"), Children: []queue.Config{{Name: "x"}, guaranteed("y", "cpu=1")}}
 	r := treeRig(t, "cpu=9", team, queue.Config{Name: "loan"}).running(jobOf("a", "team.x", 2, "cpu=1"), jobOf("other", "loan", 5, "cpu=1"))
 	r.submit(jobOf("b", "team.y", 1, "cpu=1")).at(30).expect("evict a/1 n1, earmark b n1").expect("")
-	r.leave("a/1").expect("start b/0 n1").charged("root.team", "cpu=2", "")
+	r.leave("a/1").expect("reservation a quota, start b/0 n1").charged("root.team", "cpu=2", "cpu=1")
 }
 
 func TestEvictionClearsOneDevice(t *testing.T) {
 	r := lending(t, "gpu=2").running(jobOf("a", "loan", 4, "gpu=500m")).finish("a/0").submit(jobOf("b", "own", 1, "gpu=1"))
-	r.at(30).expect("evict a/1 n1, earmark b n1").leave("a/1").expect("start b/0 n1")
+	r.at(30).expect("evict a/1 n1, earmark b n1").leave("a/1").expect("start b/0 n1, reservation a n1")
 	require.Equal(t, []placement.Device{{Resource: "gpu", Index: 0}}, r.decided(berth.Start)[0].Run.Devices())
 }
 
@@ -285,7 +285,7 @@ func TestEvictionKeepsToSelectorsAndConstraints(t *testing.T) {
 
 func TestAGangIsEvictedWholeAndGathersOnAFreshClock(t *testing.T) {
 	r := lending(t, "cpu=2").running(gangJob("g", "loan", 2, 2, "cpu=1")).submit(jobOf("b", "own", 1, "cpu=1"))
-	r.at(30).expect("evict g/0 n1, evict g/1 n1, earmark b n1").at(50).leave("g/0", "g/1").expect("start b/0 n1").wakesAt(110)
+	r.at(30).expect("evict g/0 n1, evict g/1 n1, earmark b n1").at(50).leave("g/0", "g/1").expect("start b/0 n1, reservation g n1, reservation g n1").wakesAt(110)
 	r.at(100).finish("b/0").expect("start g/0 n1, start g/1 n1")
 
 	spark := gangJob("g", "loan", 2, 2, "cpu=1")

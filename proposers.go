@@ -144,6 +144,7 @@ func (s *Scheduler) makeWayBeside(t *Turn) {
 	}
 	t.counted = true
 	s.backlog.CountOut(t.ask, t.demand())
+	s.line.Follow(t.ask.App)
 }
 
 // demand returns what the turn would start.
@@ -169,7 +170,7 @@ func (s *Scheduler) putBack(t *Turn) {
 	s.out, s.unfinished = slices.Delete(s.out, i, i+1), true
 	if t.ask.Out() { // or else it has been removed
 		s.backlog.PutBack(t.ask)
-		s.line.Changed(t.ask.App.Queue)
+		s.line.Follow(t.ask.App)
 	}
 }
 

@@ -32,13 +32,15 @@ const (
 	NodesUnfit
 	// Fragmented: the nodes have room for Shape between them, but no one node or device has.
 	Fragmented
-	// HeldForOthers: Count nodes would fit Shape but for the holds of the app Name.
+	// HeldForOthers: Count nodes would fit Shape, or else Quota would admit it, but for the holds
+	// of the app Name. If Expected is set, that app starts after Wait.
 	HeldForOthers
 	// GroupShort: the group Name needs Count more places, and for lack of room for Shape can have at most Available.
 	GroupShort
 	// NoDomain: no one domain of the label Name holds the gang.
 	NoDomain
 	// NotTogether: each of the gang's groups has room, but no way was found to fit them all at once.
+	// Name is a rule or a constraint that its places must also meet, if they have any.
 	NotTogether
 	// NotReady: the gang has all its placeholders, but some are on room that is still in use.
 	NotReady
@@ -50,7 +52,7 @@ const (
 	BackingOff
 	// AwaitingLocality: the task holds out for nearer nodes for Wait.
 	AwaitingLocality
-	// NotOffered: a node fits, but no pass has offered it yet, or the Scheduler's set does not.
+	// NotOffered: a node fits, but no pass or proposer has offered it yet, or the work's set does not.
 	NotOffered
 	// NeverFits: the work would not fit these nodes even if nothing ran, or is larger than one of its limits. Waiting will not help.
 	NeverFits
@@ -157,12 +159,15 @@ func (r Reason) String() string {
 	case Fragmented:
 		return "there is enough in total, but not on any one node or device"
 	case HeldForOthers:
-		return fmt.Sprintf("room for {%v} on %s is held for %q", r.Shape, plural(r.Count, "node", "nodes"), r.Name)
+		return r.held()
 	case GroupShort:
 		return fmt.Sprintf("group %q needs %s and there is room for %d", r.Name, plural(r.Count, "place", "places"), r.Available)
 	case NoDomain:
 		return fmt.Sprintf("no single %q has room for the whole gang", r.Name)
 	case NotTogether:
+		if r.Name != "" {
+			return fmt.Sprintf("the gang's members do not fit all at once and meet %q", r.Name)
+		}
 		return "the gang's members do not fit all at once"
 	case NotReady:
 		return "some of the gang's placeholders wait for runs to end"
@@ -175,7 +180,7 @@ func (r Reason) String() string {
 	case AwaitingLocality:
 		return fmt.Sprintf("it holds out for nearer nodes for another %v", rounded(r.Wait))
 	case NotOffered:
-		return "a node has room but has not been offered yet"
+		return "a node has room, but is outside its set or has not been offered"
 	case NeverFits:
 		return "it could not start even if nothing else ran"
 	default:
@@ -205,6 +210,18 @@ func (r Reason) remedy() string {
 	default:
 		return r.Kind.String()
 	}
+}
+
+func (r Reason) held() string {
+	where := "on " + plural(r.Count, "node", "nodes")
+	if r.Quota.Queue != "" {
+		where = fmt.Sprintf("under the limit of %v", r.Quota)
+	}
+	text := fmt.Sprintf("room for {%v} %s is held for %q", r.Shape, where, r.Name)
+	if r.Expected {
+		text += fmt.Sprintf(", which should start in %v", rounded(r.Wait))
+	}
+	return text
 }
 
 func (r Reason) unfit() string {

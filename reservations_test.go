@@ -107,7 +107,7 @@ func TestAReservationIsNotProlongedByARunThatHasEnded(t *testing.T) {
 	r.running(jobOf("overdue", "", 1, "cpu=1", withRunLimit(10)), jobOf("long", "", 1, "cpu=1", withRunLimit(1000)))
 	r.submit(jobOf("large", "", 1, "cpu=2")).expect("reservation large n1")
 	r.at(100).expect("").wakesAt(1060)
-	r.finish("long/0").expect("released large n1 (timed out), reservation large n1")
+	r.finish("long/0").expect("").wakesAt(160).at(160).expect("released large n1 (timed out)")
 }
 
 func TestAStepBackOnlyDelaysTheNextReservation(t *testing.T) {
@@ -126,4 +126,70 @@ func TestAnAskThatHoldsKeptFromReservingTriesAgainAfterAnothersTurn(t *testing.T
 	r.members("g", "cpu=2", "0").expect("start g/0 n1")
 	r.ok(r.RemoveApp(r.now, "urgent"))
 	r.expect("released urgent n1 (cancelled), reservation large n1")
+}
+
+func TestPausesDoubleUntilTheWorkHasStarted(t *testing.T) {
+	r := newRig(t, berth.Config{ReserveAfter: new(time.Duration(0)), ReserveFor: 120 * time.Second}, "cpu=2")
+	r.running(jobOf("service", "", 1, "cpu=1")).submit(jobOf("large", "", 2, "cpu=2"))
+	now := 0
+	for _, pause := range []int{10, 20, 40, 80, 160, 320, 480, 480} {
+		r.at(now).expect("reservation large n1").at(now + 120).expect("released large n1 (timed out)").restart()
+		now += 120 + pause
+		r.expect("").wakesAt(now)
+	}
+	r.finish("service/0").expect("start large/0 n1, reservation large n1")
+}
+
+func TestExpiredNodesAreTriedAgainInTurn(t *testing.T) {
+	r := newRig(t, berth.Config{ReserveAfter: new(time.Duration(0)), ReserveFor: 120 * time.Second}, "cpu=3", "cpu=3")
+	r.running(jobOf("a", "", 1, "cpu=2"), jobOf("b", "", 1, "cpu=2")).submit(jobOf("large", "", 1, "cpu=3"))
+	for i, node := range []string{"n1", "n2", "n1", "n2"} {
+		r.at(1000 * i).expect("reservation large " + node).at(1000*i + 120).expect("released large " + node + " (timed out)").restart()
+	}
+}
+
+func TestOnlyTheEndOfARunThatItWaitsForRenewsAReservation(t *testing.T) {
+	r := newRig(t, berth.Config{ReserveAfter: new(time.Duration(0)), ReserveFor: 100 * time.Second}, "cpu=2, memory=9")
+	r.running(jobOf("a", "", 2, "cpu=1"), jobOf("other", "", 1, "memory=1")).submit(jobOf("large", "", 1, "cpu=2, memory=1")).expect("reservation large n1")
+	r.at(50).finish("other/0").expect("").wakesAt(100)
+	r.at(60).finish("a/0").restart().expect("").wakesAt(160)
+}
+
+func TestADepthAllowsSeveralReservationsOnTheSameNodes(t *testing.T) {
+	r := newRig(t, berth.Config{ReserveDepth: 2}, "cpu=1", "cpu=1", "cpu=1").running(jobOf("a", "", 3, "cpu=1"))
+	r.submit(jobOf("b", "", 3, "cpu=1")).at(300).expect("reservation b n1, reservation b n2")
+	_, err := berth.New(berth.Config{ReserveDepth: -1})
+	require.ErrorContains(t, err, "ReserveDepth")
+}
+
+func TestSeniorityTakesAReservationOverExceptInAFairLeaf(t *testing.T) {
+	for order, want := range map[queue.Order]string{queue.FIFO: "released young n1 (cancelled), reservation old n1", queue.Fair: ""} {
+		r := treeRig(t, "cpu=2", queue.Config{Name: "q", Order: order}).running(jobOf("a", "q", 1, "cpu=1")).submit(jobOf("old", "q", 0, ""))
+		r.at(1).submit(jobOf("young", "q", 1, "cpu=2")).at(301).expect("reservation young n1")
+		r.ok(r.AddTasks(r.now, "old", berth.TaskSpec{ID: "0", Demand: vec("cpu=2")}))
+		r.at(600).expect("").at(601).expect(want)
+	}
+}
+
+func TestSeniorWorkHearsOfRoomThatFreesUnderAJuniorsReservation(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=3").running(jobOf("a", "", 3, "cpu=1")).submit(jobOf("large", "", 1, "cpu=3"))
+	r.at(300).expect("reservation large n1").submit(jobOf("urgent", "", 1, "cpu=1", withPriority(1))).expect("")
+	r.finish("a/0").expect("released large n1 (cancelled), start urgent/0 n1, reservation large n1")
+}
+
+func TestExplainSaysForWhomRoomIsKeptAndUntilWhen(t *testing.T) {
+	for _, c := range []struct {
+		capacity, limit string
+		runLimit        int
+		want            string
+	}{
+		{"cpu=2", "cpu=9", 900, `room for {cpu=1} on 1 node is held for "large", which should start in 10m0s`},
+		{"cpu=2", "cpu=9", 0, `room for {cpu=1} on 1 node is held for "large"`},
+		{"cpu=9", "cpu=2", 900, `queue root.q would be over its limit by cpu=1; ` +
+			`room for {cpu=1} under the limit of queue root.q is held for "large", which should start in 10m0s`},
+	} {
+		r := treeRig(t, c.capacity, queue.Config{Name: "q", Max: atMost(c.limit)}).running(jobOf("a", "q", 1, "cpu=1", withRunLimit(c.runLimit)))
+		r.submit(jobOf("large", "q", 1, "cpu=2")).at(300).pass(berth.Options{})
+		require.Equal(t, c.want, r.submit(jobOf("small", "q", 1, "cpu=1")).expect("").why("small").String())
+	}
 }

@@ -30,7 +30,7 @@ func Restore(now time.Time, config Config, facts Facts) (*Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.settle()
+	s.settleDecisions()
 	return s, nil
 }
 
@@ -58,6 +58,7 @@ func (s *Scheduler) restore(now time.Time, config Config, facts Facts) (err erro
 		s.resume(handle)
 		specs = specs[1:]
 	}
+	s.promises.Reset()
 	return nil
 }
 
@@ -68,8 +69,9 @@ func (s *Scheduler) makeOwners() {
 	s.holds = holds.New(s.view)
 	s.victims = victims.New(&s.backoffs, s.grace)
 	s.gangs = gangwatch.New(s.view, s.reserveFor)
-	s.line = reserve.NewLine(order, s.waits, s.view)
-	s.reserver = reserve.New(s.common.set, s.reserveFor)
+	s.reserver = reserve.New(s.reserveFor)
+	s.promises = reserve.NewPromises(s.view, order, s.waits, s.backlog, s.reserver, reserve.Policy{SiteOf: s.siteOf, Ranked: s.config.Rank != nil})
+	s.line = reserve.NewLine(s.promises)
 	s.preemption.Pending = s.backlog.Pending
 	s.reports = waitReports{view: s.view, backlog: s.backlog, queues: map[string]bool{}}
 }

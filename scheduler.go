@@ -44,16 +44,18 @@ type Scheduler struct {
 	holds      *holds.Holds
 	victims    *victims.Victims
 	gangs      *gangwatch.Gangs
+	promises   *reserve.Promises
 	line       *reserve.Line
 	gathering  gang.Planner
 	preemption preempt.Planner
 	reserver   *reserve.Reserver
-	prospects  uint64    // what preemption.Prospects said when claims last looked
-	changed    bool      // since the last call of settle
-	resized    bool      // likewise, the cluster's capacity
-	lastPass   time.Time // the time for which the waits hold
-	untouched  bool      // no fact or commit has come since the last pass ended
-	current    turn      // kept for its memory
+	toRenew    []*placement.Hold // reservations for which a run has just ended
+	prospects  uint64            // what preemption.Prospects said when claims last looked
+	changed    bool              // since the last call of settle
+	resized    bool              // likewise, the cluster's capacity
+	lastPass   time.Time         // the time for which the waits hold
+	untouched  bool              // no fact or commit has come since the last pass ended
+	current    turn              // kept for its memory
 
 	// The loops over Turns that have not ended, and their turns. To a restart or a fork, those are simply due.
 	loops int
@@ -112,6 +114,7 @@ func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
 // beginPass moves the clock, and applies what has come due.
 func (s *Scheduler) beginPass(now time.Time, options Options) {
 	s.stats.Passes++
+	s.unfinished = true // so that a plug-in's panic leaves a wake-up
 	for _, t := range s.out {
 		s.makeWayBeside(t)
 	}
@@ -187,7 +190,7 @@ func (s *Scheduler) endPass() {
 func (s *Scheduler) Flush() []Decision {
 	s.lock()
 	defer s.mu.Unlock()
-	s.settle()
+	s.settleDecisions()
 	return s.takeDecisions()
 }
 

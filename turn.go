@@ -6,7 +6,9 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/backlog"
 	"github.com/berth-scheduler/berth/internal/backoff"
+	"github.com/berth-scheduler/berth/internal/gangwatch"
 	"github.com/berth-scheduler/berth/internal/holds"
+	"github.com/berth-scheduler/berth/internal/reserve"
 	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
@@ -34,6 +36,9 @@ type turn struct {
 	missing []placement.Batch
 	needs   []placement.Need
 	alike   bool // for a gang: see gangwatch.Missing
+	// ownWay is for the method way.
+	ownWay   reserve.Way
+	knowsWay bool
 
 	verdict
 	oneBatch [1]placement.Batch
@@ -46,8 +51,8 @@ type verdict struct {
 	acted bool
 	// waitsFor has what each stage found, in order. The ask's next turn comes when any of them ends.
 	waitsFor []waits.Wait
-	// candidate says that the ask is blocked and may be able to reserve, and head that it is the first such in its leaf.
-	candidate, head bool
+	// stand is where it waits to reserve.
+	stand reserve.Stand
 	// claimAt is from when it may evict, or the zero time. miss is why a search for victims failed, if there was one.
 	claimAt time.Time
 	miss    *preempt.Miss
@@ -71,7 +76,7 @@ const (
 func (s *Scheduler) newTurn(ask *backlog.Ask, only placement.Set, dry bool) *turn {
 	t := &s.current
 	t.Scheduler, t.ask, t.app, t.only, t.dry = s, ask, ask.App.Handle, only, dry
-	t.verdict = verdict{waitsFor: slots.Emptied(t.waitsFor)}
+	t.verdict, t.knowsWay = verdict{waitsFor: slots.Emptied(t.waitsFor)}, false
 	if !ask.IsGang() {
 		// Read together, these miss the processor's cache at the same time rather than one after another.
 		t.since, t.locality, t.gang = s.backlog.FirstSince(ask), ask.Task.Locality(), t.app.Gang()
@@ -130,7 +135,12 @@ func (t *turn) attempt(change func(*placement.Draft) bool) bool {
 	if t.dry {
 		return t.trial(change)
 	}
-	return t.try(change)
+	before := len(t.decisions)
+	kept := t.try(change)
+	if kept && t.knowsWay {
+		t.leaveOutInterimHolds(before)
+	}
+	return kept
 }
 
 // tidy makes a change that starts nothing, and reports whether there was any. A dry turn leaves it out.
@@ -151,18 +161,30 @@ func (t *turn) awaitHold() next {
 		t.wait(awaitsVictims.wait())
 		return stop // it has evicted all that it needs
 	}
-	expiry := t.reserver.Expiry(t.view, t.own, t.now)
-	if !t.dry && !expiry.After(t.now) {
-		t.backoffs.Set(backoff.Reserve, backoff.Owner{App: t.app}, backoff.From(t.now, t.reserveAfter))
-		return t.giveUp(placement.TimedOut)
+	if !t.dry && t.quotaIsReady() && !t.has(holdsOut) { // whether it expires depends on what keeps it from its next step
+		t.wait(reserved.wait())
+		return goOn
 	}
-	if t.own.Node() != nil && t.now.Before(t.own.Deadline()) {
-		t.wait(reserved.until(expiry))
-	} else {
-		t.wait(reservedWhileRunsEnd.until(expiry))
-	}
-	return goOn
+	return t.awaitExpiry()
 }
+
+// awaitExpiry gives up a reservation that has got nowhere. Its app pauses, and next time tries other nodes.
+func (t *turn) awaitExpiry() next {
+	promise := t.promises.Of(t.own)
+	if expiry := t.promises.Expiry(promise); t.dry || expiry.After(t.now) {
+		t.wait(reserved.until(expiry))
+		return goOn
+	}
+	app := backoff.Owner{App: t.app}
+	pause := t.reserver.Pause(t.backoffs.Get(backoff.Reserve, app).Length, t.reserveAfter)
+	t.backoffs.Set(backoff.Reserve, app, backoff.From(t.now, pause))
+	t.backoffs.Expire(t.ask.Owner(), t.now, promise.Unready())
+	t.backlog.Wake(t.ask.App) // the pause is for all of its asks
+	return t.giveUp(placement.TimedOut)
+}
+
+// runLimit returns that of the ask's task, or of its gang's first place.
+func (t *turn) runLimit() time.Duration { return gangwatch.RunLimit(t.needs[0]) }
 
 // giveUp releases the ask's own holds.
 func (t *turn) giveUp(cause placement.EndCause) next {

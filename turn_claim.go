@@ -34,7 +34,7 @@ func (t *turn) claim() next {
 	}
 	// The search is dear, so first see whether an equal claim has failed with nothing changed since.
 	subject := t.equalClaims()
-	for _, y := range [...]why{nothingToTake, noVictims, noVictimsFound} {
+	for _, y := range [...]why{nothingToTake, noVictims, noVictimsFound, roomIsLeaving} {
 		if w, isKnown := t.known(y.on(subject)); isKnown {
 			t.wait(w)
 			return goOn
@@ -97,7 +97,7 @@ func (t *turn) equalClaims() waits.Subject {
 	switch {
 	case t.own != nil || t.ownSet || t.observeOnly:
 		return waits.Subject{}
-	case t.ask.IsGang() && !t.has(noRoomFound):
+	case t.ask.IsGang() && !t.has(noRoomFound) && !t.has(noWayMade):
 		// Gangs differ too much to share more than that there is nothing to take at all.
 		// And if nothing proves that this one lacks room, its claim may succeed with no victim.
 		return waits.Subject{Pool: t.ask.App.Queue.Pool}
@@ -129,6 +129,8 @@ func (t *turn) afterMiss(miss *preempt.Miss, subject waits.Subject) waits.Wait {
 	}
 	y := noVictims
 	switch {
+	case miss.Kind == preempt.RoomIsLeaving:
+		y = roomIsLeaving
 	case miss.Settled && t.customSet: // any freed room may have the set offer other nodes
 	case miss.Settled:
 		y = nothingToTake
@@ -148,6 +150,11 @@ func (t *turn) afterMiss(miss *preempt.Miss, subject waits.Subject) waits.Wait {
 
 // plan searches for victims, and evicts them if evict is set.
 func (t *turn) plan(evict bool) (plan preempt.Plan, miss *preempt.Miss) {
+	if t.own != nil { // which spares setting that aside
+		if miss := preempt.Groundless(t.view, t.needs); miss != nil {
+			return preempt.Plan{}, miss
+		}
+	}
 	claim := preempt.Claim{Needs: t.needs, Grace: t.grace, Spare: t.spare}
 	if t.customSet {
 		claim.Set = t.set

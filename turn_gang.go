@@ -1,14 +1,12 @@
 package berth
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"github.com/berth-scheduler/berth/gang"
 	"github.com/berth-scheduler/berth/internal/backlog"
 	"github.com/berth-scheduler/berth/internal/backoff"
-	"github.com/berth-scheduler/berth/internal/gangwatch"
 	"github.com/berth-scheduler/berth/internal/timers"
 	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
@@ -34,7 +32,8 @@ func (t *turn) gather() next {
 		return stop
 	}
 	t.holdOutFor(t.holdOut)
-	if len(t.needs) > 0 {
+	lack, lacksRoom := t.countRoom()
+	if len(t.needs) > 0 && !lacksRoom {
 		if secured := t.attempt(t.secure); secured {
 			return acted
 		}
@@ -54,12 +53,58 @@ func (t *turn) gather() next {
 			return acted
 		}
 	}
-	t.wait(t.whyNotGathered(awaitsClock))
+	if !lacksRoom {
+		lack = t.whyNotGathered(awaitsClock)
+	} else if awaitsClock && why(lack.Why) != noNode { // even room for a part of it would matter
+		lack = noRoom.wait()
+	}
+	t.wait(lack)
 	if len(t.needs) == 0 {
 		t.wait(fitsNoEmptyCluster.wait())
 		return stop
 	}
 	return goOn
+}
+
+// countRoom returns what a gang waits for, if counting shows that it has no room, free or lent. That spares the attempt,
+// which is dear where reservations may give way. Most that wait then share a gate with single tasks.
+func (t *turn) countRoom() (_ waits.Wait, lacksRoom bool) {
+	countable := len(t.needs) > 0 && t.placesAreAlike() && t.view.HoldCount(t.app, placement.Placeholder) == 0
+	if !countable || (t.own != nil && t.own.Kind() == placement.Earmark) {
+		return waits.Wait{}, false
+	}
+	if t.own != nil && t.promises.Of(t.own).Outlook == (placement.Outlook{}) && t.own.Node() != nil {
+		return waits.Wait{}, false // its own reservation is ready
+	}
+	if misfit := t.view.AdmitsAll(t.app, t.needs); !misfit.OK() && t.own == nil {
+		if w, holds := t.limitHolds(misfit); holds {
+			return w, true
+		}
+	}
+	nowhere := t.untilNodeFits()
+	if _, known := t.known(nowhere); known && !t.way().IsWider() {
+		return nowhere, true
+	}
+	if !t.view.AnyReservation() {
+		return nowhere, t.noNodeFits(false)
+	}
+	if !t.view.MightFit(t.needs) {
+		if t.own != nil {
+			return noRoom.wait(), true
+		}
+		return t.untilTotalFits(), true
+	}
+	switch places := t.way().Count(t.allNodes, t.needs[0], len(t.needs)); {
+	case places >= len(t.needs):
+		return waits.Wait{}, false
+	case places == 0 && t.noNodeFits(true):
+		return nowhere, true
+	}
+	return noRoom.wait(), true
+}
+
+func (t *turn) untilTotalFits() waits.Wait {
+	return noTotal.on(waits.Subject{Shape: t.needs[0].Shape(), Detail: int32(len(t.needs))})
 }
 
 // awaitMembersThatBackOff has the turn taken again when a member is back, since it depends on who is there.
@@ -106,7 +151,11 @@ func (t *turn) takeOwnHolds(d *placement.Draft) bool {
 
 func (t *turn) takeFreeRoom(d *placement.Draft) bool {
 	mark, present := d.Mark(), t.presentIn(t.app)
-	if gathered := t.gathering.Gather(d, t.needs, t.set); !gathered {
+	var lend gang.Lender
+	if t.way().IsOpen() {
+		lend = t.way().Lend
+	}
+	if gathered := t.gathering.GatherWith(d, t.needs, t.set, lend); !gathered {
 		return false
 	}
 	gang.ReplaceAll(d, t.app, present, t.set)
@@ -137,6 +186,8 @@ func (t *turn) partFits() bool {
 func (t *turn) whyNotGathered(awaitsClock bool) waits.Wait {
 	constrained := func(b placement.Batch) bool { return isConstrained(b.Need) }
 	switch {
+	case len(t.needs) > 0 && t.way().IsOpen() && !t.gathering.NeedsMoreRoom(t.view, t.needs):
+		return noWayMade.wait()
 	case awaitsClock && (t.customSet || slices.ContainsFunc(t.missing, constrained)): // a plug-in may let a part fit at any time
 		return noRoomFound.wait()
 	case t.view.HoldCount(t.app, placement.Placeholder) > 0: // the members for those must fit too, in whatever shape
@@ -150,13 +201,8 @@ func (t *turn) whyNotGathered(awaitsClock bool) waits.Wait {
 		return noRoomFound.wait()
 	case awaitsClock || t.own != nil: // even room for a part of it would matter
 		return noRoom.wait()
-	}
-	// Places without a run limit never get a loan, so all such gangs share that wait while not one place fits.
-	if w, ok := t.nobodyLends(cmp.Or(gangwatch.RunLimit(t.needs[0]), Never)); ok {
-		return w
-	}
-	if !t.view.MightFit(t.needs) {
-		return noTotal.on(waits.Subject{Shape: t.needs[0].Shape(), Detail: int32(len(t.needs))})
+	case !t.view.MightFit(t.needs):
+		return t.untilTotalFits()
 	}
 	return noRoom.wait()
 }

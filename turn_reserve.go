@@ -6,23 +6,61 @@ import (
 	"github.com/berth-scheduler/berth/gang"
 	"github.com/berth-scheduler/berth/internal/backoff"
 	"github.com/berth-scheduler/berth/internal/holds"
+	"github.com/berth-scheduler/berth/internal/reserve"
 	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/queue"
 )
 
-// reserve is the stage of the turn in which an ask reserves, if it is the first in its leaf that can.
+// reserve is the stage of the turn in which an ask reserves. A reservation grows in steps, each once the last is ready:
+// its user's limits, its group's, its queues', and then nodes. It leaves out the limits that are not in its way.
 func (t *turn) reserve() next {
 	switch {
 	case t.dry:
 		t.checkItCouldEverFit()
 		return stop
-	case t.own != nil && t.own.Node() == nil:
-		return t.goOnToNodes()
-	case t.own != nil || t.reserveAfter == Never:
+	case t.own != nil && t.own.Node() != nil:
+		return t.moveReservation()
+	case t.own != nil && !t.quotaIsReady():
 		return stop
-	case !t.line.Leads(t.ask):
-		t.candidate = true // the line wakes it when it has come to the head
+	case t.own != nil:
+		return t.extendReservation()
+	case t.reserveAfter == Never:
+		return stop
+	}
+	return t.standInLine()
+}
+
+func (t *turn) moveReservation() next {
+	promise := t.promises.Of(t.own)
+	if !promise.MayMove() {
+		return stop
+	}
+	if moved := t.try(func(d *placement.Draft) bool { return t.promises.Move(d, promise) }); moved {
+		return acted
+	}
+	if promise.MayMove() { // a node seemed better, and was not
+		t.wait(notMoved.wait())
+	}
+	return stop
+}
+
+// quotaIsReady reports whether the ask has reserved quota alone, and all of it is there.
+func (t *turn) quotaIsReady() bool {
+	return t.own.Node() == nil && holds.AllReady(t.view, t.app, t.ask.Task)
+}
+
+// standInLine has an ask that holds nothing reserve, if it is the first of its lane and its time has come.
+func (t *turn) standInLine() next {
+	evicted := t.backoffs.Is(backoff.Evicted, t.ask.Owner())
+	t.stand.Key = t.line.KeyOf(t.ask, t.needs, evicted)
+	if !t.line.Leads(t.ask, t.stand.Key) {
+		t.stand.InLane = true // the line wakes it when it has come to the head
+		return stop
+	}
+	step := t.nextStep()
+	if step.behindOthers {
+		t.stayAtTheHead(behindReservations.on(waits.Subject{Pool: t.ask.App.Queue.Pool}))
 		return stop
 	}
 
@@ -31,15 +69,15 @@ func (t *turn) reserve() next {
 		t.wait(reservationPaused.until(pause.Until))
 		return stop
 	}
-	if admitted := t.checkOwnLimits(); !admitted {
+	if admitted := t.checkCaps(); !admitted {
 		return stop
 	}
 	reserveAt := t.since.Add(t.reserveAfter)
-	tooYoung := t.now.Before(reserveAt)
+	tooYoung := t.now.Before(reserveAt) && !evicted
 	// Where more than the cluster decides whether it could ever fit, that takes a look at every node, and waits until it matters.
 	canPutOffTheCheck := tooYoung && t.dependsOnOthers()
 	if !canPutOffTheCheck {
-		if possible := t.checkItCouldEverFit(); !possible {
+		if possible := t.checkItCouldEverFit() && t.checkItFitsBesideItsGang(); !possible {
 			return stop
 		}
 	}
@@ -48,38 +86,157 @@ func (t *turn) reserve() next {
 		return stop
 	}
 
-	if made := t.try(t.makeReservation); made {
+	switch made, obstacle := t.takeStep(&step); {
+	case made:
 		return acted
-	}
-	if t.reserverInSet().HeldUp(t.view, t.needs) {
+	case obstacle == reserve.Reservations || obstacle == reserve.FirmHolds:
 		t.stayAtTheHead(nothingToReserve.wait())
-	} else {
-		t.wait(fitsNowhereForNow.wait())
+	default:
+		t.wait(nothingToReserve.wait())
 	}
 	return stop
 }
 
-// goOnToNodes has an ask that has reserved quota reserve nodes, once that quota is there.
-func (t *turn) goOnToNodes() next {
-	if !holds.AllReady(t.view, t.app, t.ask.Task) {
+// extendReservation has an ask whose quota is ready take the next step. While only other
+// reservations are in its way it does not expire, since each of those has a bound of its own.
+func (t *turn) extendReservation() next {
+	t.stand.Key = t.line.KeyOf(t.ask, t.needs, false)
+	step := t.nextStep()
+	if step.behindOthers {
+		t.wait(behindReservations.on(waits.Subject{Pool: t.ask.App.Queue.Pool}))
+		t.watchOwnLimits()
 		return stop
 	}
-	if made := t.try(func(d *placement.Draft) bool { return t.reserverInSet().Nodes(d, t.needs) }); made {
+	made, obstacle := t.takeStep(&step)
+	if made {
 		return acted
 	}
 	t.wait(nothingToReserve.wait())
-	return stop
+	if obstacle == reserve.Reservations || t.awaitExpiry() != acted {
+		return stop
+	}
+	return acted
 }
 
-// makeReservation reserves nodes, or if a queue's limit is in the way, that quota first.
-func (t *turn) makeReservation(d *placement.Draft) bool {
+// A step is what an ask would reserve next.
+type step struct {
+	// limit is the narrowest that is in its way, or nil.
+	limit *placement.Pool
+	// behindOthers says that its leaf has as many such reservations as it may, which the ask does not outrank. juniors are those that it does.
+	behindOthers bool
+	juniors      []*reserve.Promise
+}
+
+// under returns the widest kind of limit that the step is charged to.
+func (s *step) under() queue.QuotaKind {
+	if s.limit == nil {
+		return queue.QueueQuota
+	}
+	return s.limit.Quota().Kind
+}
+
+func (s *step) binds(pool *placement.Pool) bool {
+	kind := pool.Quota().Kind
+	return s.under() == queue.QueueQuota || kind == queue.UserQuota || kind == s.under()
+}
+
+func (t *turn) nextStep() (s step) {
+	s.limit = t.limitInTheWay(t.view, queue.UserQuota, queue.GroupQuota, queue.QueueQuota)
+	seniors, juniors := t.line.Rivals(t.ask, t.stand.Key, t.promises.Of(t.own), s.limit)
+	s.behindOthers, s.juniors = seniors >= t.reserveDepth && !t.hasTheLeafsReservation(), juniors
+	return s
+}
+
+// limitInTheWay returns the first pool of some kinds that has no room for the needs, of those in which the ask holds none.
+func (t *turn) limitInTheWay(v placement.View, kinds ...queue.QuotaKind) *placement.Pool {
+	for _, kind := range kinds {
+		for _, pool := range t.ask.App.Pools {
+			if pool.Quota().Kind != kind || pool.Quota().Max.Len() == 0 || t.own != nil && t.own.Binds(pool) {
+				continue
+			}
+			if v.AdmitsIn(pool, t.app, t.needs).Cause == placement.OverLimit {
+				return pool
+			}
+		}
+	}
+	return nil
+}
+
+// takeStep makes a reservation or extends the ask's own, or says what keeps it from that.
+func (t *turn) takeStep(s *step) (made bool, _ reserve.Obstacle) {
+	holdsQuota := func(pool *placement.Pool) bool { return t.own != nil && t.own.Binds(pool) }
+	bar := t.line.BarFor(t.ask, t.stand.Key, t.promises.Of(t.own), func(pool *placement.Pool) bool { return s.binds(pool) && !holdsQuota(pool) })
+	if s.under() != queue.QueueQuota {
+		bar.Nodes, bar.AllNodes = reserve.Nodes{}, false
+	}
+	site := t.site()
+	site.Barred = bar.Nodes
+	// With its queues' quota it would be ahead of those who bar any of its nodes.
+	if isBarred := bar.Limit != nil || bar.AllNodes || (s.limit != nil && !bar.Nodes.IsEmpty()); !isBarred {
+		if made := t.try(func(d *placement.Draft) bool { return t.makeReservation(d, s, &site) }); made {
+			return true, 0
+		}
+	}
+	obstacle, limit := t.whyNotReserved(s, &site, &bar)
+	if obstacle != reserve.Reservations || t.hasTheLeafsReservation() {
+		return false, obstacle
+	}
+	// Turn order follows shares, and may never favour it. So in the end it takes its place among the reservations, with quota alone.
+	if limit == nil {
+		if overdue := t.since.Add(t.reserveFor).Add(t.reserveAfter); t.now.Before(overdue) {
+			t.wait(notYetOverdue.until(overdue))
+		} else if made := t.try(func(d *placement.Draft) bool { return t.makeReservation(d, s, nil) }); made {
+			return true, 0
+		}
+	}
+	t.stand.HeldUp, t.stand.Limit = true, limit
+	return false, obstacle
+}
+
+func (t *turn) hasTheLeafsReservation() bool {
+	return t.own != nil && t.own.Under() == queue.QueueQuota
+}
+
+// makeReservation takes a step. With a nil site it reserves no nodes.
+func (t *turn) makeReservation(d *placement.Draft, s *step, site *reserve.Site) bool {
+	for _, junior := range s.juniors {
+		junior.Release(d)
+	}
 	if t.ask.IsGang() {
 		gang.StartClock(d, t.app)
 	}
-	if t.view.AdmitsAll(t.app, t.needs).OK() {
-		return t.reserverInSet().Nodes(d, t.needs)
+	needsQuota := site == nil || s.under() != queue.QueueQuota || t.limitInTheWay(d.View(), queue.QueueQuota) != nil
+	if t.own != nil && t.own.Under() != queue.QueueQuota { // it has no turn under the wider limits to pass on
+		holds.Release(d, t.app, t.ask.Task, placement.Cancelled)
 	}
-	return t.reserver.Quota(d, t.needs)
+	if needsQuota {
+		return t.reserver.Quota(d, t.needs, s.under())
+	}
+	return t.reserver.Nodes(d, t.needs, site)
+}
+
+// whyNotReserved says what has kept a step from being taken, and under which limit if it was not on the nodes.
+func (t *turn) whyNotReserved(s *step, site *reserve.Site, bar *reserve.Bar) (_ reserve.Obstacle, limit *placement.Pool) {
+	if s.limit != nil {
+		if limit = t.limitInTheWay(t.view.Assume(placement.RunsEnded|placement.NoReservations), s.under()); limit != nil {
+			return reserve.FirmHolds, limit
+		}
+		limit = t.limitInTheWay(t.view.Assume(placement.RunsEnded), queue.UserQuota, queue.GroupQuota, queue.QueueQuota)
+		if limit != nil && s.binds(limit) {
+			return reserve.Reservations, limit
+		}
+	}
+	switch {
+	case bar.Limit != nil:
+		return reserve.Reservations, bar.Limit
+	case s.limit != nil && bar.Nodes.IsEmpty():
+		return reserve.Unproven, nil
+	}
+	obstacle := t.reserver.OnNodes(t.view, t.needs, site)
+	if obstacle == reserve.Unproven && !bar.Nodes.IsEmpty() {
+		return reserve.Reservations, nil
+	}
+	return obstacle, nil
 }
 
 // bindsAppsApart reports whether a pool may hold back one app of a leaf and not another: it is a user's or a group's, or has a cap.
@@ -88,19 +245,11 @@ func bindsAppsApart(pool *placement.Pool) bool {
 	return quota.Kind != queue.QueueQuota || quota.MaxApps > 0
 }
 
-// checkOwnLimits reports whether the ask is within the limits of its user and its group, and the caps on apps.
-// Those are not reserved, since one user at their own limit would take the leaf's only reservation.
-func (t *turn) checkOwnLimits() (admitted bool) {
+// checkCaps reports whether the caps on running apps admit the ask's, or might once a reservation that it outranks has gone.
+func (t *turn) checkCaps() (admitted bool) {
 	for _, pool := range t.ask.App.Pools {
-		if !bindsAppsApart(pool) {
-			continue
-		}
-		switch misfit := t.view.AdmitsIn(pool, t.app, t.needs); {
-		case misfit.Cause == placement.TooManyApps:
+		if pool.Quota().MaxApps > 0 && t.view.AdmitsIn(pool, t.app, t.needs).Cause == placement.TooManyApps && !t.way().HasJuniors() {
 			t.wait(capBarsReserving.on(waits.Subject{Pool: pool}))
-			return false
-		case !misfit.OK() && pool.Quota().Kind != queue.QueueQuota:
-			t.wait(limitBarsReserving.untilRoomIn(pool, pool.Quota().Max, misfit.Short.Name(), t.needs, 0))
 			return false
 		}
 	}
@@ -109,7 +258,7 @@ func (t *turn) checkOwnLimits() (admitted bool) {
 
 // checkItCouldEverFit reports whether the ask might fit an empty cluster and its own limits.
 func (t *turn) checkItCouldEverFit() (possible bool) {
-	if t.reserverInSet().Possible(t.view, t.needs) {
+	if t.reserver.Possible(t.view, t.needs, &reserve.Site{Set: t.set}) {
 		return true
 	}
 	withinLimits := t.view.Assume(placement.EmptyCluster).AdmitsAll(t.app, t.needs).OK()
@@ -126,6 +275,19 @@ func (t *turn) checkItCouldEverFit() (possible bool) {
 	return false
 }
 
+// checkItFitsBesideItsGang reports whether the ask could do without the end of its own gang's members, which nobody would gain by.
+func (t *turn) checkItFitsBesideItsGang() (possible bool) {
+	switch {
+	case t.reserver.FitsBesideItsGang(t.view, t.needs, &reserve.Site{Set: t.set}):
+		return true
+	case t.dependsOnOthers():
+		t.wait(fitsNowhereForNow.wait())
+	default:
+		t.wait(fitsOnlyInItsGangsPlace.wait())
+	}
+	return false
+}
+
 // dependsOnOthers reports whether more than the cluster decides if the ask could
 // ever fit: a user's set or constraint, or where the rest of its gang is.
 func (t *turn) dependsOnOthers() bool {
@@ -135,11 +297,21 @@ func (t *turn) dependsOnOthers() bool {
 
 // stayAtTheHead keeps the ask's right to reserve. It must hear of whatever would take that away, so that the right passes on.
 func (t *turn) stayAtTheHead(w waits.Wait) {
-	t.candidate, t.head = true, true
+	t.stand.InLane, t.stand.Head = true, true
 	t.wait(w)
+	t.watchOwnLimits()
+}
+
+// watchOwnLimits has the turn taken again when a change under a limit may give the ask another step, or other rivals.
+func (t *turn) watchOwnLimits() {
+	behindOthers := t.has(behindReservations)
 	for _, pool := range t.ask.App.Pools {
-		if bindsAppsApart(pool) {
-			t.wait(ownLimitMayFill.on(waits.Subject{Pool: pool}))
+		quota := pool.Quota()
+		if quota.Kind != queue.QueueQuota || (quota.MaxApps > 0 && !behindOthers) {
+			t.wait(ownLimitChanges.on(waits.Subject{Pool: pool}))
 		}
+	}
+	if !behindOthers {
+		t.wait(rivalMayCome.on(waits.Subject{Pool: t.ask.App.Queue.Pool}))
 	}
 }

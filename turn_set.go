@@ -4,6 +4,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/berth-scheduler/berth/internal/backlog"
 	"github.com/berth-scheduler/berth/internal/reserve"
 	"github.com/berth-scheduler/berth/internal/seat"
 	"github.com/berth-scheduler/berth/placement"
@@ -84,10 +85,17 @@ func (o overlap) Candidates(v placement.View, shape *placement.Shape) iter.Seq[*
 	return placement.Among(o.set, names...).Candidates(v, shape)
 }
 
-// reserverInSet returns the Reserver for the nodes of the ask's set.
-func (t *turn) reserverInSet() *reserve.Reserver {
-	if t.ownSet {
-		return t.reserver.In(t.set)
+// site returns where the ask may reserve.
+func (t *turn) site() reserve.Site { return t.siteIn(t.choice, t.ask) }
+
+// siteOf is site for an ask whose turn it is not.
+func (s *Scheduler) siteOf(ask *backlog.Ask) reserve.Site {
+	if ask.IsGang() {
+		return s.siteIn(s.chooseForGang(ask.App.Handle), ask)
 	}
-	return t.reserver
+	return s.siteIn(s.choose(ask.App.Handle, ask.Task, s.backlog.FirstSince(ask)), ask)
+}
+
+func (s *Scheduler) siteIn(c choice, ask *backlog.Ask) reserve.Site {
+	return reserve.Site{Set: c.set, Custom: c.customSet, Expired: s.backoffs.ExpiredOn(ask.Owner())}
 }

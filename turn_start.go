@@ -1,8 +1,7 @@
 package berth
 
 import (
-	"math/bits"
-	"time"
+	"slices"
 
 	"github.com/berth-scheduler/berth/internal/backoff"
 	"github.com/berth-scheduler/berth/internal/holds"
@@ -45,11 +44,16 @@ func (t *turn) useOwnHold() next {
 			return acted
 		}
 	}
+	if !ready && t.own.Kind() == placement.Reservation {
+		if started := t.borrowBesideOwnHold(); started {
+			return acted
+		}
+	}
 	// The hold itself may be what a constraint objects to.
 	if isConstrained(t.needs[0]) {
 		started := t.attempt(func(d *placement.Draft) bool {
 			holds.Release(d, t.app, task, placement.Cancelled)
-			return seat.Task(d, task, seat.Near(t.view, task, t.set))
+			return t.placeIn(d, seat.Near(t.view, task, t.set))
 		})
 		if started {
 			return acted
@@ -65,29 +69,21 @@ func (t *turn) useOwnHold() next {
 
 // place starts a task on room that is free or lent.
 func (t *turn) place() next {
-	// A task with a run limit may borrow from reservations, so only what fails without them surely fails.
-	var assume placement.Assumption
-	if t.ask.RunLimit > 0 {
-		assume = placement.NoReservations
-	}
-	atBest := t.view.Assume(assume)
-
-	limit := atBest.Admits(t.app, t.ask.Shape)
-	if limit.Cause == placement.TooManyApps {
-		t.wait(overCap.on(waits.Subject{Pool: limit.Pool}))
-		return goOn
-	}
-	if !limit.OK() && t.own == nil { // with a hold of its own, it may have that quota already
-		t.wait(overLimit.untilRoomIn(limit.Pool, limit.Pool.Quota().Max, limit.Short.Name(), t.needs, assume))
-		return goOn
+	limit := t.view.Admits(t.app, t.ask.Shape)
+	// With a hold of its own, it may have that quota already.
+	if limit.Cause == placement.TooManyApps || (!limit.OK() && t.own == nil) {
+		if w, holds := t.limitHolds(limit); holds {
+			t.wait(w)
+			return goOn
+		}
 	}
 
 	// Most tasks that cannot start need a node to fit their shape, and one search answers for all of them.
-	needsAFittingNode := limit.OK() && !t.ownHoldMayBeInTheWay()
+	needsAFittingNode := !t.ownHoldMayBeInTheWay()
 	var onlyNode *placement.Node // the one that may fit, if the waits can tell
-	if needsAFittingNode && !t.dry && t.waits.AnyForNodes() {
+	if needsAFittingNode && !t.dry && t.waits.AnyForNodes() && !t.way().IsWider() {
 		var told bool
-		nowhere := t.untilNodeFits(assume)
+		nowhere := t.untilNodeFits()
 		onlyNode, told = t.waits.Nodes(&t.ask.Sleeper, &nowhere)
 		if told && onlyNode == nil {
 			t.wait(nowhere)
@@ -95,107 +91,116 @@ func (t *turn) place() next {
 		}
 	}
 
-	started, noneFits := t.startSomewhere(atBest, onlyNode)
-	// For most tasks, a node that fits is all that it takes.
-	takesAnyNode := !t.has(holdsOut) && !t.customSet && t.own == nil && t.ask.Group == nil && t.ask.RunLimit == 0
-	switch {
-	case started:
+	started, noneIsFree := t.startSomewhere(onlyNode, limit.OK())
+	if started {
 		return acted
-	case noneFits || (needsAFittingNode && placement.First(t.allNodes, atBest, t.ask.Shape) == nil):
-		t.wait(t.untilNodeFits(assume))
+	}
+	mayBorrow := t.way().IsOpen() || !limit.OK()
+	// For most tasks, a node that fits is all that it takes.
+	takesAnyNode := !t.has(holdsOut) && !t.customSet && t.own == nil && t.ask.Group == nil && !mayBorrow
+	switch {
+	case needsAFittingNode && t.noNodeFits(noneIsFree):
+		t.wait(t.untilNodeFits())
 	case t.only != nil && (takesAnyNode || t.trial(t.placing(t.set))):
 		// It could start, so it has no cause to evict or reserve.
-		t.wait(notThisPass.on(t.sharedWithEquals(assume)))
+		t.wait(notThisPass.on(t.sharedWithEquals(mayBorrow)))
 		return stop
+	case mayBorrow:
+		t.wait(noWayMade.wait())
 	case isConstrained(t.needs[0]):
-		t.wait(noRoomFound.on(t.sharedWithEquals(assume)))
+		t.wait(noRoomFound.on(t.sharedWithEquals(mayBorrow)))
 	case t.customSet:
-		t.wait(notInSet.on(t.sharedWithEquals(assume)))
+		t.wait(notInSet.on(t.sharedWithEquals(mayBorrow)))
 	default:
-		w, ok := t.nobodyLends(t.ask.RunLimit)
-		if !ok {
-			w = noRoom.wait()
-		}
-		t.wait(w)
+		t.wait(noRoom.wait())
 	}
 	return goOn
 }
 
-// startSomewhere tries to start the ask's task. If it cannot, noneFits says whether it has seen that no node fits the shape.
-func (t *turn) startSomewhere(atBest placement.View, onlyNode *placement.Node) (started, noneFits bool) {
+// noNodeFits reports whether no node has free or lent room for the ask's first place. It may be known that none has free room.
+func (t *turn) noNodeFits(noneIsFree bool) bool {
+	need := t.needs[0]
+	if !noneIsFree && placement.First(t.allNodes, t.view, need.Shape()) != nil {
+		return false
+	}
+	return !t.way().IsOpen() || !t.way().MayTakeAny(t.allNodes, need)
+}
+
+// startSomewhere tries to start the ask's task. If it cannot, noneIsFree says whether it has seen that no node has free room for the shape.
+func (t *turn) startSomewhere(onlyNode *placement.Node, admitted bool) (started, noneIsFree bool) {
 	if t.only != nil {
 		return t.attempt(t.placing(t.setOfThisPass())), false
 	}
-	if !t.isPlain() {
+	if !t.isPlain() || !admitted {
 		return t.attempt(t.placing(t.set)), false
 	}
 	// The common case needs no draft to search in.
 	node := onlyNode
 	if node == nil || t.customSet {
-		node = placement.First(t.set, atBest, t.ask.Shape)
+		node = placement.First(t.set, t.view, t.ask.Shape)
+	} else if state, _ := t.view.State(node); !state.Fits(t.ask.Shape) {
+		node = nil
 	}
-	if node == nil {
-		return false, !t.customSet // a user's set may have turned a node away
+	if node != nil {
+		return t.attempt(func(d *placement.Draft) bool { return d.Place(t.ask.Task, node) == nil }), false
 	}
-	return t.attempt(func(d *placement.Draft) bool { return d.Place(t.ask.Task, node) == nil }), false
+	set := t.set
+	if onlyNode != nil && !t.customSet {
+		set = placement.Among(set, onlyNode.Name())
+	}
+	started = t.way().IsOpen() && t.attempt(func(d *placement.Draft) bool { return t.borrow(d, set) })
+	return started, !t.customSet // a user's set may have turned a node away
 }
 
-// placing returns the change that starts the ask's task in a set.
+// placing returns the change that starts the ask's task in a set: on free room, or else on room that is reserved.
 func (t *turn) placing(set placement.Set) func(*placement.Draft) bool {
 	set, _ = t.nearest(set)
-	return func(d *placement.Draft) bool { return seat.Task(d, t.ask.Task, set) }
+	return func(d *placement.Draft) bool { return t.placeIn(d, set) }
 }
 
-// isPlain reports whether nothing but its shape decides which nodes take the ask's task.
+func (t *turn) placeIn(d *placement.Draft, set placement.Set) bool {
+	onFreeRoom := seat.One(d, 0, t.needs[0], set, func(need placement.Need, n *placement.Node) error { return d.Place(need.Task, n) })
+	return onFreeRoom || t.borrow(d, set)
+}
+
+// isPlain reports whether nothing but its shape decides which free nodes take the ask's task.
 func (t *turn) isPlain() bool {
-	mayBorrow := t.ask.RunLimit > 0 && t.view.AnyReservation()
-	return t.own == nil && t.ask.Group == nil && t.locality == nil && !t.ownSet && !mayBorrow
+	return t.own == nil && t.ask.Group == nil && t.locality == nil && !t.ownSet
 }
 
 // sharedWithEquals returns the subject of a wait that holds for every plain task of the shape, or none if the task is not plain.
-func (t *turn) sharedWithEquals(assume placement.Assumption) waits.Subject {
-	if !t.isPlain() {
+func (t *turn) sharedWithEquals(mayBorrow bool) waits.Subject {
+	if mayBorrow || !t.isPlain() {
 		return waits.Subject{}
 	}
-	return waits.Subject{Shape: t.ask.Shape, Assume: assume}
+	return waits.Subject{Shape: t.ask.Shape}
 }
 
 // ownHoldMayBeInTheWay reports whether a node might take the task although none fits its shape:
-// a constraint may object to the task's own hold, and its earmark may lack only a loan.
+// a constraint may object to the task's own hold, and its earmark may lack only a loan of quota.
 func (t *turn) ownHoldMayBeInTheWay() bool {
 	if t.own == nil {
 		return false
 	}
-	mayBorrowForIt := t.own.Kind() == placement.Earmark && t.ask.RunLimit > 0
+	mayBorrowForIt := t.own.Kind() == placement.Earmark && slices.ContainsFunc(t.ask.App.Pools, (*placement.Pool).Bounded)
 	return mayBorrowForIt || isConstrained(t.needs[0])
 }
 
-// untilNodeFits returns the wait until any node fits the ask's shape.
-func (t *turn) untilNodeFits(assume placement.Assumption) waits.Wait {
-	subject := waits.Subject{Shape: t.ask.Shape, Assume: assume}
-	for _, c := range t.ask.Shape.Constraints() {
-		if c.Scope == placement.ScopeCluster { // then any change may make one fit
-			return noNodeAllows.on(subject)
+// untilNodeFits returns the wait until any node has free or lent room for the ask's first place.
+func (t *turn) untilNodeFits() waits.Wait {
+	subject := waits.Subject{Shape: t.needs[0].Shape()}
+	for _, c := range subject.Shape.Constraints() {
+		if c.Scope != placement.ScopeCluster {
+			continue
 		}
+		if t.way().IsOpen() { // equal shapes may have other loans
+			subject = waits.Subject{}
+		}
+		return noNodeAllows.on(subject) // any change may make one fit
 	}
-	return noNode.on(subject)
-}
-
-// nobodyLends returns the wait noLoan, if no unreserved room fits the needs' one shape and no
-// reservation lends for a run limit. All limits within a factor of two share that wait.
-func (t *turn) nobodyLends(limit time.Duration) (_ waits.Wait, ok bool) {
-	shape := t.needs[0].Shape()
-	if limit == 0 || t.own != nil {
-		return waits.Wait{}, false
-	}
-	if _, noneFits := t.known(noNode.on(waits.Subject{Shape: shape})); !noneFits && placement.First(t.allNodes, t.view, shape) != nil {
-		return waits.Wait{}, false
-	}
-	magnitude := bits.Len64(uint64(limit)) - 1
-	if t.trial(func(d *placement.Draft) bool { return d.Lends(1 << magnitude) }) {
-		return waits.Wait{}, false
-	}
-	return noLoan.on(waits.Subject{Shape: shape, Detail: int32(magnitude)}), true
+	w := noNode.on(subject)
+	w.RunLimit = t.runLimit()
+	return w
 }
 
 func isConstrained(n placement.Need) bool { return len(n.Shape().Constraints()) > 0 }

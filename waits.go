@@ -31,16 +31,17 @@ const (
 	noNode       // no node fits its shape
 	noNodeAllows // the same, with a constraint that reads the whole cluster
 	notInSet     // the user's set offers none of the nodes that fit
-	noLoan       // no unreserved room fits, and no reservation lends
 	noTotal      // the whole cluster has less room than the gang needs
 	noRoom       // counting shows that room is lacking, in a way that holds for no other ask
 	noRoomFound  // a heuristic or a constraint has found none, which proves nothing
+	noWayMade    // reserved room seemed enough, but the reservations could not give way
 	notThisPass  // only this pass's set turns it away
 
 	// It has a hold.
 	awaitsVictims
+	ownNodeNotLent // its reserved node seemed to have room, but others could not give way
 	reserved
-	reservedWhileRunsEnd // how long the reservation lasts, or whether it can go on to nodes, depends on others
+	notMoved // a node seemed better for its reservation, which proves nothing
 
 	// It does not evict.
 	claimDelayed
@@ -49,19 +50,23 @@ const (
 	nothingToTake    // no victims would help, whatever room is freed
 	noVictims        // none would help with the room that is free now
 	noVictimsFound   // a heuristic has found none, which proves nothing
+	roomIsLeaving    // its plan counts on others' victims
 	planOnlyObserved // see Config.ObserveOnly
 
-	// It is at the head of its leaf's line, and does not reserve.
+	// It is at the head of its lane or has its quota, and does not reserve.
+	behindReservations // its leaf has as many on those nodes, or under that limit, as it may
 	reservationPaused  // its last hold was of no use
-	limitBarsReserving // its user's or group's limit is in the way
-	capBarsReserving   // so is a cap on apps
+	capBarsReserving   // a cap on apps is in the way
 	aboveItsLimit      // it is larger than a limit
 	fitsNoEmptyNode
 	fitsNoEmptyCluster
 	fitsNowhereForNow // the same, but it depends on a plug-in or on the rest of its gang
+	fitsOnlyInItsGangsPlace
 	tooYoungToReserve
-	ownLimitMayFill  // which would cost it the head of the line
-	nothingToReserve // others' holds are in the way
+	nothingToReserve // others' holds are in the way, or those who are held up before it
+	notYetOverdue    // it has not been held up for ReserveFor
+	ownLimitChanges  // which may change what it would reserve, or whether
+	rivalMayCome     // likewise
 )
 
 // seeObstacles is no kind of its own. It stands for whichever reasons a look at the limits and the nodes gives.
@@ -92,15 +97,16 @@ var whys = [...]struct {
 	noNode:       {reason: seeObstacles, endedBy: waits.NodeFits},
 	noNodeAllows: {reason: seeObstacles, endedBy: waits.AnyChange, shared: true},
 	notInSet:     {reason: seeObstacles, endedBy: waits.Loosening, shared: true},
-	noLoan:       {reason: seeObstacles, endedBy: waits.Loosening, shared: true},
 	noTotal:      {reason: seeObstacles, endedBy: waits.Loosening, shared: true},
 	noRoom:       {reason: seeObstacles, endedBy: waits.Loosening},
 	noRoomFound:  {reason: seeObstacles, endedBy: waits.AnyChange, shared: true},
+	noWayMade:    {reason: seeObstacles, endedBy: waits.AnyChange | waits.NewPass},
 	notThisPass:  {reason: NotOffered, endedBy: waits.AnyChange | waits.PassEnd, shared: true},
 
-	awaitsVictims:        {reason: AwaitingVictims, endedBy: waits.Overdraft},
-	reserved:             {reason: Reserved},
-	reservedWhileRunsEnd: {reason: Reserved, endedBy: waits.Loosening},
+	awaitsVictims:  {reason: AwaitingVictims, endedBy: waits.Overdraft},
+	reserved:       {reason: Reserved}, // reserve.Promises wakes it
+	ownNodeNotLent: {endedBy: waits.AnyChange | waits.NewPass},
+	notMoved:       {endedBy: waits.AnyChange},
 
 	claimDelayed:     {reason: PreemptionDelayed},
 	noGround:         {reason: NoGround},
@@ -108,18 +114,22 @@ var whys = [...]struct {
 	nothingToTake:    {reason: NoVictims, endedBy: waits.Prospects, shared: true},
 	noVictims:        {reason: NoVictims, endedBy: waits.Prospects | waits.Loosening, shared: true},
 	noVictimsFound:   {reason: NoVictims, endedBy: waits.AnyChange, shared: true},
+	roomIsLeaving:    {reason: NoVictims, endedBy: waits.AnyChange | waits.NewPass, shared: true},
 	planOnlyObserved: {endedBy: waits.AnyChange | waits.NewPass}, // the best victims follow the time, and what others wait for
 
-	reservationPaused:  {},
-	limitBarsReserving: {endedBy: waits.PoolRoom},
-	capBarsReserving:   {endedBy: waits.PoolDrops, shared: true},
-	aboveItsLimit:      {reason: NeverFits},
-	fitsNoEmptyNode:    {reason: NeverFits, endedBy: waits.NodeFits},
-	fitsNoEmptyCluster: {reason: NeverFits, endedBy: waits.ClusterChange},
-	fitsNowhereForNow:  {endedBy: waits.AnyChange},
-	tooYoungToReserve:  {endedBy: waits.ClusterChange},
-	ownLimitMayFill:    {endedBy: waits.PoolFills},
-	nothingToReserve:   {endedBy: waits.AnyChange},
+	reservationPaused:       {},
+	behindReservations:      {endedBy: waits.RivalGoes},
+	capBarsReserving:        {endedBy: waits.PoolDrops, shared: true},
+	aboveItsLimit:           {reason: NeverFits},
+	fitsNoEmptyNode:         {reason: NeverFits, endedBy: waits.NodeFits},
+	fitsNoEmptyCluster:      {reason: NeverFits, endedBy: waits.ClusterChange},
+	fitsNowhereForNow:       {endedBy: waits.AnyChange},
+	tooYoungToReserve:       {endedBy: waits.ClusterChange},
+	fitsOnlyInItsGangsPlace: {endedBy: waits.ClusterChange},
+	notYetOverdue:           {},
+	ownLimitChanges:         {endedBy: waits.PoolFills | waits.PoolDrops},
+	rivalMayCome:            {endedBy: waits.RivalComes},
+	nothingToReserve:        {endedBy: waits.AnyChange | waits.NewPass}, // who must leave nodes to whom follows the turn order
 }
 
 // on returns the wait for this reason about a subject, which may be empty.
@@ -151,8 +161,7 @@ func (y why) untilRoomIn(pool *placement.Pool, bound resources.Limit, resource s
 
 // sleep puts an ask to sleep on the verdict of its turn.
 func (s *Scheduler) sleep(ask *backlog.Ask, v *verdict) {
-	s.waits.Sleep(&ask.Sleeper, v.waitsFor, v.candidate)
-	s.line.Slept(ask, v.candidate, v.head)
+	s.waits.Sleep(&ask.Sleeper, v.waitsFor, s.line.Slept(ask, v.stand))
 	if s.reportWaits {
 		s.reports.noteTurn(ask, v)
 	}

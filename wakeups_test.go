@@ -50,11 +50,11 @@ func TestAnObservedPlanChangesWhenABetterVictimComesOfAge(t *testing.T) {
 	}
 }
 
-func TestATaskReservesQuotaOnceItsUsersLimitHasRoom(t *testing.T) {
+func TestATaskReservesItsUsersLimitAndThenItsQueues(t *testing.T) {
 	r := treeRig(t, "cpu=9", queue.Config{Name: "q", Max: atMost("cpu=4"), Limits: []queue.UserLimit{{Users: []string{"*"}, Max: atMost("cpu=3")}}})
 	r.running(ownedBy(jobOf("a", "q", 1, "cpu=1"), "ann"), ownedBy(jobOf("b", "q", 1, "cpu=3"), "bob"))
-	r.submit(ownedBy(jobOf("w", "q", 1, "cpu=3"), "ann")).at(300).expect("")
-	r.finish("a/0").expect("reservation w quota")
+	r.submit(ownedBy(jobOf("w", "q", 1, "cpu=3"), "ann")).at(300).expect("reservation w quota").charged("root.q", "cpu=4", "")
+	r.finish("a/0").expect("released w quota (cancelled), reservation w quota").charged("root.q", "cpu=3", "cpu=3")
 }
 
 func TestATaskReservesQuotaOnceACapHasRoom(t *testing.T) {
@@ -78,13 +78,15 @@ func TestATaskWithAConstraintReservesOnceANodeIsLargeEnough(t *testing.T) {
 	r.busyNode("n2", "cpu=2", "1").expect("reservation w n2")
 }
 
-func TestTheRightToReservePassesOnWhenTheFirstReachesItsUsersLimit(t *testing.T) {
+func TestATaskReservesItsUsersLimitOnceThatHasFilled(t *testing.T) {
 	r := treeRig(t, "cpu=2", queue.Config{Name: "q", Limits: []queue.UserLimit{{Users: []string{"*"}, Max: atMost("cpu=3")}}})
 	r.running(ownedBy(jobOf("a", "q", 1, "cpu=2"), "cy")).submit(ownedBy(jobOf("b", "q", 1, "cpu=2"), "bob")).expect("")
 	r.node("n2", "cpu=1")
 	r.node("n3", "cpu=1")
-	r.at(100).submit(urgent(ownedBy(jobOf("w", "q", 1, "cpu=2"), "ann"))).expect("").at(300).expect("")
-	r.submit(ownedBy(jobOf("small", "q", 2, "cpu=1"), "ann")).expect("start small/0 n2, start small/1 n3, reservation b n1")
+	r.at(100).submit(urgent(ownedBy(jobOf("w", "q", 1, "cpu=2"), "ann"))).at(300).expect("reservation b n1")
+	r.submit(ownedBy(jobOf("late", "q", 1, "cpu=2"), "cy"), ownedBy(jobOf("d", "q", 1, "cpu=2"), "dee")).ok(r.RemoveApp(r.now, "w"))
+	r.at(600).expect("reservation late quota")
+	r.submit(ownedBy(jobOf("small", "q", 2, "cpu=1"), "dee")).expect("start small/0 n2, start small/1 n3, reservation d quota")
 }
 
 func TestAClaimIsTriedAgainWhenAGangWithAProtectedMemberLapses(t *testing.T) {

@@ -22,16 +22,29 @@ type Planner struct{ counter seat.Counter }
 // reservations. If one is too large, none starts, unless its group has a member
 // to spare or the gang is StartOnly and not Exact. Its place then gets a placeholder of the group's size.
 func (p *Planner) Gather(d *placement.Draft, needs []placement.Need, set placement.Set) bool {
+	var lend Lender
+	if len(needs) > 0 && d.Lends(longestLimit(needs)) {
+		lend = func(_ *placement.Draft, _ placement.Need, _ *placement.Node, take func() error) error { return take() }
+	}
+	return p.GatherWith(d, needs, set, lend)
+}
+
+// A Lender is asked about a node that would have room for a place but for reservations. It may
+// move those in the draft, and calls take to try the place. If it returns an error, it must have changed nothing.
+type Lender func(d *placement.Draft, need placement.Need, n *placement.Node, take func() error) error
+
+// GatherWith is [Planner.Gather] that asks a Lender if free room will not do. With nil it takes no reserved node.
+func (p *Planner) GatherWith(d *placement.Draft, needs []placement.Need, set placement.Set, lend Lender) bool {
 	if len(needs) == 0 || set == nil {
 		return false
 	}
-	if p.gather(d, needs, set) {
+	if p.gather(d, needs, set, lend) {
 		return true
 	}
 	if !mayDoWithout(d.View(), needs) {
 		return false
 	}
-	return p.gather(d, withoutUnlike(d.View(), needs), set)
+	return p.gather(d, withoutUnlike(d.View(), needs), set, lend)
 }
 
 // withoutUnlike returns the needs with their group's shape for each member that has another.
@@ -56,10 +69,7 @@ func (p *Planner) NeedsMoreRoom(v placement.View, needs []placement.Need) bool {
 
 func (p *Planner) ruledOut(v placement.View, needs []placement.Need) bool {
 	app := needs[0].App()
-	var assume placement.Assumption
-	if longestLimit(needs) > 0 {
-		assume = placement.NoReservations
-	}
+	assume := placement.NoReservations
 	holdsAlready := v.HoldCount(app, placement.Earmark)+v.HoldCount(app, placement.Reservation) > 0
 	if holdsAlready { // its own holds are not in its way, nor do they tie it to a domain
 		assume = placement.NoHolds
@@ -108,7 +118,7 @@ func needsEveryMember(app *placement.App) bool { return !app.Gang().StartOnly ||
 
 func unlikeItsGroup(n placement.Need) bool { return n.Group != nil && n.Shape() != n.Group.Shape() }
 
-func (p *Planner) gather(d *placement.Draft, needs []placement.Need, set placement.Set) bool {
+func (p *Planner) gather(d *placement.Draft, needs []placement.Need, set placement.Set, lend Lender) bool {
 	v, app, mark := d.View(), needs[0].App(), d.Mark()
 	if !v.MightFit(needs) {
 		return false
@@ -117,7 +127,7 @@ func (p *Planner) gather(d *placement.Draft, needs []placement.Need, set placeme
 	if waited { // Holds on nodes are in the gang's own way. Those of quota alone pass their turn on.
 		release(d, app, placement.Cancelled, func(h *placement.Hold) bool { return tentative(h) && h.Node() != nil })
 	}
-	if p.seat(d, 0, needs, set) || d.Lends(longestLimit(needs)) && p.seat(d, placement.NoReservations, needs, set) {
+	if p.seat(d, needs, set, nil) || lend != nil && p.seat(d, needs, set, lend) {
 		if waited {
 			release(d, app, placement.Cancelled, tentative)
 		}
@@ -128,8 +138,8 @@ func (p *Planner) gather(d *placement.Draft, needs []placement.Need, set placeme
 	return false
 }
 
-func (p *Planner) seat(d *placement.Draft, assume placement.Assumption, needs []placement.Need, set placement.Set) bool {
-	put := func(need placement.Need, n *placement.Node) (err error) {
+func (p *Planner) seat(d *placement.Draft, needs []placement.Need, set placement.Set, lend Lender) bool {
+	take := func(need placement.Need, n *placement.Node) (err error) {
 		switch quota := seat.QuotaHold(d.View(), need); {
 		case need.Task == nil:
 			_, err = d.Hold(placement.HoldSpec{Kind: placement.Placeholder, Need: need, Node: n, Replaces: quota})
@@ -138,6 +148,12 @@ func (p *Planner) seat(d *placement.Draft, assume placement.Assumption, needs []
 			return d.Use(quota, need.Task, n)
 		default:
 			return d.Place(need.Task, n)
+		}
+	}
+	put, assume := take, placement.Assumption(0)
+	if lend != nil {
+		assume, put = placement.NoReservations, func(need placement.Need, n *placement.Node) error {
+			return lend(d, need, n, func() error { return take(need, n) })
 		}
 	}
 	for domain := range p.counter.Tightest(d.View(), assume, needs, set) {

@@ -227,6 +227,8 @@ type appRow struct {
 	groups      []groupRow
 	clock       Clock
 	places      int // its gang's runs and holds on nodes
+	// personalHolds are those of its reservations that its queues are not charged for.
+	personalHolds int
 }
 
 func (r *appRow) copy(owner uint64) *appRow {
@@ -243,7 +245,7 @@ func (r *appRow) holdCount() int {
 }
 
 // active apps count against caps on running apps.
-func (r *appRow) active() bool { return r.runs > 0 || r.holdCount() > 0 }
+func (r *appRow) active() bool { return r.runs > 0 || r.holdCount() > r.personalHolds }
 
 // holdList returns the list to which a hold of the app belongs.
 func (r *appRow) holdList(h *Hold) *[]*Hold {
@@ -251,6 +253,23 @@ func (r *appRow) holdList(h *Hold) *[]*Hold {
 		return &r.groups[h.group.index].holds
 	}
 	return &r.taskHolds
+}
+
+// holdsWith yields a hold, and if it is for a gang, all the gang's others of the same kind.
+func (r *appRow) holdsWith(of *Hold) iter.Seq[*Hold] {
+	return func(yield func(*Hold) bool) {
+		if of.group == nil {
+			yield(of)
+			return
+		}
+		for i := range r.groups {
+			for _, h := range r.groups[i].holds {
+				if h.kind == of.kind && !yield(h) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // allHolds yields the holds of the gang's groups, and then those of single tasks.

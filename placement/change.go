@@ -22,7 +22,7 @@ const (
 	ClockSet                                // of the gang App
 	RunAdopted                              // Run, which someone else started
 	RunRewound                              // Run, with earlier times
-	HoldUpdated                             // Hold, with earlier times or without its member
+	HoldUpdated                             // Hold, with other times or without its member
 )
 
 var changeKindNames = [...]string{
@@ -59,6 +59,7 @@ type Change struct {
 	oldHold   *Hold
 	oldLastID uint64
 	clocks    *[2]Clock // before and after
+	awaitedBy *[]*Hold
 }
 
 // A Proposal is the changes of a draft, to be committed whole or not at all. It
@@ -105,7 +106,7 @@ func (p Proposal) replay(d *Draft) error {
 		case HoldMade:
 			h := c.Hold
 			_, err = d.hold(&Hold{kind: h.kind, app: h.app, group: h.group, task: h.task, like: h.like, shape: h.shape,
-				node: h.node, deadline: h.deadline}, renamed(holds, c.oldHold))
+				node: h.node, under: h.under, deadline: h.deadline}, renamed(holds, c.oldHold))
 		case HoldPromoted:
 			err = d.Promote(renamed(holds, c.oldHold))
 		case HoldEnded:

@@ -1,6 +1,10 @@
 package placement
 
-import "time"
+import (
+	"time"
+
+	"github.com/berth-scheduler/berth/queue"
+)
 
 // HoldSpec describes a hold to be made.
 type HoldSpec struct {
@@ -9,6 +13,9 @@ type HoldSpec struct {
 	Need
 	// Node may be nil for a reservation, which then holds quota alone.
 	Node *Node
+	// Under may narrow a reservation of quota alone to the limits of its app's user, or of its user and
+	// its group. Its queues and the app are then not charged, and it takes up no place under a cap on apps.
+	Under queue.QuotaKind
 	// Replaces is a hold for the same group or task, if any. It ends in the
 	// same step, and the new hold has its turn under the limits.
 	Replaces *Hold
@@ -27,13 +34,19 @@ func (spec *HoldSpec) flaw() string {
 		return "the task is not of the group"
 	case spec.Node == nil && spec.Kind != Reservation:
 		return "the hold has no node"
+	case !mayBeUnder(spec.Under, spec.Node != nil):
+		return "only quota alone can be held under a user's or a group's limits"
 	}
 	return ""
 }
 
+func mayBeUnder(kind queue.QuotaKind, onANode bool) bool {
+	return kind == queue.QueueQuota || !onANode && (kind == queue.UserQuota || kind == queue.GroupQuota)
+}
+
 // newHold returns the hold of a spec that has no flaw, as yet without id or devices.
 func (spec *HoldSpec) newHold() *Hold {
-	h := &Hold{kind: spec.Kind, app: spec.App(), group: spec.Group, shape: spec.Shape(), node: spec.Node, deadline: spec.Deadline}
+	h := &Hold{kind: spec.Kind, under: spec.Under, app: spec.App(), group: spec.Group, shape: spec.Shape(), node: spec.Node, deadline: spec.Deadline}
 	if h.group == nil {
 		h.task = spec.Task
 	} else {
@@ -73,8 +86,10 @@ func (d *Draft) hold(h, replaces *Hold) (*Hold, error) {
 		v = s.seat(h, own.node)
 	}
 	app := s.appRow(h.app)
-	if v.cause == 0 {
-		v = s.quota(app, h.shape.terms, h.kind.assumes(), own.quota)
+	for _, p := range app.account.bounded {
+		if v.cause == 0 && h.Binds(p) {
+			v = s.poolQuota(p, app, h.shape.terms, h.kind.assumes(), own.quota)
+		}
 	}
 	if v.cause == 0 {
 		v = s.gangAndTotal(app, h.member(), h.shape, s.nodeRow(h.node))
@@ -88,7 +103,9 @@ func (d *Draft) hold(h, replaces *Hold) (*Hold, error) {
 	h.turn = h.id
 	h.begin(d.now)
 	if old != nil {
-		h.turn = old.turn
+		if old.under == h.under { // or else it would pass others under limits that it had no turn in
+			h.turn = old.turn
+		}
 		d.journal = append(d.journal, Change{Kind: HoldEnded, App: h.app, Hold: old, Cause: Cancelled, implied: true})
 	}
 	s.countHold(h, 1)
@@ -132,7 +149,7 @@ func (s *state) seat(h, own *Hold) verdict {
 	}
 	h.node = row.node
 	if h.kind == Reservation && len(row.node.banks) > 0 {
-		soonest, _ := row.drainFor(h.shape)
+		soonest, _, _ := row.drain(waiter{shape: h.shape, member: h.member()})
 		h.devices = soonest.pickDevices(h.shape, 0, own)
 	} else {
 		h.devices = row.pickDevices(h.shape, h.kind.assumes(), own)

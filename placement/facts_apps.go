@@ -209,6 +209,8 @@ func (a *App) checkTask(spec *TaskSpec, byID map[string]*Task, demandChecked boo
 		return invalid("its run limit is negative")
 	case spec.Group != "" && a.group(spec.Group) == nil:
 		return refuse("group", spec.Group, ErrUnknown)
+	case spec.Group != "" && len(spec.Rules) == 0 && len(a.group(spec.Group).spec.Rules) > 0: // they would silently bind nothing
+		return invalid("its group has rules, which a member does not inherit, and it has none")
 	case spec.Locality != nil && (spec.Locality.NodeWait < 0 || spec.Locality.RackWait < 0):
 		return invalid("it waits a negative time for locality")
 	}

@@ -19,6 +19,7 @@ func (l *Ledger) SetQueues(tree *queue.Tree) error {
 	old := l.pools
 	l.openQueues(tree)
 	l.holds.Clear(false)
+	l.poolEndings = nil
 	var apps []*App
 	for row := range l.apps.All() {
 		apps = append(apps, row.app)
@@ -29,6 +30,12 @@ func (l *Ledger) SetQueues(tree *queue.Tree) error {
 		if len(row.account.bounded) > 0 {
 			for h := range row.allHolds {
 				l.holds.ReplaceOrInsert(h)
+				if h.under != queue.QueueQuota {
+					l.chargePersonal(row, h, 1)
+				}
+			}
+			for r := range l.View().Runs(app) {
+				l.countEnding(row, r, 1)
 			}
 		}
 		for _, p := range row.account.pools {

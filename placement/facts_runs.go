@@ -91,11 +91,15 @@ func (l *Ledger) Adopt(now time.Time, spec AdoptSpec) (*Run, error) {
 }
 
 func (l *Ledger) endRun(r *Run, outcome Outcome) {
+	ended := Change{Kind: RunEnded, App: r.task.app, Run: r, Cause: outcome.Cause}
+	if holds := l.awaiting(r); holds != nil {
+		ended.awaitedBy = new(holds)
+	}
 	l.countRun(r, -1)
 	if r.task.group != nil {
 		l.editApp(r.task.app).memberEnded(r.task.group, outcome)
 	}
-	l.live.journal = append(l.live.journal, Change{Kind: RunEnded, App: r.task.app, Run: r, Cause: outcome.Cause})
+	l.live.journal = append(l.live.journal, ended)
 	l.live.dropSurplus(r.task.group)
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/berth-scheduler/berth/internal/admit"
+	"github.com/berth-scheduler/berth/queue"
 )
 
 // A verdict is a Misfit before its names are looked up. The zero value means that it fits.
@@ -113,12 +114,12 @@ func (s *state) quota(app *appRow, terms []term, a Assumption, own *Hold) verdic
 
 func (s *state) poolQuota(p *Pool, app *appRow, terms []term, a Assumption, own *Hold) verdict {
 	row := s.pools.Get(p.slot)
-	if a&EmptyCluster != EmptyCluster && !admit.App(p.quota.MaxApps, row.apps, own != nil || app.active()) {
+	if a&EmptyCluster != EmptyCluster && !admit.App(p.quota.MaxApps, row.apps, own != nil && own.under == queue.QueueQuota || app.active()) {
 		return verdict{cause: TooManyApps, pool: p}
 	}
 	for _, limit := range p.limit {
 		for _, t := range terms {
-			if t.column != limit.column || own.covers(t) {
+			if t.column != limit.column || own.coversIn(p, t) {
 				continue
 			}
 			if room := admit.Room(limit.amount, row.loads.at(t.column).taken(a)); room < t.amount {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/enum"
+	"github.com/berth-scheduler/berth/queue"
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -92,6 +93,7 @@ type Hold struct {
 	// turn orders holds under a limit. It is the id, or that of the hold that this one took over from.
 	turn     HoldID
 	kind     HoldKind
+	under    queue.QuotaKind
 	app      *App
 	group    *Group // set for a place of a gang, and task otherwise
 	task     *Task
@@ -124,10 +126,21 @@ func (h *Hold) Shape() *Shape { return h.shape }
 // Node returns the node as it was when the hold was made, or nil if it holds quota alone.
 func (h *Hold) Node() *Node { return h.node }
 
+// Need returns whose place it is.
+func (h *Hold) Need() Need { return Need{Group: h.group, Task: cmp.Or(h.task, h.like)} }
+
+// Under returns the widest kind of limit that it is charged to: see [HoldSpec].
+func (h *Hold) Under() queue.QuotaKind { return h.under }
+
+// Binds reports whether the hold is charged to one of its app's pools.
+func (h *Hold) Binds(p *Pool) bool {
+	return p != nil && (h.under == queue.QueueQuota || p.quota.Kind == queue.UserQuota || p.quota.Kind == h.under)
+}
+
 // Devices returns a copy of the list of devices that are held.
 func (h *Hold) Devices() []Device { return slices.Clone(h.devices) }
 
-// Since returns when a hold was made whose life is bounded from then: a reservation,
+// Since returns when a hold was made or renewed whose life is bounded from then: a reservation,
 // or a placeholder of a gang that has no timeout. For any other it is the zero time.
 func (h *Hold) Since() time.Time { return h.since }
 
@@ -181,6 +194,9 @@ func (h *Hold) unit() load {
 // covers reports whether the hold, which may be nil, has at least that amount.
 func (h *Hold) covers(t term) bool { return h != nil && h.shape.amount(t.column) >= t.amount }
 
+// coversIn is covers under one of its app's limits.
+func (h *Hold) coversIn(p *Pool, t term) bool { return h.covers(t) && h.Binds(p) }
+
 // servedBefore orders holds under a limit.
 func servedBefore(a, b *Hold) bool { return a.turn < b.turn || a.turn == b.turn && a.id < b.id }
 
@@ -216,7 +232,9 @@ type HoldRecord struct {
 	// Turn is the id of an earlier hold whose turn under the limits this one has, or zero.
 	Turn HoldID   `json:"turn,omitempty"`
 	Kind HoldKind `json:"kind"`
-	App  string   `json:"app"`
+	// Under is that of a [HoldSpec].
+	Under queue.QuotaKind `json:"under,omitzero"`
+	App   string          `json:"app"`
 	// Either Group or Task is set.
 	Group string `json:"group,omitempty"`
 	Task  string `json:"task,omitempty"`
@@ -233,7 +251,7 @@ type HoldRecord struct {
 
 // Record returns the hold as plain data.
 func (h *Hold) Record() HoldRecord {
-	record := HoldRecord{ID: h.id, Kind: h.kind, App: h.app.spec.ID, Devices: h.Devices(), Since: h.since, Deadline: h.deadline}
+	record := HoldRecord{ID: h.id, Kind: h.kind, Under: h.under, App: h.app.spec.ID, Devices: h.Devices(), Since: h.since, Deadline: h.deadline}
 	if h.turn != h.id {
 		record.Turn = h.turn
 	}

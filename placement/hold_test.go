@@ -105,7 +105,7 @@ func TestAReservationLendsUntilTheLastDeclaredEnd(t *testing.T) {
 		b.start(b.n, b.job("long", "cpu=2", time.Hour))
 		b.start(b.n, b.job("not waited for", "cpu=1", 9*time.Hour))
 		h := b.reserve(b.job("large", "cpu=7", 0), b.n)
-		assert.Equal(t, placement.Outlook{Until: epoch.Add(time.Hour)}, b.View().Outlook(h.App(), placement.Reservation))
+		assert.Equal(t, placement.Outlook{Until: epoch.Add(time.Hour)}, b.View().Outlook(h))
 
 		b.now = epoch.Add(10 * time.Minute)
 		requireCause(t, b.held, b.try(b.job("undeclared", "cpu=1", 0)))
@@ -113,7 +113,7 @@ func TestAReservationLendsUntilTheLastDeclaredEnd(t *testing.T) {
 		require.Error(t, b.try(b.job("too large", "cpu=4", time.Second)))
 		assert.True(t, b.draft().Lends(50*time.Minute))
 		b.start(b.n, b.job("borrower", "cpu=3", 50*time.Minute))
-		assert.Equal(t, epoch.Add(time.Hour), b.View().Outlook(h.App(), placement.Reservation).Until, "the loan delays nothing")
+		assert.Equal(t, epoch.Add(time.Hour), b.View().Outlook(h).Until, "the loan delays nothing")
 	})
 }
 

@@ -21,6 +21,7 @@ type nodeIndex struct {
 	judged        []judgement      // by slot; only where there are labels to match
 	ranked        index.Ranked     // for a score of the node alone
 	tournament    index.Tournament // for a score of node and shape
+	timeline      timeline         // for Soonest
 	closed        closedNodes
 	lastUsed      uint64
 }
@@ -67,12 +68,17 @@ func (x *nodeIndex) update(v View, slot int) {
 	row := v.s.nodes.Get(slot)
 	n := NodeState{row, v}
 	in := row != nil && x.covers(row.node)
+	isOpen := in && (row.node.open || !row.node.absent && !row.node.spec.Cordoned)
 	switch shape := x.key.shape; {
+	case x.key.scorer.soonest && isOpen:
+		x.timeline.put(n)
+	case x.key.scorer.soonest:
+		x.timeline.keep(slot, 0)
 	case shape != nil && in && n.hasRoom(shape):
 		x.tournament.Put(slot, x.key.scorer.shape(n, shape))
 	case shape != nil:
 		x.tournament.Delete(slot)
-	case in && (row.node.open || !row.node.absent && !row.node.spec.Cordoned):
+	case isOpen:
 		var room index.Room
 		for _, t := range row.node.terms {
 			room[t.column%index.Lanes] = max(room[t.column%index.Lanes], row.largest(t.column, v.assume))

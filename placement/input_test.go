@@ -207,7 +207,7 @@ func TestL12NilArguments(t *testing.T) {
 		n.Fits(nil), n.Copies(nil), n.Outlook(nil), v.Admits(app, nil).OK(), v.Admits(nil, group.Shape()).OK(), v.SafeUntil(nil, epoch),
 		v.AdmitsAll(app, []placement.Need{{}}), !v.MightFit([]placement.Need{{}}), gang.Progress(nil), gang.Holds(nil),
 		isGang, noGang.Started(), noGang.Progress(group), v.Pending(nil), v.RunOf(nil), v.HoldOf(nil), v.Holds(nil), v.Ready(nil).OK(),
-		v.PoolUsage(nil), v.AppUsage(nil), v.PoolShare(nil), v.Outlook(nil, 0), slices.Collect(v.Tasks(nil)),
+		v.PoolUsage(nil), v.AppUsage(nil), v.PoolShare(nil), v.Outlook(nil), slices.Collect(v.Tasks(nil)),
 		placement.First(nil, v, group.Shape()), placement.First(placement.OneNode("n"), v, nil),
 	} {
 		assert.Zero(t, empty, "call %d", i)

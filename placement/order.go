@@ -14,6 +14,7 @@ type scorer struct {
 	node    func(NodeState) int64
 	shape   func(NodeState, *Shape) int64
 	choose  func(View) Order
+	soonest bool     // shape is that of Soonest, which has an index of its own
 	learner *learner // whose choose it is, in a Learning order
 }
 
@@ -87,18 +88,10 @@ func (n NodeState) fullness(weights map[string]uint16) int64 {
 
 // Soonest is the order for reservations, on a view that assumes [RunsEnded]:
 // nodes that have room now, then by the declared end of what must end first,
-// then by how few runs without a declared end are in the way.
+// then by how few runs without a declared end are in the way: 1, 2, 3, 4, up to 8,
+// up to 16 and so on. All shapes share one index.
 func Soonest() Order {
-	return ByNodeAndShape(func(n NodeState, shape *Shape) int64 {
-		switch outlook := n.Outlook(shape); {
-		case outlook.Undeclared > 0:
-			return math.MaxInt64/2 + int64(outlook.Undeclared)
-		case outlook.Until.IsZero():
-			return math.MinInt64
-		default:
-			return outlook.Until.UnixMilli()
-		}
-	})
+	return Order{&scorer{soonest: true, shape: func(n NodeState, shape *Shape) int64 { return n.Outlook(shape).score() }}}
 }
 
 func (s *scorer) valid() bool { return s.node != nil || s.shape != nil || s.choose != nil }

@@ -3,6 +3,8 @@ package placement
 import (
 	"cmp"
 	"time"
+
+	"github.com/berth-scheduler/berth/queue"
 )
 
 // proposalVersion is the format of the [ProposalRecord] that this package writes.
@@ -24,24 +26,25 @@ type ProposalRecord struct {
 //	RunStarted         Run, Task, Node; Hold, if it uses one
 //	RunEvicted         Run, Eviction
 //	EvictionCancelled  Run
-//	HoldMade           Hold, and as in a HoldSpec: HoldKind, Group, Task, Node, Replaces, Deadline
+//	HoldMade           Hold, and as in a HoldSpec: HoldKind, Under, Group, Task, Node, Replaces, Deadline
 //	HoldPromoted       Hold
 //	HoldEnded          Hold, Cause
 //	ClockSet           Clock; Deadline, which is the one that the gang had before
 type ChangeRecord struct {
-	Kind     ChangeKind `json:"kind"`
-	App      string     `json:"app"`
-	Group    string     `json:"group,omitempty"`
-	Task     string     `json:"task,omitempty"`
-	Node     string     `json:"node,omitempty"`
-	Run      RunID      `json:"run,omitempty"`
-	Hold     HoldID     `json:"hold,omitempty"`
-	HoldKind HoldKind   `json:"holdKind,omitempty"`
-	Replaces HoldID     `json:"replaces,omitempty"`
-	Deadline time.Time  `json:"deadline,omitzero"`
-	Cause    EndCause   `json:"cause,omitempty"`
-	Eviction Eviction   `json:"eviction,omitzero"`
-	Clock    Clock      `json:"clock,omitzero"`
+	Kind     ChangeKind      `json:"kind"`
+	App      string          `json:"app"`
+	Group    string          `json:"group,omitempty"`
+	Task     string          `json:"task,omitempty"`
+	Node     string          `json:"node,omitempty"`
+	Run      RunID           `json:"run,omitempty"`
+	Hold     HoldID          `json:"hold,omitempty"`
+	HoldKind HoldKind        `json:"holdKind,omitempty"`
+	Under    queue.QuotaKind `json:"under,omitzero"`
+	Replaces HoldID          `json:"replaces,omitempty"`
+	Deadline time.Time       `json:"deadline,omitzero"`
+	Cause    EndCause        `json:"cause,omitempty"`
+	Eviction Eviction        `json:"eviction,omitzero"`
+	Clock    Clock           `json:"clock,omitzero"`
 }
 
 // Record returns the proposal as plain data. It leaves out what a commit works out
@@ -73,6 +76,7 @@ func (c *Change) record() ChangeRecord {
 	case HoldMade:
 		h := c.Hold.Record()
 		r.HoldKind, r.Group, r.Task, r.Node, r.Deadline = h.Kind, h.Group, cmp.Or(h.Task, h.Member), h.Node, h.Deadline
+		r.Under = h.Under
 		if c.oldHold != nil {
 			r.Replaces = c.oldHold.id
 		}

@@ -101,7 +101,7 @@ func (d *directory) newRun(r *ChangeRecord) (*Run, error) {
 }
 
 func (d *directory) newHold(r *ChangeRecord) (*Hold, error) {
-	spec := HoldSpec{Kind: r.HoldKind, Need: Need{Group: d.app.group(r.Group)}, Deadline: r.Deadline}
+	spec := HoldSpec{Kind: r.HoldKind, Under: r.Under, Need: Need{Group: d.app.group(r.Group)}, Deadline: r.Deadline}
 	if r.Group != "" && spec.Group == nil {
 		return nil, refuse("group", r.Group, ErrUnknown)
 	}

@@ -20,29 +20,38 @@ func (v View) Ready(h *Hold) Misfit {
 
 // awaits returns what keeps a hold on this node from being ready.
 func (r *nodeRow) awaits(h *Hold, a Assumption) verdict {
-	isLater := func(j int) bool { return j >= 0 && r.holds[j].id > h.id }
 	for _, t := range h.shape.terms {
-		short := -r.free(t.column, a)
-		for j := len(r.holds) - 1; short > 0 && isLater(j); j-- {
-			short -= r.holds[j].shape.amount(t.column)
-		}
-		if short > 0 {
+		if short := r.holdShort(h, t.column, a); short > 0 {
 			return verdict{cause: NoRoom, column: t.column, short: short}
 		}
 	}
 	for _, d := range h.devices {
-		b := r.node.bankOf(d)
-		short := -r.deviceFree(b, d.Index, a)
-		for j := len(r.holds) - 1; short > 0 && isLater(j); j-- {
-			if later := r.holds[j]; slices.Contains(later.devices, d) {
-				short -= min(later.shape.amount(b.column), b.unit)
-			}
-		}
-		if short > 0 {
-			return verdict{cause: NoDevice, column: b.column, short: short}
+		if short := r.deviceShort(h, d, a); short > 0 {
+			return verdict{cause: NoDevice, column: r.node.bankOf(d).column, short: short}
 		}
 	}
 	return verdict{}
+}
+
+// holdShort returns how much of a column must end before a hold on this node is ready, if that is positive.
+func (r *nodeRow) holdShort(h *Hold, column int, a Assumption) int64 {
+	short := -r.free(column, a)
+	for j := len(r.holds) - 1; short > 0 && j >= 0 && r.holds[j].id > h.id; j-- {
+		short -= r.holds[j].shape.amount(column)
+	}
+	return short
+}
+
+// deviceShort is holdShort for one of the hold's devices.
+func (r *nodeRow) deviceShort(h *Hold, d Device, a Assumption) int64 {
+	b := r.node.bankOf(d)
+	short := -r.deviceFree(b, d.Index, a)
+	for j := len(r.holds) - 1; short > 0 && j >= 0 && r.holds[j].id > h.id; j-- {
+		if later := r.holds[j]; slices.Contains(later.devices, d) {
+			short -= min(later.shape.amount(b.column), b.unit)
+		}
+	}
+	return short
 }
 
 // awaitsQuota returns the first limit that keeps a hold from being ready.
@@ -60,12 +69,12 @@ func (s *state) awaitsQuota(h *Hold, a Assumption) verdict {
 // quotaShort returns how much must end under one limit before the hold is ready, if that is positive.
 func (s *state) quotaShort(h *Hold, p *Pool, limit term, a Assumption) int64 {
 	short := s.pools.Get(p.slot).loads.at(limit.column).taken(a) - limit.amount
-	if short <= 0 || h.shape.amount(limit.column) == 0 {
+	if short <= 0 || h.shape.amount(limit.column) == 0 || !h.Binds(p) {
 		return 0
 	}
 	// The holds that overlap are the latest, so this ends soon.
 	s.holds.DescendGreaterThan(h, func(later *Hold) bool {
-		if s.appRow(later.app).account.has(p) {
+		if s.charges(later, p) {
 			short -= later.shape.amount(limit.column)
 		}
 		return short > 0

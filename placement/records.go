@@ -50,11 +50,13 @@ type Facts struct {
 
 // A BackoffRecord is something that a Scheduler leaves undone until a time.
 type BackoffRecord struct {
-	// Kind says what: "start", "claim", "reserve", "evict", or to say "overdue" again.
+	// Kind says what: "start", "claim", "reserve", "evict", or to say "overdue" again. Others remember that
+	// a claim was "spoilt", that a reservation has "expired" on a node, or that waiting work was "evicted".
 	Kind string `json:"kind"`
 	App  string `json:"app"`
 	// Task is empty where it concerns the app or its gang.
 	Task   string        `json:"task,omitempty"`
+	Node   string        `json:"node,omitempty"`
 	Length time.Duration `json:"length"`
 	Until  time.Time     `json:"until"`
 }

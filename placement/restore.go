@@ -252,13 +252,15 @@ func (l *Ledger) restoreHold(now time.Time, record HoldRecord) error {
 		return invalid("it must be for one group or one task")
 	case record.Node == "" && record.Kind != Reservation:
 		return invalid("it needs a node")
+	case !mayBeUnder(record.Under, record.Node != ""):
+		return invalid("only quota alone can be held under a user's or a group's limits")
 	}
 	l.lastID = max(l.lastID, uint64(record.ID))
 	app := l.View().App(record.App)
 	if app == nil {
 		return nil
 	}
-	h := &Hold{id: record.ID, turn: cmp.Or(record.Turn, record.ID), kind: record.Kind, app: app,
+	h := &Hold{id: record.ID, turn: cmp.Or(record.Turn, record.ID), kind: record.Kind, under: record.Under, app: app,
 		group: app.group(record.Group), task: l.taskNamed(app, record.Task), since: record.Since, deadline: record.Deadline}
 	if h.group == nil && h.task == nil {
 		return nil

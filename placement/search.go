@@ -39,7 +39,7 @@ func (s *orderedSet) search(v View, shape *Shape, yield func(*Node) bool) {
 		return
 	}
 	key := indexKey{origin: v.s.origin, scorer: by, assume: v.assume, scope: s.scope.labels.key, filter: shape.filter.key}
-	if by.shape != nil {
+	if by.shape != nil && !by.soonest {
 		key.shape = shape
 	}
 	x := s.indexes.take(&key, v.s.nodes.Len())
@@ -57,20 +57,31 @@ func (s *orderedSet) search(v View, shape *Shape, yield func(*Node) bool) {
 	// If a user's function panics, the index is dropped rather than put back half done.
 	x.advance(v)
 	if len(shape.tallies) > 0 {
-		x.visit(shape, x.closed.offerer(v, shape, yield))
+		x.visit(v, shape, x.closed.offerer(v, shape, yield))
 	} else {
-		x.visit(shape, offer)
+		x.visit(v, shape, offer)
 	}
 	s.indexes.put(x, v.s.nodes.Len())
 }
 
-func (x *nodeIndex) visit(shape *Shape, offer func(slot int) bool) {
-	if x.key.shape != nil {
+func (x *nodeIndex) visit(v View, shape *Shape, offer func(slot int) bool) {
+	switch {
+	case x.key.shape != nil:
 		x.tournament.Visit(offer)
-	} else {
+	case x.key.scorer.soonest:
+		x.timeline.visit(v, shape, offer)
+	default:
 		x.ranked.Visit(&shape.room, offer)
 	}
 }
+
+// scored is a node's slot with its score.
+type scored struct {
+	score int64
+	slot  int
+}
+
+func (a scored) compare(b scored) int { return cmp.Or(cmp.Compare(a.score, b.score), a.slot-b.slot) }
 
 func (s *orderedSet) namedSlots(v View) []int {
 	slots := make([]int, 0, len(s.scope.names))
@@ -83,10 +94,6 @@ func (s *orderedSet) namedSlots(v View) []int {
 }
 
 func (s *orderedSet) searchFew(v View, shape *Shape, by *scorer, slots []int, offer func(slot int) bool) {
-	type scored struct {
-		score int64
-		slot  int
-	}
 	var buffer [8]scored
 	ranking := buffer[:0]
 	for _, slot := range slots {
@@ -95,7 +102,7 @@ func (s *orderedSet) searchFew(v View, shape *Shape, by *scorer, slots []int, of
 			ranking = append(ranking, scored{by.score(n, shape), slot})
 		}
 	}
-	slices.SortFunc(ranking, func(a, b scored) int { return cmp.Or(cmp.Compare(a.score, b.score), a.slot-b.slot) })
+	slices.SortFunc(ranking, scored.compare)
 	for _, n := range ranking {
 		if !offer(n.slot) {
 			return

@@ -74,15 +74,13 @@ func Around(set Set, key string, names ...string) Set { return &around{set, key,
 // Else offers the nodes of each set in turn: this, else that.
 func Else(sets ...Set) Set { return chain(slices.Clone(sets)) }
 
-// Reorder offers the nodes of a set in another order. For a user's own set it
-// looks at all that the set offers.
+// Reorder offers the nodes of a set in another order. Its index is kept with those of the set,
+// for as long as the Order is the same value. For a user's own set it looks at all that the set offers.
 func Reorder(set Set, order Order) Set {
-	all := AllNodes(order).(*orderedSet)
 	if s, ok := set.(*orderedSet); ok && s.scorer.valid() {
-		all.scope = s.scope
-		return all
+		return &orderedSet{scorer: cmp.Or(order.scorer, s.indexes.zeroOrder.scorer), scope: s.scope, indexes: s.indexes}
 	}
-	return &reordered{set, all}
+	return &reordered{set, AllNodes(order).(*orderedSet)}
 }
 
 // Validate returns an error that wraps [ErrInvalid] if a set is nil, or is built from a nil set, a nil function or a bad weight.

@@ -37,7 +37,8 @@ func naiveFullness(sign int64, weights map[string]float64) naiveScore {
 
 func naiveSoonest(n placement.NodeState, _ placement.Assumption, shape *placement.Shape) int64 {
 	if outlook := n.Outlook(shape); outlook.Undeclared > 0 {
-		return math.MaxInt64 - 1000 + int64(outlook.Undeclared)
+		steps := []int{1, 2, 3, 4, 8, 16, 32, 64, 128}
+		return math.MaxInt64 - 1000 + int64(slices.IndexFunc(steps, func(step int) bool { return step >= outlook.Undeclared }))
 	} else if !outlook.Until.IsZero() {
 		return outlook.Until.Unix()
 	}

@@ -36,6 +36,9 @@ func (l *Ledger) shareState() state {
 	if l.talliesByLabel != nil {
 		s.talliesByLabel = l.talliesByLabel.Clone()
 	}
+	if l.poolEndings != nil {
+		s.poolEndings = l.poolEndings.Clone()
+	}
 	l.writer = l.writer.Fork()
 	return s
 }
@@ -64,5 +67,8 @@ func (s *Snapshot) Draft(now time.Time) *Draft {
 	s.cloning.Lock()
 	defer s.cloning.Unlock()
 	private.holds = s.s.holds.Clone()
+	if s.s.poolEndings != nil {
+		private.poolEndings = s.s.poolEndings.Clone()
+	}
 	return &Draft{s: &private, now: now}
 }

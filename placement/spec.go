@@ -104,7 +104,7 @@ type GangSpec struct {
 
 // GroupSpec describes a group of a gang. Demand, Selector, Partition,
 // Constraints and Rules make up the shape of its placeholders. Members do not
-// inherit them, so give a rule and its labels to each member too.
+// inherit them, so give a rule and its labels to each member too. If a group has rules, a member without any is refused.
 type GroupSpec struct {
 	Name        string           `json:"name"`
 	Min         int              `json:"min"`

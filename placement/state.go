@@ -26,10 +26,13 @@ type state struct {
 	// written lets indexes follow the nodes.
 	written table.Stamps
 	holds   *btree.BTreeG[*Hold] // those under a limit, in the order of servedBefore
-	// reserving lists the apps that have a reservation, by arrival. It is replaced, never changed.
-	reserving []*App
-	lastID    uint64
-	idFloor   uint64 // new ids are above it
+	// poolEndings is nil until a run under a limit has a declared end.
+	poolEndings *btree.BTreeG[poolEnding]
+	// reserving lists the apps that have a reservation, by arrival. Only the writer reservingOwner may change it in place.
+	reserving      []*App
+	reservingOwner uint64
+	lastID         uint64
+	idFloor        uint64 // new ids are above it
 	// loosened counts the changes that can alter what a reservation waits for.
 	loosened uint64
 
@@ -202,6 +205,7 @@ func (s *state) countRun(r *Run, sign int64) {
 	app := s.editApp(r.task.app)
 	wasActive := app.active()
 	app.runs += int(sign)
+	s.countEnding(app, r, sign)
 	if g := r.task.group; g != nil && r.eviction == nil {
 		app.groups[g.index].progress.Running += int(sign)
 	} else if g != nil {
@@ -241,19 +245,42 @@ func (s *state) countHold(h *Hold, sign int64) {
 	if h.group != nil && h.kind != Placeholder {
 		app.groups[h.group.index].progress.Tentative += int(sign)
 	}
-	switch {
-	case h.kind != Reservation:
-	case sign > 0 && app.holds[Reservation] == 1:
-		i, _ := slices.BinarySearchFunc(s.reserving, h.app, CompareArrival)
-		s.reserving = slices.Insert(slices.Clip(s.reserving), i, h.app)
-	case app.holds[Reservation] == 0:
-		s.reserving = slices.DeleteFunc(slices.Clone(s.reserving), func(a *App) bool { return a == h.app })
+	if left := app.holds[Reservation]; h.kind == Reservation && (left == 0 || left == 1 && sign > 0) {
+		s.countReserving(h.app, sign)
 	}
 	if h.group != nil && h.node != nil {
 		app.places += int(sign)
 	}
-	s.chargeApp(app, wasActive, &unit, h.shape, sign)
+	if h.under == queue.QueueQuota {
+		s.chargeApp(app, wasActive, &unit, h.shape, sign)
+	} else {
+		app.personalHolds += int(sign)
+		s.chargePersonal(app, h, sign)
+	}
 }
+
+func (s *state) countReserving(app *App, sign int64) {
+	if s.reservingOwner != s.writer.ID() {
+		s.reserving, s.reservingOwner = slices.Clone(s.reserving), s.writer.ID()
+	}
+	if i, _ := slices.BinarySearchFunc(s.reserving, app, CompareArrival); sign > 0 {
+		s.reserving = slices.Insert(s.reserving, i, app)
+	} else {
+		s.reserving = slices.Delete(s.reserving, i, i+1)
+	}
+}
+
+// chargePersonal charges a reservation that is for a user's or a group's limits to those alone.
+func (s *state) chargePersonal(app *appRow, h *Hold, sign int64) {
+	for _, p := range app.account.pools {
+		if h.Binds(p) {
+			s.editPool(p).loads.add(new(h.unit()), h.shape.terms, sign)
+		}
+	}
+}
+
+// charges reports whether a hold is charged to a pool.
+func (s *state) charges(h *Hold, p *Pool) bool { return h.Binds(p) && s.appRow(h.app).account.has(p) }
 
 // chargeApp charges an app and its pools for a run or a hold.
 func (s *state) chargeApp(app *appRow, wasActive bool, unit *load, shape *Shape, sign int64) {
@@ -293,6 +320,9 @@ func (s *state) replaceRun(old, next *Run) *nodeRow {
 	node.runs[slices.Index(node.runs, old)] = next
 	node.runsChanged()
 	s.editTask(next.task.slot).run = next
+	app := s.appRow(next.task.app)
+	s.countEnding(app, old, -1)
+	s.countEnding(app, next, 1)
 	return node
 }
 

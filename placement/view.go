@@ -149,10 +149,28 @@ func (v View) HoldCount(app *App, kind HoldKind) int {
 	return 0
 }
 
+// LatestHold returns the highest id among an app's holds, or zero.
+func (v View) LatestHold(app *App) (id HoldID) {
+	row := v.s.appRow(app)
+	if row == nil {
+		return 0
+	}
+	last := func(holds []*Hold) {
+		if len(holds) > 0 {
+			id = max(id, holds[len(holds)-1].id)
+		}
+	}
+	last(row.taskHolds)
+	for i := range row.groups {
+		last(row.groups[i].holds)
+	}
+	return id
+}
+
 // AnyReservation reports whether any app has a reservation.
 func (v View) AnyReservation() bool { return v.s != nil && len(v.s.reserving) > 0 }
 
-// Reserving yields the apps that have a reservation, by arrival.
+// Reserving yields the apps that have a reservation, by arrival. A change to a draft's reservations must be undone before the loop goes on.
 func (v View) Reserving() iter.Seq[*App] {
 	var apps []*App
 	if v.s != nil {

@@ -40,6 +40,9 @@ func (c *choice) anyNodeCanBeCleared() bool {
 				probe.tryNode(n)
 			}
 		}
+		if probe.best == nil { // the memo does not follow reservations, and the claim that left it may have had another set
+			probe.tryReservedNodes()
+		}
 		c.memo.exhausted, c.memo.changed = probe.foundOutForGood(), nil
 		if c.memo.exhausted {
 			return false
@@ -68,7 +71,9 @@ func (c *choice) tryReservedNodes() {
 	}
 	// A trial changes the draft, which must not happen in the middle of the set's own search.
 	for _, n := range slices.Collect(c.set.Candidates(c.soon.Assume(settled), c.shape)) {
-		c.tryNode(n)
+		if state, known := c.soon.State(n); known { // a user's set may offer anything
+			c.tryNode(state.Node())
+		}
 		if c.best != nil && (c.bestCost.runs == 0 || c.probing) {
 			break
 		}

@@ -40,6 +40,12 @@ func CanClaim(v placement.View, app *placement.App) bool {
 	return pools[0].Queue().InQueuePreemption()
 }
 
+// Groundless returns the Miss of a claim for needs that have no ground at all, or nil. It looks at no node.
+func Groundless(v placement.View, needs []placement.Need) *Miss {
+	_, miss := newGrounds(v, needs)
+	return miss
+}
+
 func newGrounds(v placement.View, needs []placement.Need) (grounds, *Miss) {
 	if len(needs) == 0 || slices.Contains(needs, placement.Need{}) || len(v.PoolsOf(needs[0].App())) == 0 {
 		return grounds{}, &Miss{Kind: NoGround}

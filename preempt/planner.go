@@ -25,7 +25,7 @@ type Claim struct {
 
 // A Plan is what [Planner.Plan] wrote into the draft.
 type Plan struct {
-	// Victims may be empty, where capacity that is already leaving is enough.
+	// Victims may be empty, where runs that the claimant could have evicted are leaving already.
 	Victims  []Victim          `json:"victims,omitempty"`
 	Earmarks []*placement.Hold `json:"earmarks,omitempty"`
 }
@@ -49,9 +49,12 @@ const (
 	AboveGuarantee
 	// NoVictims means that all who may be evicted would not make enough room.
 	NoVictims
+	// RoomIsLeaving means that the plan counts on runs which are leaving for someone else, and against which
+	// the claimant has no ground. Their room goes by turn order once it is free. Any change may lead to another plan.
+	RoomIsLeaving
 )
 
-var missKindNames = [...]string{NoGround: "no ground", AboveGuarantee: "above guarantee", NoVictims: "no victims"}
+var missKindNames = [...]string{NoGround: "no ground", AboveGuarantee: "above guarantee", NoVictims: "no victims", RoomIsLeaving: "room is leaving"}
 
 func (k MissKind) String() string { return enum.String(missKindNames[:], k) }
 
@@ -116,20 +119,28 @@ func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
 	}
 	s := &p.current
 	*s = search{Planner: p, claim: claim, anywhere: anywhere, grounds: g, d: d, soon: d.View().Assume(placement.VictimsGone),
-		taken: s.taken, seats: s.seats}
+		latestHold: d.View().LatestHold(g.app), taken: s.taken, seats: s.seats}
 	defer func() { *s = search{taken: slots.Emptied(s.taken), seats: slots.Emptied(s.seats)} }()
+	roomIsLeaving := false
 	for _, s.ground = range groundsInOrder {
 		if !g.has(s.ground) {
 			continue
 		}
 		for _, s.domain = range p.counter.Required(d.View(), placement.RunsEnded|placement.NoReservations, claim.Needs) {
 			mark := d.Mark()
-			if s.run() {
+			found := s.run()
+			if found && s.countsOnOthersVictims(mark) {
+				found, roomIsLeaving = false, true
+			}
+			if found {
 				s.requireGround(mark)
 				return s.report(mark), nil
 			}
 			d.Undo(mark)
 		}
+	}
+	if roomIsLeaving {
+		return Plan{}, &Miss{Kind: RoomIsLeaving}
 	}
 	// A gang, a constraint, and a claimant's own guarantees and limits also depend on room that is freed elsewhere.
 	need := claim.Needs[0]

@@ -193,9 +193,10 @@ func yields(v placement.View, app *placement.App) bool {
 
 // A reservation is what followReservations last saw of one.
 type reservation struct {
-	holds []*placement.Hold
-	reach int // see reachOf; unreachable if no claimant could take it
-	seen  uint64
+	holds  []*placement.Hold
+	latest placement.HoldID // which changes when a place moves
+	reach  int              // see reachOf; unreachable if no claimant could take it
+	seen   uint64
 }
 
 const unreachable = math.MaxInt
@@ -209,12 +210,12 @@ func (p *Planner) followReservations(v placement.View) {
 		if yields(v, app) {
 			reach = reachOf(v.PoolsOf(app)[0], func(q *placement.Pool) bool { return borrows(v.Assume(placement.VictimsGone), q) })
 		}
-		if old == nil || v.Current(old.holds[0]) == nil {
+		if old == nil || old.latest != v.LatestHold(app) || len(old.holds) != v.HoldCount(app, placement.Reservation) {
 			p.ended(v, old)
 			if reach != unreachable { // it may have been in the way of a claim since
 				ps.version++
 			}
-			old = &reservation{reach: unreachable, holds: slices.DeleteFunc(v.Holds(app), func(h *placement.Hold) bool {
+			old = &reservation{reach: unreachable, latest: v.LatestHold(app), holds: slices.DeleteFunc(v.Holds(app), func(h *placement.Hold) bool {
 				return h.Kind() != placement.Reservation
 			})}
 			ps.reservations[app] = old

@@ -18,6 +18,9 @@ type search struct {
 	d        *placement.Draft
 	soon     placement.View // once the victims have gone
 
+	// latestHold is the highest id among the claimant's holds from before this claim.
+	latestHold placement.HoldID
+
 	// What is being tried.
 	ground placement.Ground
 	domain placement.Selector

@@ -20,6 +20,10 @@ func (s *search) clear(n *placement.Node, shape *placement.Shape, probing bool) 
 	if len(candidates) == 0 {
 		return nil
 	}
+	if s.leftByOthers(state, shape) != nil { // victims here might be needless once those have gone
+		s.volatile = true
+		return nil
+	}
 	// Whether a node can be cleared is found out with the queues in a fixed order.
 	// Ideal shares, which change with every task that waits, only choose among the ways.
 	slices.Reverse(candidates) // the newest run is mostly the first to go, and the sort is then quick
@@ -276,7 +280,7 @@ func (s *search) makeQuota(shape *placement.Shape) bool {
 // takeBeneath evicts the first unit that is charged to a pool and has the resource.
 func (s *search) takeBeneath(pool *placement.Pool, resource string) (done bool) {
 	try := func(u unit) bool {
-		if !u.frees(resource) || !slices.Contains(s.soon.PoolsOf(u.app), pool) {
+		if !u.frees(resource) || !slices.Contains(s.soon.PoolsOf(u.app), pool) || u.hold != nil && !u.hold.Binds(pool) {
 			return false
 		}
 		u, ok := s.justified(u)

@@ -21,6 +21,8 @@ type Ask struct {
 	waits.Sleeper
 
 	slot int // in App.Asks
+	// Surplus says that it is for members above their group's minimum, which take their turns last.
+	Surplus bool
 	// Notes are the caller's own.
 	Notes any
 }
@@ -36,6 +38,7 @@ type Key struct {
 	priority      int32
 	NeverPreempts bool
 	Holds         bool // the task has an earmark or a reservation
+	Evicted       bool // its tasks have been evicted
 	Singled       bool // it is apart from its equals only for a proposer
 }
 
@@ -56,7 +59,7 @@ func (a *Ask) Owner() backoff.Owner { return backoff.Owner{App: a.App.Handle, Ta
 // keyOf says in which ask a task belongs. That follows from the state alone, so a restart finds the same asks.
 func (b *Backlog) keyOf(a *App, t *placement.Task, holds bool) Key {
 	key := Key{App: a, Shape: t.Shape(), Group: t.Group(), RunLimit: t.RunLimit(), priority: t.Priority(),
-		NeverPreempts: t.NeverPreempts(), Holds: holds}
+		NeverPreempts: t.NeverPreempts(), Holds: holds, Evicted: b.backoffs.Is(backoff.Evicted, backoff.Of(t))}
 	if holds || b.policy.EachTaskAlone || t.Locality() != nil || b.hasBackedOff(t) {
 		key.alone = t
 	}
@@ -134,3 +137,27 @@ func (b *Backlog) SetGangSeeks(a *App, seeks bool) {
 	a.Gang.Priority = priority
 	b.tree.Touch(&a.Gang.Node)
 }
+
+// FollowMinimums puts the asks of those of a gang's groups that run their minimum behind the leaf's other work.
+func (b *Backlog) FollowMinimums(a *App, gang placement.GangState) {
+	for _, ask := range a.Asks {
+		surplus := ask.Group != nil && gang.Progress(ask.Group).Running >= ask.Group.Min()
+		if surplus == ask.Surplus {
+			continue
+		}
+		parent := &a.node
+		if surplus {
+			if a.surplus == nil {
+				a.surplus = &rank.Node{Rule: a.node.Rule, Arrival: a.node.Arrival, Last: true}
+				b.tree.AddGroup(a.Queue.Node, a.surplus)
+			}
+			parent = a.surplus
+		}
+		ask.Surplus = surplus
+		b.tree.Remove(&ask.Node)
+		b.tree.AddRequest(parent, &ask.Node)
+	}
+}
+
+// Arrival returns the app's place in the order of submission.
+func (a *App) Arrival() rank.Arrival { return a.node.Arrival }

@@ -65,7 +65,9 @@ type App struct {
 	active  bool // only followed if it is capped
 
 	node rank.Node
-	Asks []*Ask
+	// surplus is a second place in its leaf, for members above a minimum. It is nil until it has had any.
+	surplus *rank.Node
+	Asks    []*Ask
 	// Gang is the ask for its gang's missing places, or nil while there are none.
 	Gang *Ask
 

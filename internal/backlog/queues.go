@@ -34,12 +34,18 @@ func (b *Backlog) join(a *App) {
 	a.Queue = b.queue(a.Pools[0])
 	a.slot, a.Queue.Apps = len(a.Queue.Apps), append(a.Queue.Apps, a)
 	b.tree.AddGroup(a.Queue.Node, &a.node)
+	if a.surplus != nil {
+		b.tree.AddGroup(a.Queue.Node, a.surplus)
+	}
 	b.Touch(a)
 }
 
 // leave undoes join, and drops the queues that are then empty.
 func (b *Backlog) leave(a *App) {
 	b.tree.Remove(&a.node)
+	if a.surplus != nil {
+		b.tree.Remove(a.surplus)
+	}
 	apps, last := a.Queue.Apps, len(a.Queue.Apps)-1
 	apps[a.slot], apps[last].slot = apps[last], a.slot
 	apps[last], a.Queue.Apps = nil, apps[:last]
@@ -98,7 +104,16 @@ func (b *Backlog) reshare(a *App) {
 			b.tree.Touch(q.Node)
 		}
 	}
+	b.touchNodes(a)
+}
+
+// touchNodes follows a change to an app's keys.
+func (b *Backlog) touchNodes(a *App) {
 	b.tree.Touch(&a.node)
+	if a.surplus != nil {
+		a.surplus.Key, a.surplus.Share = a.node.Key, a.node.Share
+		b.tree.Touch(a.surplus)
+	}
 }
 
 // Resized follows a change in the cluster's capacity, against which shares are measured.
@@ -115,7 +130,7 @@ func (b *Backlog) Resized() {
 		for _, a := range q.Apps {
 			if a.node.Share.Compare(resources.Share{}) > 0 {
 				a.node.Share = b.shareOfApp(a)
-				b.tree.Touch(&a.node)
+				b.touchNodes(a)
 			}
 		}
 	}

@@ -25,13 +25,17 @@ const (
 	Spoilt Kind = "spoilt"
 	// Reserve is the pause of an app whose last reservation came to nothing.
 	Reserve Kind = "reserve"
+	// Expired remembers that a reservation of a task or a gang has expired, and in further records on which nodes.
+	Expired Kind = "expired"
+	// Evicted remembers that a waiting task or gang has been evicted, and so has waited long enough to reserve.
+	Evicted Kind = "evicted"
 	// Evict spares the run of a task whose eviction was refused.
 	Evict Kind = "evict"
 	// Overdue is the time until the host is told again that the run of a task is overdue.
 	Overdue Kind = "overdue"
 )
 
-func kinds() []Kind { return []Kind{Start, Claim, Spoilt, Reserve, Evict, Overdue} }
+func kinds() []Kind { return []Kind{Start, Claim, Spoilt, Reserve, Expired, Evicted, Evict, Overdue} }
 
 // Longest is where doubling stops.
 const Longest = time.Minute
@@ -65,6 +69,7 @@ func Of(t *placement.Task) Owner { return Owner{t.App(), t} }
 type key struct {
 	kind Kind
 	task *placement.Task
+	node string // for Expired
 }
 
 // A Table holds back-offs. The zero value is empty. It is not safe for concurrent use.
@@ -95,19 +100,21 @@ func (t *Table) Get(kind Kind, o Owner) Backoff {
 	if len(t.byApp) == 0 {
 		return Backoff{}
 	}
-	return t.byApp[o.App][key{kind, o.Task}]
+	return t.byApp[o.App][key{kind: kind, task: o.Task}]
 }
 
 // Set replaces a back-off.
-func (t *Table) Set(kind Kind, o Owner, b Backoff) {
+func (t *Table) Set(kind Kind, o Owner, b Backoff) { t.set(o.App, key{kind: kind, task: o.Task}, b) }
+
+func (t *Table) set(app *placement.App, k key, b Backoff) {
 	if t.byApp == nil {
 		t.byApp = map[*placement.App]map[key]Backoff{}
 	}
-	if t.byApp[o.App] == nil {
-		t.byApp[o.App] = map[key]Backoff{}
+	if t.byApp[app] == nil {
+		t.byApp[app] = map[key]Backoff{}
 	}
-	t.note(o.App, key{kind, o.Task}, b)
-	t.byApp[o.App][key{kind, o.Task}] = b
+	t.note(app, k, b)
+	t.byApp[app][k] = b
 	if began := b.Until.Add(-b.Length); began.After(t.latest) {
 		t.latest = began
 	}
@@ -126,12 +133,49 @@ func (t *Table) Delete(o Owner, kinds ...Kind) {
 		return
 	}
 	for _, kind := range kinds {
-		t.note(o.App, key{kind, o.Task}, Backoff{})
-		delete(t.byApp[o.App], key{kind, o.Task})
+		if kind == Expired {
+			for _, node := range t.ExpiredOn(o) {
+				t.delete(o.App, key{kind, o.Task, node})
+			}
+		}
+		t.delete(o.App, key{kind: kind, task: o.Task})
 	}
 	if len(t.byApp[o.App]) == 0 {
 		delete(t.byApp, o.App)
 	}
+}
+
+func (t *Table) delete(app *placement.App, k key) {
+	t.note(app, k, Backoff{})
+	delete(t.byApp[app], k)
+}
+
+// Is reports whether an owner has a back-off of a kind, in force or not.
+func (t *Table) Is(kind Kind, o Owner) bool { return !t.Get(kind, o).Until.IsZero() }
+
+// Expire remembers that an owner's reservation has just expired, and the nodes that had not come free.
+func (t *Table) Expire(o Owner, now time.Time, nodes []string) {
+	t.Set(Expired, o, From(now, 0))
+	for _, node := range nodes {
+		t.set(o.App, key{Expired, o.Task, node}, From(now, 0))
+	}
+}
+
+// ExpiredOn returns the nodes on which an owner's reservations have expired, first the one on which that is longest ago.
+func (t *Table) ExpiredOn(o Owner) (nodes []string) {
+	if !t.Is(Expired, o) {
+		return nil
+	}
+	backoffs := t.byApp[o.App]
+	for k := range backoffs {
+		if k.task == o.Task && k.node != "" {
+			nodes = append(nodes, k.node)
+		}
+	}
+	slices.SortFunc(nodes, func(a, b string) int {
+		return cmp.Or(backoffs[key{Expired, o.Task, a}].Until.Compare(backoffs[key{Expired, o.Task, b}].Until), cmp.Compare(a, b))
+	})
+	return nodes
 }
 
 // DeleteTask removes all the back-offs of a task.
@@ -178,7 +222,7 @@ func (t *Table) Records() (records []placement.BackoffRecord) {
 		}
 	}
 	slices.SortFunc(records, func(a, b placement.BackoffRecord) int {
-		return cmp.Or(cmp.Compare(a.App, b.App), cmp.Compare(a.Task, b.Task), cmp.Compare(a.Kind, b.Kind))
+		return cmp.Or(cmp.Compare(a.App, b.App), cmp.Compare(a.Task, b.Task), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Node, b.Node))
 	})
 	return records
 }
@@ -187,21 +231,24 @@ func (t *Table) Records() (records []placement.BackoffRecord) {
 func (t *Table) Restore(l *placement.Ledger, records []placement.BackoffRecord) error {
 	for _, record := range records {
 		kind, o := Kind(record.Kind), Owner{l.View().App(record.App), l.Task(record.App, record.Task)}
+		k := key{kind, o.Task, record.Node}
 		var fault error
 		switch {
 		case !slices.Contains(kinds(), kind):
 			fault = fmt.Errorf("%w: the kind %s", placement.ErrUnknown, input.Quote(record.Kind))
 		case record.Length < 0 || record.Until.IsZero():
 			fault = fmt.Errorf("%w: it needs an end, and a length that is not negative", placement.ErrInvalid)
+		case record.Node != "" && kind != Expired:
+			fault = fmt.Errorf("%w: only an expired reservation has a node", placement.ErrInvalid)
 		case o.App == nil || (o.Task == nil && record.Task != ""):
 			continue
-		case !t.Get(kind, o).Until.IsZero():
+		case !t.byApp[o.App][k].Until.IsZero():
 			fault = placement.ErrDuplicate
 		}
 		if fault != nil {
 			return &placement.InputError{What: "back-off of app", Name: record.App, Err: fault}
 		}
-		t.Set(kind, o, Backoff{record.Length, record.Until})
+		t.set(o.App, k, Backoff{record.Length, record.Until})
 	}
 	return nil
 }

@@ -43,7 +43,7 @@ func (t *Table) TakeChanges() (set, deleted []placement.BackoffRecord) {
 }
 
 func (e entry) record(b Backoff) placement.BackoffRecord {
-	record := placement.BackoffRecord{Kind: string(e.kind), App: e.app.ID(), Length: b.Length, Until: b.Until}
+	record := placement.BackoffRecord{Kind: string(e.kind), App: e.app.ID(), Node: e.node, Length: b.Length, Until: b.Until}
 	if e.task != nil {
 		record.Task = e.task.ID()
 	}

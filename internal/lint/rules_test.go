@@ -46,8 +46,8 @@ var floors = map[string]int{
 	"preempt":                  5,
 	"internal/gangwatch":       6,
 	"internal/holds":           6,
-	"internal/reserve":         6,
-	".":                        7,
+	"internal/reserve":         7,
+	".":                        8,
 }
 
 // testAid checks users' plug-ins. It alone may start goroutines, and draw numbers from a generator that it seeds.

@@ -18,12 +18,22 @@ type batch struct {
 	// unit is the app whose runs are being evicted together, for the same claimant.
 	unit string
 	plan *preempt.Plan // the last that was checked
+	// reserving has those who have had a reservation since the call began.
+	reserving map[owner]bool
 }
 
-func (w *world) newBatch() *batch { return &batch{world: w, opened: map[string]bool{}} }
+func (w *world) newBatch() *batch {
+	b := &batch{world: w, opened: map[string]bool{}, reserving: map[owner]bool{}}
+	for o := range w.leafReservations() {
+		b.reserving[o] = true
+	}
+	return b
+}
 
 func (b *batch) check(d berth.Decision) {
-	if d.Kind != berth.Start && d.Cause != placement.Used && !b.committing {
+	// Others' reservations give way between the starts of one gang.
+	mayGiveWay := d.Hold != nil && d.Hold.Kind() == placement.Reservation && d.Cause != placement.Evicted
+	if d.Kind != berth.Start && d.Cause != placement.Used && !mayGiveWay && !b.committing {
 		b.checkOpenedGangs(d)
 	}
 	switch d.Kind {
@@ -38,6 +48,7 @@ func (b *batch) check(d berth.Decision) {
 	case berth.Held:
 		_, doubled := b.holds[d.Hold.ID()]
 		holdThat(!doubled, "a hold's id is used twice")
+		b.checkNewReservation(d.Hold.Record())
 	case berth.Released:
 		_, known := b.holds[d.Hold.ID()]
 		holdThat(known, "an unknown hold is released")
@@ -58,7 +69,7 @@ func (b *batch) checkStart(d berth.Decision) {
 	runs := b.isRunning(r.App, r.Task)
 	holdThat(t != nil && !runs && uint64(r.ID) > b.lastID, "the task is not pending, or the id is not new")
 	all := b.charges()
-	holdThat(d.Hold != nil || b.capsAdmit(all, a), "L1: too many apps")
+	holdThat(d.Hold != nil && d.Hold.Under() == queue.QueueQuota || b.capsAdmit(all, a), "L1: too many apps")
 	// It may count on its own hold, on what later holds overlap, and on what reservations lend.
 	firm := only(all, func(c charge) bool {
 		return c.hold == 0 || (d.Hold == nil || c.hold < d.Hold.ID()) && (!c.reserved || t.RunLimit == 0)
@@ -68,7 +79,12 @@ func (b *batch) checkStart(d berth.Decision) {
 	holdThat(b.rulesAllow(others, b.nodes[r.Node], a, t), "L1: a rule is broken")
 	b.counts["ruled start"] += min(len(t.Rules), 1)
 	runsOnly := only(all, func(c charge) bool { return c.hold == 0 })
-	holdThat(b.limitsAdmit(runsOnly, a, t.Demand) && (d.Hold != nil || b.limitsAdmit(firm, a, t.Demand)), "L1: over a limit")
+	holdThat(b.limitsAdmit(runsOnly, a, t.Demand), "L1: over a limit")
+	if d.Hold == nil && !b.limitsAdmit(firm, a, t.Demand) { // then the reservations must be able to do without that quota
+		holdThat(b.limitsAdmit(only(firm, func(c charge) bool { return !c.reserved }), a, t.Demand) &&
+			b.limitsAdmit(only(firm, func(c charge) bool { return !c.declared }), a, t.Demand), "L1: it takes quota that is held")
+		b.counts["quota given way"]++
+	}
 	on := append(only(firm, func(c charge) bool { return c.node == r.Node }), charge{demand: t.Demand, devices: r.Devices})
 	room := deviceRoom(b.nodes[r.Node], on)
 	holdThat(int64(len(r.Devices)) == (milli(t.Demand, "gpu")+999)/1000 &&

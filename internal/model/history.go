@@ -32,6 +32,8 @@ type History struct {
 	Restarts bool
 	// Twice plays it again as a host that asks no questions, which must give the same decisions.
 	Twice bool
+	// Stream plays, in place of any steps, small work that keeps arriving while a large app waits.
+	Stream bool
 }
 
 // Random returns a history that is played once, with no extra restarts.
@@ -43,7 +45,7 @@ func Random(f *fuzz.Fuzzer) (h History) {
 }
 
 // play runs a history and returns the law that it breaks, if any.
-func (h History) play(inside Inside, incurious bool) (w *world, broken string) {
+func (h History) play(inside Inside, incurious, stepsOnly bool) (w *world, broken string) {
 	defer func() {
 		switch p := recover().(type) {
 		case nil:
@@ -55,28 +57,36 @@ func (h History) play(inside Inside, incurious bool) (w *world, broken string) {
 	}()
 	w = newWorld(h.World)
 	w.inside, w.incurious = inside, incurious
+	if h.Stream {
+		w.playStream()
+	}
 	for _, s := range h.Steps {
+		w.steps++
 		w.take(s)
 		if h.Restarts {
 			w.restart()
 		}
 	}
+	if stepsOnly {
+		return w, ""
+	}
+	w.steps++
 	w.settleEvictions()
 	w.removeAll()
 	if h.Twice && !incurious {
-		again, _ := h.play(inside, true)
+		again, _ := h.play(inside, true, false)
 		holdThat(slices.Equal(w.log, again.log), "L11: the same history gives other decisions:\n%s", strings.Join(again.log, "\n"))
 	}
 	return w, ""
 }
 
 // shrunk returns the history without the steps that it does not need to break a law.
-func (h History) shrunk(inside Inside) History {
+func (h History) shrunk(inside Inside, stepsOnly bool) History {
 	for size := len(h.Steps); size > 0; size /= 2 {
 		for end := len(h.Steps); end >= size; end = min(end-size, len(h.Steps)) {
 			shorter := h
 			shorter.Steps = slices.Delete(slices.Clone(h.Steps), end-size, end)
-			if _, broken := shorter.play(inside, false); broken != "" {
+			if _, broken := shorter.play(inside, false, stepsOnly); broken != "" {
 				h = shorter
 			}
 		}
@@ -88,10 +98,12 @@ func (h History) shrunk(inside Inside) History {
 // If a law is broken, it fails with a short history that breaks one too.
 func (h History) Check(t *testing.T, inside Inside) (counts map[string]int) {
 	t.Helper()
-	w, broken := h.play(inside, false)
+	w, broken := h.play(inside, false, false)
 	if broken != "" {
-		h = h.shrunk(inside).shrunk(inside)
-		w, broken = h.play(inside, false)
+		stepsOnly := w.steps <= len(h.Steps) // which spares each shorter history what follows its steps
+		h.Steps = h.Steps[:min(w.steps, len(h.Steps))]
+		h = h.shrunk(inside, stepsOnly).shrunk(inside, stepsOnly)
+		w, broken = h.play(inside, false, false)
 		t.Fatalf("%s\nqueues: %s\n%s\n%#v", broken, describe(w), strings.Join(w.log, "\n"), h)
 	}
 	return w.counts
@@ -102,6 +114,6 @@ func describe(w *world) (text string) {
 		text += fmt.Sprintf("\n  %v guarantee={%v} max={%v} apps=%d %v protected=%v fence=%v inqueue=%v minrun=%v quotas=%d", q, q.Guarantee(), q.Max(),
 			q.MaxApps(), q.Order(), q.Protected(), q.PreemptionFence(), q.InQueuePreemption(), q.MinRunTime(), len(q.Quotas("u", nil))-q.Depth()-1)
 	}
-	return text + fmt.Sprintf("\n  delay=%v reserveAfter=%v set=%v rank=%v observeOnly=%v",
-		*w.config.PreemptionDelay, *w.config.ReserveAfter, w.config.Set != nil, w.config.Rank != nil, w.config.ObserveOnly)
+	return text + fmt.Sprintf("\n  delay=%v reserveAfter=%v depth=%d set=%v rank=%v observeOnly=%v",
+		*w.config.PreemptionDelay, *w.config.ReserveAfter, w.config.ReserveDepth, w.config.Set != nil, w.config.Rank != nil, w.config.ObserveOnly)
 }

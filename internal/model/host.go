@@ -24,12 +24,15 @@ type world struct {
 	now    time.Time
 	random *rand.Rand
 	log    []string
+	steps  int // that have begun. What follows the last counts as one more
 	// committing says that the decisions are those of one proposal.
 	committing bool
 	// incurious hosts ask no questions about other times.
 	incurious bool
 	// ruledOneIn is how rare labels and rules are.
 	ruledOneIn int
+	// allDeclared gives every task a run limit, so that reservations know their times.
+	allDeclared bool
 	// fuse is at which call a plug-in will panic, or zero.
 	fuse int
 
@@ -79,8 +82,9 @@ func newWorld(seed uint64) *world {
 		Order:           pick(w, placement.Pack(), placement.Spread(), placement.FirstFit(), placement.ByNodeAndShape(leftOver), placement.LeastWaste("gpu")),
 		PreemptionDelay: new(pick(w, 0, 0, 10*time.Second)),
 		Grace:           new(5 * time.Second),
-		ReserveAfter:    new(pick(w, 0, 20*time.Second, berth.Never)),
+		ReserveAfter:    new(pick(w, 0, 0, 20*time.Second, 20*time.Second, berth.Never)),
 		ReserveFor:      2 * time.Minute,
+		ReserveDepth:    pick(w, 0, 0, 0, 2),
 		TurnTimeout:     turnTimeout,
 		ReportWaits:     !w.oneIn(4),
 		ObserveOnly:     w.oneIn(12),
@@ -94,7 +98,7 @@ func newWorld(seed uint64) *world {
 	if w.oneIn(4) {
 		w.config.Rank = w.rank
 	}
-	w.ruledOneIn = pick(w, 2, 10, 100)
+	w.ruledOneIn, w.allDeclared = pick(w, 2, 10, 100), w.oneIn(3)
 	w.tree, w.config.Queues = w.someQueues()
 	var err error
 	w.s, err = berth.New(w.config)

@@ -77,6 +77,9 @@ func (w *world) someTasks(a *berth.AppSpec) []berth.TaskSpec {
 func (w *world) someTask(gang *berth.GangSpec) berth.TaskSpec {
 	task := berth.TaskSpec{Demand: w.someDemand(), RunLimit: pick(w, 0, 0, 20*time.Second, time.Minute), Priority: pick[int32](w, 0, 0, 0, 1),
 		Leader: w.oneIn(8), Protected: w.oneIn(16), NeverPreempts: w.oneIn(16), Since: w.now}
+	if w.allDeclared {
+		task.RunLimit = pick(w, 20*time.Second, time.Minute, time.Minute, 5*time.Minute)
+	}
 	switch {
 	case gang != nil && !w.oneIn(12):
 		group := pick(w, gang.Groups...)

@@ -26,14 +26,17 @@ func (w *world) checkUsage() {
 	for p := range v.Pools() {
 		quota := p.Quota()
 		agree(p.String(), v.PoolUsage(p), only(w.beneath(all, quota.Queue), func(c charge) bool {
-			return quota.Kind == queue.QueueQuota || w.apps[c.app].spec.User == quota.Name
+			if quota.Kind == queue.QueueQuota {
+				return c.bindsQueues()
+			}
+			return w.apps[c.app].spec.User == quota.Name
 		}))
 	}
-	waiting, reserving := 0, map[string]string{}
+	waiting := 0
 	for _, a := range w.apps {
 		waiting += len(w.pending(a))
 		handle := v.App(a.spec.ID)
-		agree(a.spec.ID, v.AppUsage(handle), only(all, func(c charge) bool { return c.app == a.spec.ID }))
+		agree(a.spec.ID, v.AppUsage(handle), only(all, func(c charge) bool { return c.app == a.spec.ID && c.bindsQueues() }))
 		gang, _ := v.Gang(handle)
 		for group := range handle.Groups() {
 			p := gang.Progress(group)
@@ -44,10 +47,6 @@ func (w *world) checkUsage() {
 	holdThat(w.s.Stats().Pending == waiting, "L2: %d tasks wait, and Stats says %d", waiting, w.s.Stats().Pending)
 	for _, h := range w.holds {
 		w.checkHoldBelongs(h)
-		if leaf, owner := w.apps[h.App].spec.Queue, h.App+"/"+h.Task; h.Kind == placement.Reservation {
-			holdThat(reserving[leaf] == "" || reserving[leaf] == owner, "%s has two reservations", leaf)
-			reserving[leaf] = owner
-		}
 	}
 }
 
@@ -82,7 +81,7 @@ func (w *world) checkCompletePass() {
 	}
 	if wake, ok := w.s.NextWake(); ok {
 		holdThat(wake.After(w.now), "the next wake is not in the future")
-		holdThat(wake.Sub(w.now) <= 5*time.Minute, "the next wake is further away than any wait is long")
+		holdThat(wake.Sub(w.now) <= 4*w.config.ReserveFor, "the next wake is further away than any wait is long")
 	}
 }
 

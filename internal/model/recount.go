@@ -34,8 +34,12 @@ type charge struct {
 	hold                       berth.HoldID
 	leaving, reserved, foreign bool
 	tentative, ofAGang         bool // an earmark or a reservation; a hold for a group
+	personal                   bool // a reservation for its user's limits alone
+	declared                   bool // a run with a declared end
 	constraint, role           string
 }
+
+func (c charge) bindsQueues() bool { return !c.personal }
 
 func (w *world) demandOfRun(r placement.RunRecord) resources.Vector {
 	if r.Resized != nil {
@@ -54,7 +58,8 @@ func constraintOf(t *berth.TaskSpec) string {
 func (w *world) holdCharge(h placement.HoldRecord) charge {
 	place := w.placeOf(h)
 	c := charge{app: h.App, node: h.Node, devices: h.Devices, hold: h.ID, reserved: h.Kind == placement.Reservation,
-		tentative: h.Kind != placement.Placeholder, ofAGang: h.Group != "", demand: place.Demand, constraint: constraintOf(place), role: place.Labels["role"]}
+		tentative: h.Kind != placement.Placeholder, ofAGang: h.Group != "", personal: h.Under != queue.QueueQuota,
+		demand: place.Demand, constraint: constraintOf(place), role: place.Labels["role"]}
 	if h.Demand != nil {
 		c.demand = *h.Demand
 	}
@@ -65,7 +70,7 @@ func (w *world) charges() (all []charge) {
 	for _, r := range w.runs {
 		t := w.apps[r.App].task(r.Task)
 		all = append(all, charge{run: r.ID, app: r.App, node: r.Node, demand: w.demandOfRun(r), devices: r.Devices, leaving: r.Eviction != nil,
-			constraint: constraintOf(t), role: t.Labels["role"]})
+			declared: t.RunLimit > 0 || r.Eviction != nil, constraint: constraintOf(t), role: t.Labels["role"]})
 	}
 	for _, h := range w.holds {
 		all = append(all, w.holdCharge(h))
@@ -144,7 +149,7 @@ func (w *world) limitsAdmit(all []charge, a *hostApp, demand resources.Vector) b
 	for _, q := range w.path(a.spec.Queue) {
 		charged := w.beneath(all, q.Name)
 		mine := only(charged, func(c charge) bool { return w.apps[c.app].spec.User == a.spec.User })
-		if !within(charged, q.Max) || len(q.Limits) > 0 && !within(mine, q.Limits[0].Max) {
+		if !within(only(charged, charge.bindsQueues), q.Max) || len(q.Limits) > 0 && !within(mine, q.Limits[0].Max) {
 			return false
 		}
 	}
@@ -154,7 +159,7 @@ func (w *world) limitsAdmit(all []charge, a *hostApp, demand resources.Vector) b
 func (w *world) capsAdmit(all []charge, a *hostApp) bool {
 	return !slices.ContainsFunc(w.path(a.spec.Queue), func(q queue.Config) bool {
 		running := map[string]bool{}
-		for _, c := range w.beneath(all, q.Name) {
+		for _, c := range only(w.beneath(all, q.Name), charge.bindsQueues) {
 			running[c.app] = true
 		}
 		return q.MaxApps > 0 && len(running) >= q.MaxApps && !running[a.spec.ID]

@@ -61,6 +61,7 @@ type Node struct {
 	Arrival  Arrival
 	Key      int64 // the lowest goes first, before share or arrival
 	Priority int32 // a group's is that of its highest child, by its Rule
+	Last     bool  // it goes after its siblings of the same priority
 	dirty    bool
 	marks    Marks
 	first    *Node // the best request beneath it, whatever its marks; a request is its own
@@ -173,6 +174,12 @@ func (n *Node) depth() (depth int) {
 func compare(r *Rule, a, b *Node) int {
 	if !r.PriorityLast && a.Priority != b.Priority {
 		return cmp.Compare(b.Priority, a.Priority)
+	}
+	if a.Last != b.Last {
+		if a.Last {
+			return 1
+		}
+		return -1
 	}
 	if a.Key != b.Key {
 		return cmp.Compare(a.Key, b.Key)

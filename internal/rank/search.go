@@ -132,3 +132,30 @@ func sizeUnder(sizes []Sized, mark Marks) (_ Size, ok bool) {
 	}
 	return Size{}, false
 }
+
+// VisitLeaders visits, in no particular order, the requests beneath those of a group's children that lead.
+// Whoever comes before a child that leads must lead too, so that this need not look at the rest.
+func (t *Tree) VisitLeaders(group *Node, leads func(child *Node) bool, visit func(request *Node)) {
+	t.rank()
+	group.bracket.visitLeaders(1, leads, visit)
+}
+
+func (b *bracket) visitLeaders(i int, leads func(*Node) bool, visit func(*Node)) {
+	switch winner := b.match(i).winner; {
+	case winner == nil || !leads(winner):
+	case b.isPlayer(i):
+		winner.visitRequests(visit)
+	default:
+		b.visitLeaders(2*i, leads, visit)
+		b.visitLeaders(2*i+1, leads, visit)
+	}
+}
+
+func (n *Node) visitRequests(visit func(*Node)) {
+	if n.isRequest() {
+		visit(n)
+	}
+	for _, child := range n.bracket.players {
+		child.visitRequests(visit)
+	}
+}

@@ -72,7 +72,10 @@ func (h *hold) Key() string    { return key(holdKind, h.ID.String()) }
 func (l *lesson) Key() string  { return key(lessonKind, l.Name) }
 
 func (b *backoff) Key() string {
-	if b.Task == "" {
+	switch {
+	case b.Node != "":
+		return key(backoffKind, b.Kind, b.App, b.Task, b.Node)
+	case b.Task == "":
 		return key(backoffKind, b.Kind, b.App)
 	}
 	return key(backoffKind, b.Kind, b.App, b.Task)

@@ -1,130 +1,140 @@
 package reserve
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/berth-scheduler/berth/internal/backlog"
 	"github.com/berth-scheduler/berth/internal/rank"
-	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/queue"
 )
 
-// A Line knows who may reserve. A leaf has one app's reservation at a time, and
-// the right to make it lies with the first of its asks, in turn order, that could.
-//
-// Every blocked ask is flagged as a candidate, without a look at whether it could reserve. Only
-// the head of the line finds that out, in its turn, and drops its flag if not. All of this is a cache.
-// Use [NewLine]. It is not safe for concurrent use.
+// A Line knows who may reserve. The blocked asks of a leaf stand in lanes, one for each set of nodes and each
+// user's or group's limits. Only the first of a lane finds out in its turn whether it may, and leaves if it never could.
+// All of this is a cache. Use [NewLine].
 type Line struct {
-	tree  *rank.Tree
-	waits *waits.Waits
-	view  placement.View
+	promises *Promises
+	reaches  *reaches
+	tree     *rank.Tree
+	waits    *waits.Waits
 
-	// heads has the ask whose last turn found it at the head of its leaf's line.
-	heads map[*backlog.Queue]*backlog.Ask
-	// reserving has the apps with a reservation, and reservers their number in each leaf.
-	reserving map[*backlog.App]*backlog.Queue
-	reservers map[*backlog.Queue]int
-	// changed are the leaves in which the head may be another.
-	changed []*backlog.Queue
-	inUse   bool // an ask has been a candidate
+	leaves map[*backlog.Queue]*leafLine
+	// changed are the lanes in which the first may be another.
+	changed []*lane
+	// heldUp are those whom only others' reservations keep from making their own.
+	heldUp []*ticket
 }
 
-// NewLine returns a Line that follows a live view.
-func NewLine(tree *rank.Tree, w *waits.Waits, v placement.View) *Line {
-	return &Line{tree: tree, waits: w, view: v, heads: map[*backlog.Queue]*backlog.Ask{},
-		reserving: map[*backlog.App]*backlog.Queue{}, reservers: map[*backlog.Queue]int{}}
+// NewLine returns an empty Line.
+func NewLine(ps *Promises) *Line {
+	return &Line{promises: ps, reaches: &ps.reaches, tree: ps.tree, waits: ps.waits, leaves: map[*backlog.Queue]*leafLine{}}
 }
 
-// Leads reports whether an ask whose turn it is would be at the head of its leaf's line, with no reservation in the way.
-func (l *Line) Leads(a *backlog.Ask) bool {
-	leaf := a.App.Queue
-	if l.reservers[leaf] > 0 {
-		return false
-	}
-	first := l.waits.FirstFlagged(leaf.Node)
-	return first == nil || l.tree.Compare(&a.Node, first) <= 0
+// A LaneKey is what the asks of one lane in a leaf have in common.
+type LaneKey struct {
+	reach       *reach
+	user, group *placement.Pool
+	evicted     bool // they need not wait as others must
 }
 
-// Slept notes how an ask has gone to sleep.
-func (l *Line) Slept(a *backlog.Ask, candidate, head bool) {
-	leaf := a.App.Queue
-	l.inUse = l.inUse || candidate
-	if head {
-		l.heads[leaf] = a
-	} else if l.heads[leaf] == a {
-		delete(l.heads, leaf)
-	}
-	l.Changed(leaf)
+// A Stand is where a turn leaves its ask. The zero value is nowhere.
+type Stand struct {
+	Key LaneKey
+	// InLane says that it stands in that lane, and Head that the turn has found it to be the first.
+	InLane, Head bool
+	// HeldUp says that only others' reservations keep it from making its own: under the Limit, or if that is nil on its nodes.
+	HeldUp bool
+	Limit  *placement.Pool
 }
 
-// Follow notes any change to an app: to its reservations, its asks or its place in the turn order.
-func (l *Line) Follow(a *backlog.App) {
-	if len(l.reserving) == 0 && !l.view.AnyReservation() {
-		l.Changed(a.Queue)
-		return
+// KeyOf returns the lane of an ask with some needs. The key is valid until the next call of Settle.
+func (l *Line) KeyOf(a *backlog.Ask, needs []placement.Need, evicted bool) LaneKey {
+	if t := ticketOf(a); t != nil && !a.IsGang() {
+		return t.Key
 	}
-	var leaf *backlog.Queue
-	if !a.Removed && l.view.HoldCount(a.Handle, placement.Reservation) > 0 {
-		leaf = a.Queue
-	}
-	if old := l.reserving[a]; old != leaf {
-		l.count(old, -1)
-		l.count(leaf, 1)
-		l.reserving[a] = leaf
-		if leaf == nil {
-			delete(l.reserving, a)
+	key := LaneKey{reach: l.reaches.of(shapesOf(needs)), evicted: evicted}
+	for _, pool := range slices.Backward(a.App.Pools) {
+		switch pool.Quota().Kind {
+		case queue.UserQuota:
+			key.user = pool
+		case queue.GroupQuota:
+			key.group = pool
 		}
 	}
-	l.Changed(a.Queue)
+	return key
 }
 
-func (l *Line) count(leaf *backlog.Queue, apps int) {
-	if leaf == nil {
-		return
+// Leads reports whether an ask whose turn it is would be the first of a lane.
+func (l *Line) Leads(a *backlog.Ask, key LaneKey) bool {
+	leaf := l.leaves[a.App.Queue]
+	if leaf == nil || leaf.lanes[key] == nil {
+		return true
 	}
-	l.reservers[leaf] += apps
-	if l.reservers[leaf] == 0 {
-		delete(l.reservers, leaf)
-	}
+	return l.tree.Compare(&a.Node, &leaf.lanes[key].first.ask.Node) <= 0
 }
 
-// Changed notes that the order in a queue may have changed.
-func (l *Line) Changed(q *backlog.Queue) {
-	if !l.inUse {
-		return
-	}
-	l.changed = append(l.changed, q)
-	// Apps that a reload has left in a parent stand in line with all that is beneath it.
-	for q = q.Parent; q != nil; q = q.Parent {
-		if len(q.Apps) > 0 {
-			l.changed = append(l.changed, q)
-		}
-	}
-}
-
-// Settle wakes each ask that has come to the head of its line.
-func (l *Line) Settle() {
-	if len(l.changed) == 0 {
-		return
-	}
-	for _, leaf := range l.changed {
-		var first *backlog.Ask
-		if l.reservers[leaf] == 0 {
-			first = backlog.AskOf(l.waits.FirstFlagged(leaf.Node))
-		}
-		if first == l.heads[leaf] {
+// Rivals sorts the leaf's reservations that stand in the way of one more. It counts those that must be
+// waited for, and returns those that the ask outranks. The limit is one that is in the ask's way, or nil.
+func (l *Line) Rivals(a *backlog.Ask, key LaneKey, own *Promise, limit *placement.Pool) (seniors int, juniors []*Promise) {
+	personal := limit != nil && limit.Quota().Kind != queue.QueueQuota
+	for _, p := range l.promises.byLeaf[a.App.Queue] {
+		if p == own {
 			continue
 		}
-		delete(l.heads, leaf)
-		if first != nil && first.App.Queue == leaf && !first.Out() {
-			l.waits.Wake(&first.Sleeper)
+		sharesLimit := limit != nil && p.binds(limit)
+		isRival := sharesLimit
+		if !personal {
+			isRival = !p.isPersonal() && l.reaches.overlap(key.reach, p.reach)
+		}
+		switch outranked := l.promises.outranks(standingOf(a), p.standing); {
+		case outranked && (isRival || sharesLimit):
+			juniors = append(juniors, p)
+		case isRival:
+			seniors++
 		}
 	}
-	l.changed = slots.Emptied(l.changed)
+	slices.SortFunc(juniors, func(a, b *Promise) int { return cmp.Compare(a.holds[0].ID(), b.holds[0].ID()) })
+	return seniors, juniors
 }
 
-// ForgetHeads is for when all asks have been woken.
-func (l *Line) ForgetHeads() { clear(l.heads) }
+// Reordered notes that the order of any asks may have changed.
+func (l *Line) Reordered() {
+	for _, leaf := range l.leaves {
+		l.reviewAll(leaf)
+	}
+}
+
+// Follow notes that an app's place in the turn order may have changed.
+func (l *Line) Follow(a *backlog.App) {
+	if len(l.leaves) == 0 {
+		return
+	}
+	leaf := l.leaves[a.Queue]
+	switch {
+	case leaf == nil:
+	case len(a.Asks) > len(leaf.lanes):
+		l.reviewAll(leaf)
+	default:
+		for _, ask := range a.Asks {
+			if t := ticketOf(ask); t != nil {
+				l.review(t.lane)
+			}
+		}
+	}
+}
+
+// ReplaceNode follows a node that was put or removed. Either version may be nil. If it returns true, all that waits must be woken.
+func (l *Line) ReplaceNode(before, after *placement.Node) (void bool) {
+	differ, void := l.reaches.replaceNode(before, after)
+	if differ {
+		for leaf := range l.promises.byLeaf {
+			l.waits.PoolsChanged([]*placement.Pool{leaf.Pool}, waits.RivalComes|waits.RivalGoes)
+		}
+	}
+	return void
+}
 
 // Kept counts the entries of its tables, for tests of what is freed.
-func (l *Line) Kept() int { return len(l.heads) + len(l.reserving) + len(l.reservers) + len(l.changed) }
+func (l *Line) Kept() int { return len(l.leaves) + len(l.changed) + len(l.heldUp) }

@@ -51,16 +51,6 @@ func One(d *placement.Draft, assume placement.Assumption, need placement.Need, s
 	return s.one(need)
 }
 
-// Task starts a task on the first node of the set that takes it: on free room, or else on room that a reservation lends.
-func Task(d *placement.Draft, t *placement.Task, set placement.Set) bool {
-	need := placement.Need{Task: t}
-	put := func(_ placement.Need, n *placement.Node) error { return d.Place(t, n) }
-	if started := One(d, 0, need, set, put); started {
-		return true
-	}
-	return d.Lends(t.RunLimit()) && One(d, placement.NoReservations, need, set, put)
-}
-
 // Interchangeable reports whether the needs have one shape, without constraints. All then finds a way whenever there is one.
 func Interchangeable(needs []placement.Need) bool {
 	shape := needs[0].Shape()

@@ -9,6 +9,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/rank"
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/resources"
 )
 
 // A class is the shapes that may go on the same nodes and are of about the same size. Real jobs differ
@@ -21,7 +22,7 @@ type class struct {
 }
 
 // A bucket has the order of magnitude of each part of a size.
-type bucket [len(rank.Size{})]uint8
+type bucket [resourceLanes]uint8
 
 // anySize is the bucket for all sizes that come after a family has maxBuckets.
 func anySize() bucket { return bucket{math.MaxUint8} }
@@ -44,7 +45,7 @@ func describe(shape *placement.Shape, key []byte) (_ []byte, size rank.Size) {
 	for i, demand := 0, shape.Demand(); i < demand.Len(); i++ {
 		a := demand.At(i)
 		key = append(append(key, ','), a.Name()...)
-		if i < len(size) {
+		if i < resourceLanes {
 			size[i] = units.Raw(a)
 		} else {
 			key = strconv.AppendInt(append(key, '='), units.Raw(a), 10)
@@ -54,7 +55,7 @@ func describe(shape *placement.Shape, key []byte) (_ []byte, size rank.Size) {
 }
 
 func bucketOf(size rank.Size) (b bucket) {
-	for i, amount := range size {
+	for i, amount := range size[:resourceLanes] {
 		b[i] = uint8(bits.Len64(uint64(amount)))
 	}
 	return b
@@ -101,12 +102,12 @@ func (cs classes) use(c *class, gates int) {
 	}
 }
 
-// roomOn returns the largest size of the class's family that a node has room for, or false if it lacks one of the other resources.
-func (c *class) roomOn(n placement.NodeState) (room rank.Size, ok bool) {
+// roomIn returns the largest size of the class's family that there is room for, or false if one of the other resources is lacking.
+func (c *class) roomIn(largestOf func(resource string) resources.Amount) (room rank.Size, ok bool) {
 	for i, demand := 0, c.shape.Demand(); i < demand.Len(); i++ {
 		a := demand.At(i)
-		largest := units.Raw(n.Largest(a.Name()))
-		if i < len(room) {
+		largest := units.Raw(largestOf(a.Name()))
+		if i < resourceLanes {
 			room[i] = largest
 		} else if largest < units.Raw(a) {
 			return room, false

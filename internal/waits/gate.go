@@ -49,8 +49,9 @@ func (w *Waits) keyOf(wait *Wait) (key gateKey, size rank.Size) {
 	case wait.EndedBy&NodeFits != 0:
 		key.Shape = nil
 		key.class, size = w.classes.find(wait.Shape)
+		size[timeLane] = lengthOf(wait.RunLimit)
 	case wait.EndedBy&PoolRoom != 0: // the less is in use, the more room there is
-		size[0] = -wait.AtMost
+		size[0], size[timeLane] = -wait.AtMost, lengthOf(wait.RunLimit)
 	case !wait.Shared: // all that matters is what ends it
 		key = gateKey{endedBy: wait.EndedBy, Subject: Subject{Pool: wait.Pool}}
 	}

@@ -44,7 +44,7 @@ func (ls *lists) add(g *gate) {
 			ls.clusterWide[i].add(g)
 		}
 	}
-	if pool := g.key.Pool; g.key.endedBy&(PoolRoom|PoolDrops|PoolFills) != 0 {
+	if pool := g.key.Pool; g.key.endedBy&ofAPool != 0 {
 		if ls.byPool[pool] == nil {
 			ls.byPool[pool] = &list{forget: func() { delete(ls.byPool, pool) }}
 		}

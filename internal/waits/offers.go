@@ -22,56 +22,81 @@ type sized struct {
 
 type nodeRoom struct {
 	node *placement.Node
-	room rank.Size
+	most rank.Size
 }
 
 // maxNodes bounds the memory of a gate while no pass is ever completed.
 const maxNodes = 1 << 17
 
-// A look is at the room on a node for a family. The classes of the family mostly ask in a row.
+// A look is at the rooms on a node for a family. The classes of the family mostly ask in a row.
 type look struct {
 	node   *placement.Node
 	family *family
 	assume placement.Assumption
-	room   rank.Size
-	ok     bool
+	rooms  rooms
 }
 
-// roomOn returns the room on a node, or false if it has none for any of a gate's sleepers.
-func (w *Waits) roomOn(g *gate, n *placement.Node) (room rank.Size, ok bool) {
-	l := &w.lastLook
-	if l.node != n || l.family != g.key.class.family || l.assume != g.key.Assume {
-		next := look{node: n, family: g.key.class.family, assume: g.key.Assume}
-		if state, known := w.view.Assume(g.key.Assume).State(n); known {
-			next.room, next.ok = g.key.class.roomOn(state)
+func (w *Waits) lookAt(g *gate, n *placement.Node) *rooms {
+	l, c := &w.lastLook, g.key.class
+	if l.node == n && l.family == c.family && l.assume == g.key.Assume {
+		return &l.rooms
+	}
+	*l = look{node: n, family: c.family, assume: g.key.Assume}
+	state, known := w.view.Assume(g.key.Assume).State(n)
+	if !known {
+		return &l.rooms
+	}
+	if room, ok := c.roomIn(state.Largest); ok {
+		l.rooms.add(room, forever)
+		l.rooms.free = true
+	}
+	if g.key.Assume == 0 && w.Lender != nil {
+		for _, loan := range w.Lender.OnNode(n) {
+			if room, ok := c.roomIn(loan.Room.Get); ok && loan.length(w.now) > 0 {
+				l.rooms.add(room, loan.length(w.now))
+			}
 		}
-		*l = next
 	}
-	if !l.ok || !g.least.Fits(&l.room) {
-		return l.room, false
+	return &l.rooms
+}
+
+// roomsOn finds those of a node's rooms that may do for any of a gate's sleepers.
+func (w *Waits) roomsOn(g *gate, n *placement.Node, found *rooms) {
+	found.len = 0
+	seen := w.lookAt(g, n)
+	for i := range seen.len {
+		room, assume := &seen.sizes[i], g.key.Assume
+		if !g.least.Fits(room) {
+			continue
+		}
+		if i > 0 || !seen.free {
+			assume = placement.NoReservations
+		}
+		if state, _ := w.view.Assume(assume).State(n); state.Allows(g.key.class.shape) { // last, since a constraint may be dear
+			found.add(*room, room[timeLane])
+		}
 	}
-	state, _ := w.view.Assume(g.key.Assume).State(n)
-	return l.room, state.Allows(g.key.class.shape) // last, since a constraint may be dear
 }
 
 func (w *Waits) offerNode(g *gate, n *placement.Node) {
-	room, ok := w.roomOn(g, n)
+	var found rooms
+	w.roomsOn(g, n, &found)
 	switch {
-	case !ok:
+	case found.len == 0:
 	case g.mark.IsZero():
-		w.wakeFitting(g, &room)
+		w.wakeFitting(g, found.all())
 	case len(g.nodes) == maxNodes:
 		w.wakeAll(g)
 		g.nodes, w.stale = nil, true
 	default:
-		g.nodes = append(g.nodes, nodeRoom{n, room})
+		g.nodes = append(g.nodes, nodeRoom{n, found.bound()})
 		w.startOffering(g)
 	}
 }
 
-func (w *Waits) wakeFitting(g *gate, room *rank.Size) {
+func (w *Waits) wakeFitting(g *gate, rooms []rank.Size) {
 	for _, s := range g.sleepers {
-		if p := placeAt(s.places, g); p.size.Fits(room) {
+		if p := placeAt(s.places, g); p.size.FitsAny(rooms) {
 			p.mayFit = true
 			w.Wake(s)
 		}
@@ -109,34 +134,42 @@ func (w *Waits) refreshOffers() {
 }
 
 func (w *Waits) findPoolRoom(g *gate) {
-	room := rank.Size{-units.Raw(w.view.Assume(g.key.Assume).Taken(g.key.Pool, g.key.Resource))}
-	g.rooms = g.rooms[:0]
-	if g.mark.IsZero() {
-		w.wakeFitting(g, &room)
-	} else if g.least.Fits(&room) {
-		g.rooms = append(g.rooms, room)
+	pool, resource := g.key.Pool, g.key.Resource
+	g.rooms = append(g.rooms[:0], rank.Size{0: -units.Raw(w.view.Assume(g.key.Assume).Taken(pool, resource)), timeLane: forever})
+	if g.key.Assume == 0 && w.Lender != nil {
+		limit, _ := pool.Quota().Max.Get(resource)
+		for _, loan := range w.Lender.UnderLimit(pool, resource) {
+			g.rooms = append(g.rooms, rank.Size{0: units.Raw(loan.Room.Get(resource)) - units.Raw(limit), timeLane: loan.length(w.now)})
+		}
 	}
+	if g.mark.IsZero() {
+		w.wakeFitting(g, g.rooms)
+		g.rooms = g.rooms[:0]
+	}
+	g.rooms = slices.DeleteFunc(g.rooms, func(room rank.Size) bool { return !g.least.Fits(&room) })
 }
 
 // findRooms finds the largest rooms among a gate's nodes. It looks again only at
 // the nodes that seem to have one, since thousands may have been freed at once.
 func (w *Waits) findRooms(g *gate) {
 	g.rooms = g.rooms[:0]
+	var found rooms
 	for i := len(g.nodes) - 1; i >= 0 && !g.most.FitsAny(g.rooms); i-- {
 		n := &g.nodes[i]
-		if n.room.FitsAny(g.rooms) {
+		if n.most.FitsAny(g.rooms) {
 			continue
 		}
-		room, ok := w.roomOn(g, n.node)
-		if !ok {
+		if w.roomsOn(g, n.node, &found); found.len == 0 {
 			last := len(g.nodes) - 1
 			*n, g.nodes[last] = g.nodes[last], nodeRoom{}
 			g.nodes = g.nodes[:last]
 			continue
 		}
-		n.room = room
-		if !room.FitsAny(g.rooms) {
-			g.rooms = append(slices.DeleteFunc(g.rooms, func(smaller rank.Size) bool { return smaller.Fits(&room) }), room)
+		n.most = found.bound()
+		for _, room := range found.all() {
+			if !room.FitsAny(g.rooms) {
+				g.rooms = append(slices.DeleteFunc(g.rooms, func(smaller rank.Size) bool { return smaller.Fits(&room) }), room)
+			}
 		}
 	}
 }

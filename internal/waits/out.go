@@ -8,12 +8,12 @@ type outing struct {
 	missed  Change
 }
 
-// TakeOut hides an ask from Next until PutBack. It stays flagged, so that nobody behind it takes its right to reserve.
+// TakeOut hides an ask from Next until PutBack. It keeps its ticket and its flag, so that nobody behind it takes its right to reserve.
 func (w *Waits) TakeOut(s *Sleeper) {
 	w.CatchUp() // what it misses begins here
-	w.Forget(s)
+	w.leaveGates(s)
 	s.out, s.woken = true, false
-	w.tree.SetMarks(&s.Node, flagged())
+	w.tree.SetMarks(&s.Node, s.Marks().Only(flags()))
 	w.out = append(w.out, outing{sleeper: s})
 }
 
@@ -29,7 +29,7 @@ func (w *Waits) Missed(s *Sleeper) (_ Change, woken bool) {
 func (w *Waits) PutBack(s *Sleeper) {
 	i := w.outingOf(s)
 	w.out, s.out = slices.Delete(w.out, i, i+1), false
-	w.tree.SetMarks(&s.Node, awake())
+	w.tree.SetMarks(&s.Node, s.Marks().With(awake()))
 }
 
 func (w *Waits) outingOf(s *Sleeper) int {

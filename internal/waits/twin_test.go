@@ -224,7 +224,7 @@ func (h *history) checkAtRest() {
 		}
 	}
 	require.Equal(h.t, soonest, h.waits.NextDue())
-	flagged := h.waits.FirstFlagged(&h.tree.Root)
+	flagged := h.tree.First(&h.tree.Root, waits.Flag(0), nil)
 	require.Equal(h.t, slices.IndexFunc(h.asks, func(a *ask) bool { return a.flagged }),
 		slices.IndexFunc(h.asks, func(a *ask) bool { return &a.Node == flagged }))
 }

@@ -41,13 +41,18 @@ const (
 
 // Changes that concern the Subject of a wait. A wait that NodeFits or PoolRoom ends is ended by nothing else.
 const (
-	// NodeFits is a node that has changed, and now fits the Shape under Assume.
+	// NodeFits is a node that has changed, and now fits the Shape under Assume. With no assumption, a [Loan] there will do.
 	NodeFits Change = 1 << (clusterWide + iota)
-	// PoolRoom is a drop of the Pool's use of the Resource, under Assume, to AtMost.
+	// PoolRoom is a drop of the Pool's use of the Resource, under Assume, to AtMost. Likewise, a Loan will do.
 	PoolRoom
 	// PoolDrops and PoolFills are any less, and any more, being charged to the Pool.
 	PoolDrops
 	PoolFills
+	// RivalComes and RivalGoes are that a reservation in the leaf Pool may be in the way of more of its asks, and of fewer.
+	RivalComes
+	RivalGoes
+
+	ofAPool = PoolRoom | PoolDrops | PoolFills | RivalComes | RivalGoes
 )
 
 // A Wait is one thing that an ask waits for.
@@ -61,6 +66,8 @@ type Wait struct {
 	Subject
 	// AtMost is for PoolRoom.
 	AtMost int64
+	// RunLimit says which loans would serve a wait for NodeFits or PoolRoom. It is zero if the work has none.
+	RunLimit time.Duration
 	// Until is when the wait ends by itself, or the zero time.
 	Until time.Time
 }
@@ -82,16 +89,27 @@ type Sleeper struct {
 	rank.Node
 	places []place
 	timer  timers.Timer
+	// Ticket, if not nil, is what else the caller keeps of its last turn. Forget cancels that too.
+	Ticket interface{ Cancel() }
 }
 
-// The marks that no gate has.
-func awake() rank.Marks   { return rank.Mark(0) }
-func flagged() rank.Marks { return rank.Mark(1) }
+func awake() rank.Marks { return rank.Mark(0) }
+
+// Flags is how many marks are left to the caller.
+const Flags = 16
+
+// Flag returns one of the marks that are left to the caller.
+func Flag(i int) rank.Marks { return rank.Mark(uint(1 + i)) }
+
+func flags() rank.Marks { return rank.MarksBelow(1 + Flags).Without(awake()) }
 
 // Waits holds the gates that have sleepers. Use [New].
 type Waits struct {
 	tree *rank.Tree
 	view placement.View
+	// Lender, if not nil, says what reservations lend.
+	Lender Lender
+	now    time.Time
 
 	gates map[gateKey]*gate
 	lists lists
@@ -117,7 +135,7 @@ type Waits struct {
 
 // New returns the waits of a turn order, which follow a live view.
 func New(tree *rank.Tree, v placement.View) *Waits {
-	return &Waits{tree: tree, view: v, gates: map[gateKey]*gate{}, lists: newLists(), used: awake().With(flagged()), open: awake(),
+	return &Waits{tree: tree, view: v, gates: map[gateKey]*gate{}, lists: newLists(), used: awake().With(flags()), open: awake(),
 		classes: classes{}, alarms: timers.New[*Sleeper](), gateAlarms: timers.New[*gate]()}
 }
 
@@ -146,8 +164,8 @@ func (w *Waits) CatchUp() {
 	}
 }
 
-// Sleep lets an ask sleep until one of its waits ends, or it is woken. A flagged one can be found by FirstFlagged.
-func (w *Waits) Sleep(s *Sleeper, waits []Wait, flag bool) {
+// Sleep lets an ask sleep until one of its waits ends, or it is woken. It has the flag, which may be zero, meanwhile.
+func (w *Waits) Sleep(s *Sleeper, waits []Wait, flag rank.Marks) {
 	var until time.Time
 	next := w.scratch[:0]
 	for i := range waits {
@@ -163,11 +181,7 @@ func (w *Waits) Sleep(s *Sleeper, waits []Wait, flag bool) {
 	clear(next)
 	w.scratch = next
 
-	var marks rank.Marks
-	if flag {
-		marks = flagged()
-	}
-	w.mark(s, marks)
+	w.mark(s, flag)
 	w.alarms.Set(&s.timer, until, s)
 }
 
@@ -182,19 +196,24 @@ func (w *Waits) Wake(s *Sleeper) {
 
 // Forget drops all that is known of an ask's waits, and wakes it.
 func (w *Waits) Forget(s *Sleeper) {
+	if s.Ticket != nil {
+		s.Ticket.Cancel()
+	}
 	if s.out {
 		s.woken = true
+		w.tree.SetMarks(&s.Node, rank.Marks{})
 		return
 	}
+	w.leaveGates(s)
+	w.tree.SetMarks(&s.Node, awake())
+}
+
+func (w *Waits) leaveGates(s *Sleeper) {
 	if len(s.places) > 0 {
 		w.move(s, nil)
 	}
 	w.alarms.Stop(&s.timer, s)
-	w.tree.SetMarks(&s.Node, awake())
 }
-
-// FirstFlagged returns the first flagged ask beneath a group, or nil.
-func (w *Waits) FirstFlagged(group *rank.Node) *rank.Node { return w.tree.First(group, flagged(), nil) }
 
 // Known reports whether a wait is known to hold for an ask, because it or others have slept on it and nothing has happened that ends it.
 // If so, it gives the wait the time at which theirs ends. It answers for the moment of the last call of Next.
@@ -220,6 +239,9 @@ func (w *Waits) Awaited(change Change) bool { return len(w.lists.of(change).gate
 
 // WakeDue ends the waits whose time has come.
 func (w *Waits) WakeDue(now time.Time) {
+	if !now.Equal(w.now) {
+		w.now, w.stale = now, w.stale || len(w.offering) > 0 // loans are shorter by now
+	}
 	for s, ok := w.alarms.PopDue(now); ok; s, ok = w.alarms.PopDue(now) {
 		w.Wake(s)
 	}

@@ -90,7 +90,11 @@ func (w *world) sleep(a *ask, on ...*wait) {
 		list = append(list, one.Wait)
 	}
 	a.awake, a.waits = false, on
-	w.waits.Sleep(&a.Sleeper, list, a.flagged)
+	var flag rank.Marks
+	if a.flagged {
+		flag = waits.Flag(0)
+	}
+	w.waits.Sleep(&a.Sleeper, list, flag)
 }
 
 func (w *world) forget(a *ask) {

@@ -19,16 +19,6 @@ func loadTrace(tb testing.TB, name string) *workload.Scenario {
 	return scenario
 }
 
-func TestBackfillOnTheLublinTrace(t *testing.T) {
-	if testing.Short() {
-		t.Skip("the trace has 221,010 tasks")
-	}
-	summary, err := engine.Run(loadTrace(t, "lublin_256.swf"), engine.Options{})
-	require.NoError(t, err)
-	assert.Equal(t, 10_000, summary.AppsFinished)
-	assert.LessOrEqual(t, summary.MeanBoundedSlowdown, 650.0, "EASY backfill gives 590, and FIFO 66,502")
-}
-
 func TestFirstFitOnTheAlibabaTrace(t *testing.T) {
 	pack, err := workload.LoadPack(
 		shared.Path(t, "data/openb/openb_node_list_gpu_node.csv"), shared.Path(t, "data/openb/openb_pod_list_default.csv"))

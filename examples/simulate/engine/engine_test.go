@@ -102,7 +102,7 @@ apps: [{name: a, gang: {timeout: 100h}, tasks: [{count: 2, resources: {cpu: 2}}]
 queues: [{name: owner, resources: {guaranteed: {cpu: 2}}}, {name: default, properties: {preemption.minruntime: 10h}}]
 settings: {reserveFor: 1000h}
 apps: [{name: a, tasks: [{resources: {cpu: 2}}]}, {name: b, queue: root.owner, at: 1s, tasks: [{resources: {cpu: 2}}]}]`,
-			[]string{"0 start a", "36000 evict a", "36000 end a evicted", "36000 start b", "36300 pending a"}, 36000},
+			[]string{"0 start a", "36000 evict a", "36000 end a evicted", "36000 start b", "36000 pending a"}, 36000},
 		{"an expiry lets other work start", oneNode + `
 apps:
   - {name: a, tasks: [{resources: {cpu: 1}}]}

@@ -72,6 +72,7 @@ func (h *host) config() berth.Config {
 	config.Queues, config.Grace = h.queues, &settings.ExitTime
 	config.PreemptionDelay, config.ReserveAfter = &settings.PreemptionDelay, &settings.ReserveAfter
 	config.ReserveFor = cmp.Or(settings.ReserveFor, time.Second) // zero would mean the default
+	config.ReserveDepth = settings.ReserveDepth
 	return config
 }
 

@@ -49,3 +49,19 @@ func TestAppsWithRulesShareNoReason(t *testing.T) {
 		assert.Contains(t, pending.Reason, fmt.Sprintf("group=%s/task", pending.App))
 	}
 }
+
+func TestRulesHoldAcrossARestart(t *testing.T) {
+	const zones = `
+settings: {until: 1h}
+events: [{at: 10m, restart: true}]
+nodes:
+  - {name: a, count: 2, resources: {cpu: 8}, labels: {zone: a}}
+  - {name: b, count: 2, resources: {cpu: 8}, labels: {zone: b}}
+  - {name: c, resources: {cpu: 2}, labels: {zone: c}}
+`
+	_, apart := play(t, read(t, zones+`  - {name: d, at: 20m, resources: {cpu: 8}, labels: {zone: d}}
+apps: [{name: db, tasks: [{count: 4, resources: {cpu: 1}, apart: zone}]}]`))
+	assert.Equal(t, []string{"0 start db", "0 start db", "0 start db", "1200 start db"}, apart.of(engine.Start), "the fourth waits for a fourth zone")
+	_, spread := play(t, read(t, zones+`apps: [{name: web, tasks: [{count: 12, resources: {cpu: 1}, spread: zone}]}]`))
+	assert.Len(t, spread.of(engine.Start), 3+3+2, "the small zone holds two, so the others stop at three")
+}

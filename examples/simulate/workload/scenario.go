@@ -32,6 +32,7 @@ type Settings struct {
 	PreemptionDelay time.Duration
 	ReserveAfter    time.Duration
 	ReserveFor      time.Duration
+	ReserveDepth    int           // zero means 1
 	ExitTime        time.Duration // how long a victim takes to leave
 	Until           time.Duration // or Forever
 }

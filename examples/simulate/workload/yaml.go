@@ -116,7 +116,7 @@ func readEach(list yamlin.Value, read func(item yamlin.Value)) {
 }
 
 func readSettings(v yamlin.Value) Settings {
-	f := v.Fields("policy", "preemptionDelay", "reserveAfter", "reserveFor", "exitTime", "until")
+	f := v.Fields("policy", "preemptionDelay", "reserveAfter", "reserveFor", "reserveDepth", "exitTime", "until")
 	s := defaultSettings()
 	if policy := f.Get("policy").OneOf(Policies()...); policy != "" {
 		s.Policy = policy
@@ -124,6 +124,7 @@ func readSettings(v yamlin.Value) Settings {
 	s.PreemptionDelay = durationOr(f.Get("preemptionDelay"), s.PreemptionDelay)
 	s.ReserveAfter = durationOr(f.Get("reserveAfter"), s.ReserveAfter)
 	s.ReserveFor = durationOr(f.Get("reserveFor"), s.ReserveFor)
+	s.ReserveDepth = countOr(f.Get("reserveDepth"), s.ReserveDepth)
 	s.ExitTime = durationOr(f.Get("exitTime"), s.ExitTime)
 	s.Until = durationOr(f.Get("until"), s.Until)
 	return s

@@ -128,6 +128,9 @@ func (r *Ranked) Put(slot int, score int64, room *Room) {
 	p.set(i, k, room[:r.lanes])
 }
 
+// Score returns that of a node which is there.
+func (r *Ranked) Score(slot int) int64 { return r.scores[slot].score }
+
 // Delete removes a node, if it is there.
 func (r *Ranked) Delete(slot int) {
 	if slot >= len(r.scores) || !r.scores[slot].present {

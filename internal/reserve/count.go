@@ -1,0 +1,98 @@
+package reserve
+
+import (
+	"math"
+
+	"github.com/berth-scheduler/berth/internal/units"
+	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/resources"
+)
+
+// Run limits that the same reservations lend to fare alike.
+type countKey struct {
+	shape   *placement.Shape
+	lenders int
+}
+
+// A count is how many places there may be room for. If it is not whole, there may be more.
+type count struct {
+	places int
+	whole  bool
+}
+
+// Count returns how many equal places might be had on all nodes, free or through the way, but stops counting at enough.
+// It spares a gang the attempt, which is dear. The set must be the same in each call.
+func (w *Way) Count(all placement.Set, need placement.Need, enough int) int {
+	if w.IsWider() {
+		return w.count(all, need, enough).places
+	}
+	key := countKey{shape: need.Shape()}
+	if limit := runLimitOf(need); limit > 0 {
+		end := w.now.Add(limit)
+		for _, p := range w.ps.all {
+			if !end.After(p.Outlook.Until) {
+				key.lenders++
+			}
+		}
+	}
+	c := w.ps.counts[key]
+	if !c.whole && c.places < enough {
+		c = w.count(all, need, enough)
+		w.ps.counts[key] = c
+	}
+	return c.places
+}
+
+func (w *Way) count(all placement.Set, need placement.Need, enough int) count {
+	v, shape, demand := w.ps.view, need.Shape(), need.Shape().Demand()
+	// Each node's loan counts on the same spare room elsewhere, which will serve only so many.
+	inPlace, byMoves, mostByMoves := 0, 0, w.ps.gainByMoves(demand)
+	for n := range all.Candidates(v.Assume(placement.NoReservations), shape) {
+		state, _ := v.State(n)
+		idle, _ := v.Assume(placement.NoReservations).State(n)
+		sure, most := state.Copies(shape), 0
+		l := w.lendingOn(state)
+		for i, loan := range l.loans {
+			if !loan.Outlasts(w.now, runLimitOf(need)) {
+				continue
+			}
+			if i == 0 {
+				sure = idle.Copies(shape)
+			} else {
+				sure, most = max(sure, copiesIn(l.inPlace, demand)), copiesIn(loan.Room, demand)
+			}
+			break
+		}
+		inPlace, byMoves = inPlace+min(sure, enough), min(byMoves+max(most-sure, 0), mostByMoves)
+		if inPlace+byMoves >= enough {
+			return count{places: enough}
+		}
+	}
+	return count{inPlace + byMoves, true}
+}
+
+// gainByMoves bounds how many of a demand could take the place of holds that move at no cost.
+func (ps *Promises) gainByMoves(demand resources.Vector) (gain int) {
+	for _, p := range ps.all {
+		for i := range p.kinds {
+			k := &p.kinds[i]
+			if k.slack == 0 {
+				continue
+			}
+			var each int64
+			for a := range demand.All() {
+				each = max(each, (units.Raw(k.hold.Shape().Demand().Get(a.Name()))-1)/units.Raw(a)+1)
+			}
+			gain = int(min(int64(gain)+min(each, math.MaxInt32)*int64(min(k.slack, k.places)), math.MaxInt32))
+		}
+	}
+	return gain
+}
+
+func copiesIn(room, demand resources.Vector) int {
+	copies := int64(math.MaxInt32)
+	for a := range demand.All() {
+		copies = min(copies, units.Raw(room.Get(a.Name()))/units.Raw(a))
+	}
+	return int(copies)
+}

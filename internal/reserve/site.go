@@ -1,0 +1,143 @@
+package reserve
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/seat"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// A Site is where one task or gang may reserve.
+type Site struct {
+	Set placement.Set
+	// Custom says that the set is a user's, and so may answer otherwise after any change.
+	Custom bool
+	// Expired names the nodes on which its reservations have expired, in the order in which to try them again.
+	Expired []string
+	// Barred are the nodes that someone before it is waiting to reserve.
+	Barred Nodes
+
+	expired map[string]bool // Expired, once it has been asked
+}
+
+func (s *Site) hasExpired(n *placement.Node) bool {
+	if len(s.Expired) > 0 && s.expired == nil {
+		s.expired = map[string]bool{}
+		for _, name := range s.Expired {
+			s.expired[name] = true
+		}
+	}
+	return s.expired[n.Name()]
+}
+
+// soonestFirst is the nodes of a site, first the one on which one more place would be ready first.
+type soonestFirst struct {
+	ordered placement.Set
+	site    *Site
+	needs   []placement.Need
+	// retry has the expired nodes come last, rather than not at all.
+	retry bool
+}
+
+func (r *Reserver) soonestFirst(site *Site, needs []placement.Need, domain placement.Selector) *soonestFirst {
+	return &soonestFirst{ordered: seat.Within(placement.Reorder(site.Set, r.soonest), domain), site: site, needs: needs}
+}
+
+// Candidates makes it a [placement.Set], for the shapes of its needs.
+func (s *soonestFirst) Candidates(v placement.View, shape *placement.Shape) iter.Seq[*placement.Node] {
+	return func(yield func(*placement.Node) bool) {
+		need := s.needs[slices.IndexFunc(s.needs, func(n placement.Need) bool { return n.Shape() == shape })]
+		for n := range s.untried(v, need) {
+			if !yield(n) {
+				return
+			}
+		}
+		for i := 0; s.retry && i < len(s.site.Expired); i++ {
+			n := placement.First(placement.Among(s.ordered, s.site.Expired[i]), v, shape)
+			state, _ := v.State(n)
+			if _, ok := state.OutlookFor(need); ok && !s.site.Barred.has(n) && !yield(n) {
+				return
+			}
+		}
+	}
+}
+
+// A prospect is a node with what a place would wait for there.
+type prospect struct {
+	node    *placement.Node
+	outlook placement.Outlook
+}
+
+// untried yields the nodes on which the place has not expired. The view must assume that the runs have ended.
+func (s *soonestFirst) untried(v placement.View, need placement.Need) iter.Seq2[*placement.Node, placement.Outlook] {
+	return func(yield func(*placement.Node, placement.Outlook) bool) {
+		fellows := hasFellows(v, need)
+		// The index counts on the end of the place's own gang, and so may bring a node too early.
+		var putOff []prospect
+		for n := range s.ordered.Candidates(v, need.Shape()) {
+			state, known := v.State(n)
+			if !known || s.site.Barred.has(n) || s.site.hasExpired(n) {
+				continue
+			}
+			indexed := state.Outlook(need.Shape())
+			for ; len(putOff) > 0 && putOff[0].outlook.Sooner(indexed); putOff = putOff[1:] {
+				if !yield(putOff[0].node, putOff[0].outlook) {
+					return
+				}
+			}
+			outlook, ok := indexed, true
+			if fellows {
+				outlook, ok = state.OutlookFor(need)
+			}
+			switch {
+			case !ok:
+			case indexed.Sooner(outlook):
+				putOff = append(putOff, prospect{n, outlook})
+				slices.SortStableFunc(putOff, func(a, b prospect) int { return compareOutlooks(a.outlook, b.outlook) })
+			case !yield(n, outlook):
+				return
+			}
+		}
+		for _, p := range putOff {
+			if !yield(p.node, p.outlook) {
+				return
+			}
+		}
+	}
+}
+
+func compareOutlooks(a, b placement.Outlook) int {
+	switch {
+	case a.Sooner(b):
+		return -1
+	case b.Sooner(a):
+		return 1
+	}
+	return 0
+}
+
+// elsewhere yields the nodes to which a place could move without leaving its gang's domain, soonest first.
+func (r *Reserver) elsewhere(v placement.View, h *placement.Hold, site *Site) iter.Seq2[*placement.Node, placement.Outlook] {
+	need := h.Need()
+	return r.soonestFirst(site, nil, domainOf(v, h)).untried(v.Assume(placement.RunsEnded), need)
+}
+
+// requiredLabel returns the key of the label within one value of which a hold's gang must stay, if any.
+func requiredLabel(h *placement.Hold) string {
+	if h.Need().Member() == nil {
+		return ""
+	}
+	return h.App().Gang().Require
+}
+
+// domainOf returns the required domain that a hold on a node is in, or nil.
+func domainOf(v placement.View, h *placement.Hold) placement.Selector {
+	key := requiredLabel(h)
+	state, known := v.State(h.Node())
+	if key == "" || !known {
+		return nil
+	}
+	value, _ := state.Node().Label(key)
+	return placement.Selector{key: {value}}
+}

@@ -1,0 +1,145 @@
+package reserve
+
+import (
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/holds"
+	"github.com/berth-scheduler/berth/internal/timers"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// refresh works one reservation out again, and wakes its owner if that may now do otherwise.
+func (ps *Promises) refresh(p *Promise) {
+	var own []*placement.Hold
+	if !p.app.Removed && ps.askOf(p.holder) != nil {
+		own = holds.Own(ps.view, p.handle, p.task)
+	}
+	if len(own) == 0 || own[0].Kind() != placement.Reservation {
+		ps.drop(p)
+		return
+	}
+	ask := ps.askOf(p.holder)
+	next, before := &ps.scratch[0], &ps.scratch[1]
+	defer clear(ps.scratch[:])
+	*next = Promise{holder: p.holder, holds: own, site: ps.policy.SiteOf(ask)}
+	sameHolds := ps.survey(next, p) // plug-ins are asked before anything is changed
+	*before = *p
+
+	p.Outlook, p.holds, p.waits, p.kinds, p.site, p.deadline = next.Outlook, own, next.waits, next.kinds, next.site, next.deadline
+	p.staleNodes, p.allStale = p.staleNodes[:0], false
+	if now := standingOf(ask); !sameHolds || before.allStale || now != p.standing {
+		p.underLimit = slices.ContainsFunc(p.app.Pools, (*placement.Pool).Bounded)
+		ps.takePlaceInLeaf(p, now, before)
+	}
+	p.overdrawn = p.underLimit && slices.ContainsFunc(p.app.Pools, ps.isOverdrawn)
+	ps.chooseWhatToWatch(p)
+	if !lendAlike(before, p) {
+		ps.loansChanged(p)
+	}
+
+	mustLookAgain := before.allStale || p.watchesAll || p.mayLeaveDomain != before.mayLeaveDomain || !sameDomain(ps.view, before, p) ||
+		slices.ContainsFunc(p.kinds, func(k kind) bool {
+			old := before.kindOf(k.hold)
+			return old == nil || old.worst.Sooner(k.worst)
+		})
+	p.mayImprove, p.anyDomain = p.mayImprove || mustLookAgain, p.anyDomain || mustLookAgain
+	isReady := func(p *Promise) bool { return p.Outlook == placement.Outlook{} }
+	if mustLookAgain || isReady(p) != isReady(before) || !ps.Expiry(p).Equal(ps.Expiry(before)) {
+		ps.waits.Wake(&ask.Sleeper)
+	}
+}
+
+// survey works out when a reservation's holds will be ready, and where else they could be. It takes over what still stands of the last time.
+func (ps *Promises) survey(p, last *Promise) (sameHolds bool) {
+	p.waits, sameHolds = make([]placement.Outlook, len(p.holds)), len(p.holds) == len(last.holds)
+	var deadline time.Time
+	var k *kind
+	for i, h := range p.holds {
+		isKnown := i < len(last.holds) && (last.holds[i] == h || last.holds[i].ID() == h.ID() && last.holds[i].Shape() == h.Shape())
+		sameHolds, deadline = sameHolds && isKnown, timers.Later(deadline, h.Deadline())
+		if h.Node() == nil {
+			continue
+		}
+		if isKnown && !last.isStale(h.Node()) {
+			p.waits[i] = last.waits[i]
+		} else {
+			p.waits[i] = ps.view.OutlookOnNode(h)
+		}
+		if k == nil || k.hold.Shape() != h.Shape() {
+			if k = p.kindOf(h); k == nil {
+				p.kinds = append(p.kinds, kind{hold: h, shape: h.Need().Shape()})
+				k = &p.kinds[len(p.kinds)-1]
+			}
+		}
+		if k.places++; p.waits[i] == (placement.Outlook{}) {
+			continue
+		}
+		if p.Outlook = p.Outlook.And(p.waits[i]); k.worst.Sooner(p.waits[i]) {
+			k.worst = p.waits[i]
+		}
+	}
+	p.deadline, p.Outlook = deadline, p.Outlook.And(ps.view.OutlookUnderLimits(p.holds[0]))
+	for i := 0; i < len(p.kinds) && p.Outlook.Known(); i++ {
+		ps.findSpare(p, &p.kinds[i])
+	}
+	return sameHolds
+}
+
+// maxStale is how many of a reservation's nodes may change before it is quicker to look at all.
+const maxStale = 8
+
+func (p *Promise) noteStale(n *placement.Node) {
+	if len(p.staleNodes) <= maxStale {
+		p.staleNodes = noted(p.staleNodes, n)
+	}
+}
+
+func (p *Promise) isStale(n *placement.Node) bool {
+	for _, stale := range p.staleNodes {
+		if stale.Index() == n.Index() {
+			return true
+		}
+	}
+	return p.allStale || len(p.staleNodes) > maxStale
+}
+
+func (ps *Promises) findSpare(p *Promise, k *kind) {
+	most := 0
+	for n, outlook := range ps.reserver.elsewhere(ps.view, k.hold, &p.site) {
+		if p.Outlook.Sooner(outlook) || k.slack-most >= k.places {
+			return
+		}
+		if outlook.Sooner(k.worst) {
+			continue
+		}
+		state, _ := ps.view.State(n)
+		copies := min(state.At(p.Outlook.Until, k.hold.Need()).Copies(k.hold.Shape()), k.places)
+		if k.spare == nil {
+			k.spare = map[int]int{}
+		}
+		k.spare[n.Index()], k.slack, most = copies, k.slack+copies, max(most, copies)
+	}
+}
+
+func sameDomain(v placement.View, a, b *Promise) bool {
+	if requiredLabel(b.holds[0]) == "" {
+		return true
+	}
+	key := b.handle.Gang().Require
+	return len(a.holds) > 0 && slices.Equal(domainOf(v, a.holds[0])[key], domainOf(v, b.holds[0])[key])
+}
+
+func (ps *Promises) chooseWhatToWatch(p *Promise) {
+	first := p.holds[0]
+	p.mayLeaveDomain = p.task == nil && requiredLabel(first) != "" && !hasFellows(ps.view, first.Need()) &&
+		ps.view.HoldCount(p.handle, placement.Placeholder) == 0 && !slices.ContainsFunc(p.holds, func(h *placement.Hold) bool { return h.Node() == nil })
+	// Unequal places are found by a heuristic.
+	p.watchesFills, p.watchesAll = false, len(p.kinds) > 0 && p.site.Custom || len(p.kinds) > 1 && p.mayLeaveDomain
+	for i := range p.kinds {
+		for _, c := range p.kinds[i].shape.Constraints() {
+			p.watchesFills = true
+			p.watchesAll = p.watchesAll || p.mayLeaveDomain || c.Scope == placement.ScopeDomain || c.Scope == placement.ScopeCluster
+		}
+	}
+}

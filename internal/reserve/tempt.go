@@ -1,0 +1,149 @@
+package reserve
+
+import (
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/backlog"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// followNode finds the reservations that a change to a node concerns.
+func (ps *Promises) followNode(n *placement.Node, freed bool) {
+	seen := ps.sight(n)
+	_, lent := ps.lending[n.Index()]
+	for h := range seen.Holds() {
+		if p := ps.Of(h); p != nil {
+			p.noteStale(n)
+			ps.review(p)
+			lent = true
+		}
+	}
+	if lent {
+		ps.toRelend = append(ps.toRelend, n)
+	}
+	for _, p := range ps.all {
+		known := p.Outlook.Known()
+		if !freed && !known && !p.watchesFills {
+			continue
+		}
+		better, asGood := false, false
+		// With a start, a node that was better than its own may come to be just as good.
+		if freed || p.watchesFills || p.mayImprove || p.isTempted {
+			better, asGood = p.compare(&seen)
+		}
+		if known && (asGood || p.countsOn(n)) {
+			ps.review(p)
+		}
+		if better {
+			if !p.isTempted {
+				p.isTempted = true
+				ps.tempted = append(ps.tempted, p)
+			}
+			p.temptedBy = noted(p.temptedBy, n)
+		}
+	}
+}
+
+// compare reports whether one of its places might be ready on a node sooner than it is, and whether one might be no later than is promised.
+func (p *Promise) compare(n *sighting) (better, asGood bool) {
+	for i := range p.kinds {
+		k := &p.kinds[i]
+		switch outlook, fits := n.outlookFor(k.shape); {
+		case !fits:
+		case outlook.Sooner(k.worst):
+			better = true
+			asGood = asGood || k.hold.Need().Member() != nil && p.Outlook.Known() && n.hasRunOf(p.handle) // which it must not count on
+		default:
+			better = better || p.mayLeaveDomain && outlook.Sooner(p.worst())
+			asGood = asGood || p.Outlook.Known() && !p.Outlook.Sooner(outlook)
+		}
+	}
+	return better, asGood
+}
+
+// wakeTempted wakes the first in turn order of the owners that a freed node may suit. One node
+// suits many and has room for few, so the others wait to see whether it still does after that turn.
+func (ps *Promises) wakeTempted() {
+	var first *Promise
+	var firstAsk *backlog.Ask
+	var seen sighting
+	for _, p := range ps.tempted { // apart from the list's own change, since a constraint may panic
+		ps.dropWhatNoLongerTempts(p, &seen)
+	}
+	ps.tempted = slices.DeleteFunc(ps.tempted, func(p *Promise) bool {
+		p.isTempted = len(p.temptedBy) > 0
+		return !p.isTempted
+	})
+	for _, p := range ps.tempted {
+		if ask := ps.askOf(p.holder); first == nil || ps.tree.Compare(&ask.Node, &firstAsk.Node) < 0 {
+			first, firstAsk = p, ask
+		}
+	}
+	if first != nil {
+		ps.yieldTo(first)
+		ps.waits.Wake(&firstAsk.Sleeper)
+	}
+}
+
+// dropWhatNoLongerTempts drops nodes until it finds one that may still suit a reservation.
+func (ps *Promises) dropWhatNoLongerTempts(p *Promise, seen *sighting) {
+	for last := len(p.temptedBy) - 1; last >= 0; last-- {
+		if n := p.temptedBy[last]; seen.of != n {
+			*seen = ps.sight(n)
+		}
+		if better, _ := p.compare(seen); better {
+			return
+		}
+		p.temptedBy[last], p.temptedBy = nil, p.temptedBy[:last]
+	}
+}
+
+// yieldTo has a reservation's next move look at the nodes that tempt it.
+func (ps *Promises) yieldTo(p *Promise) {
+	for _, n := range p.temptedBy {
+		state, _ := ps.view.State(n)
+		if !p.mayLeaveDomain || state.Node() == nil {
+			continue
+		}
+		if value, labelled := state.Node().Label(p.handle.Gang().Require); labelled {
+			if p.freedDomains == nil {
+				p.freedDomains = map[string]bool{}
+			}
+			p.freedDomains[value] = true
+		}
+	}
+	p.mayImprove, p.temptedBy = true, nil
+}
+
+// A sighting is of a node once its runs have ended. Many reservations are of one shape, so it keeps its last answer.
+type sighting struct {
+	placement.NodeState
+	of      *placement.Node
+	shape   *placement.Shape
+	outlook placement.Outlook
+	fits    bool
+}
+
+func (ps *Promises) sight(n *placement.Node) sighting {
+	state, _ := ps.view.Assume(placement.RunsEnded).State(n)
+	return sighting{NodeState: state, of: n}
+}
+
+func (s *sighting) outlookFor(shape *placement.Shape) (_ placement.Outlook, fits bool) {
+	if shape != s.shape {
+		if s.fits = s.Fits(shape); s.fits {
+			s.outlook = s.Outlook(shape)
+		}
+		s.shape = shape
+	}
+	return s.outlook, s.fits
+}
+
+func (s *sighting) hasRunOf(app *placement.App) bool {
+	for r := range s.Runs() {
+		if r.Task() != nil && r.Task().App() == app {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,104 @@
+package preempt
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/units"
+	"github.com/berth-scheduler/berth/placement"
+)
+
+// countsOnOthersVictims reports whether the plan that begins at a mark needs room or quota which runs are leaving
+// that the claimant could not have evicted. Such a victim keeps its seniority, and may want that room back.
+func (s *search) countsOnOthersVictims(start placement.Mark) bool {
+	for c := range s.d.Changes(start) {
+		if c.Kind != placement.HoldMade {
+			continue
+		}
+		n, _ := s.soon.State(c.Hold.Node())
+		if s.needsOthersRoom(n, c.Hold.Shape()) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(s.soon.PoolsOf(s.grounds.app), s.needsOthersQuota)
+}
+
+// leftByOthers returns how much of each of a shape's resources is being left on a node by runs that the claimant
+// could not have evicted, beyond what others have earmarked. It returns nil if there is none of any.
+func (s *search) leftByOthers(soon placement.NodeState, shape *placement.Shape) (left []int64) {
+	now, _ := s.d.View().State(soon.Node())
+	victims, demand := s.withoutGround(now.Runs()), shape.Demand()
+	for i := 0; i < demand.Len() && len(victims) > 0; i++ {
+		name := demand.At(i).Name()
+		amount := useOf(victims, name)
+		for h := range soon.Holds() {
+			if h.Kind() == placement.Earmark && !s.hasMade(h) {
+				amount -= units.Raw(h.Shape().Demand().Get(name))
+			}
+		}
+		if amount > 0 {
+			if left == nil {
+				left = make([]int64, demand.Len())
+			}
+			left[i] = amount
+		}
+	}
+	return left
+}
+
+func (s *search) hasMade(h *placement.Hold) bool {
+	return h.App() == s.grounds.app && h.ID() > s.latestHold
+}
+
+// needsOthersRoom reports whether a node that has an earmark of a shape would be overfull without what others' victims leave.
+func (s *search) needsOthersRoom(soon placement.NodeState, shape *placement.Shape) bool {
+	for i, amount := range s.leftByOthers(soon, shape) {
+		if amount > units.Raw(soon.Free(shape.Demand().At(i).Name())) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *search) needsOthersQuota(pool *placement.Pool) bool {
+	limit, v := pool.Quota().Max, s.d.View()
+	for i := range limit.Len() {
+		name, most := limit.At(i).Name(), units.Raw(limit.At(i))
+		asked := askedOf(s.claim.Needs, name)
+		if asked == 0 || units.Raw(v.Taken(pool, name)) <= most {
+			continue
+		}
+		// Others' earmarks lie on what their victims leave. The sums do not tell them from placeholders, which errs towards the claimant.
+		usage := v.PoolUsage(pool)
+		othersHolds := units.Raw(usage.Held.Get(name)) - units.Raw(usage.Reserved.Get(name)) - asked
+		if spare := most - units.Raw(s.soon.Taken(pool, name)) + othersHolds; useOf(s.withoutGround(v.Ending(pool)), name) > spare {
+			return true
+		}
+	}
+	return false
+}
+
+// withoutGround returns those of the runs that are leaving, and that the claimant would have had no ground against.
+func (s *search) withoutGround(runs iter.Seq[*placement.Run]) (victims []*placement.Run) {
+	counted := s.soon.Assume(placement.NoReservations) // as if they still ran
+	for r := range runs {
+		if _, leaving := r.Eviction(); !leaving {
+			continue
+		}
+		queue := counted.PoolsOf(r.Task().App())[0]
+		if !slices.ContainsFunc(groundsInOrder[:], func(ground placement.Ground) bool {
+			against, _ := s.grounds.against(counted, ground, queue)
+			return against && s.grounds.has(ground) && s.grounds.outranks(ground, r.Task().Priority())
+		}) {
+			victims = append(victims, r)
+		}
+	}
+	return victims
+}
+
+func useOf(runs []*placement.Run, resource string) (sum int64) {
+	for _, r := range runs {
+		sum += units.Raw(r.Shape().Demand().Get(resource))
+	}
+	return sum
+}
