@@ -152,7 +152,11 @@ func (t *turn) reasons() (reasons []Reason) {
 		case BackingOff, AwaitingLocality, PreemptionDelayed:
 			reasons = append(reasons, Reason{Kind: kind, Wait: w.Until.Sub(t.now)})
 		case Reserved:
-			reasons = append(reasons, withExpectedStart(Reason{Kind: kind}, t.view, t.own, t.now))
+			r := Reason{Kind: kind}
+			if t.own.Node() != nil { // quota alone may yet have to wait for nodes
+				r = withExpectedWait(r, t.view, t.own, t.now)
+			}
+			reasons = append(reasons, r)
 		case AboveGuarantee:
 			reasons = append(reasons, Reason{Kind: kind, Quota: v.miss.Queue.Quota(), Amount: v.miss.Excess})
 		case NoVictims:

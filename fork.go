@@ -30,9 +30,7 @@ func (s *Scheduler) copyFrom(original *Scheduler) {
 	for run := range original.victims.All {
 		s.victims.Update(run, s.now)
 	}
-	for h := range original.holds.Watched {
-		s.holds.Watch(h)
-	}
+	s.holds.CopyFrom(original.holds)
 	s.promises.Reset()
 	s.settleDecisions()
 

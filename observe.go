@@ -103,7 +103,12 @@ func (s *Scheduler) ended(a *backlog.App, c *placement.Change) {
 	}
 	s.victims.Forget(c.Run)
 	s.freed(a, c.Run.Node())
-	s.toRenew = append(s.toRenew, c.AwaitedBy()...)
+	for _, h := range c.AwaitedBy() {
+		// What has started on its room since its last progress has only delayed it.
+		if !c.Run.Started().After(h.Deadline().Add(-s.reserveFor)) {
+			s.toRenew = append(s.toRenew, h)
+		}
+	}
 	_, wasLeaving := c.Run.Eviction()
 	evicted := wasLeaving || c.Cause == placement.Evicted
 	if state, _ := s.view.Gang(c.App); evicted && t.Group() != nil && !a.Removed && seeksPlaces(state) {

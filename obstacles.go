@@ -73,36 +73,18 @@ func reservedUnder(d *placement.Draft, over placement.Misfit, shape *placement.S
 		holds := v.Holds(app)
 		if i := slices.IndexFunc(holds, takesItUp); i >= 0 {
 			r := Reason{Kind: HeldForOthers, Shape: shape, Quota: over.Pool.Quota(), Name: app.ID()}
-			reasons = append(reasons, withExpectedStart(r, v, holds[i], d.Now()))
+			reasons = append(reasons, withExpectedWait(r, v, holds[i], d.Now()))
 		}
 	}
 	return reasons
 }
 
-// withExpectedStart adds to a reason when the owner of a hold should start, if declared ends tell.
-func withExpectedStart(r Reason, v placement.View, h *placement.Hold, now time.Time) Reason {
-	outlook := v.Outlook(h)
-	// A reservation of quota alone may yet have to wait for nodes.
-	if outlook.Known() && (h.Node() != nil || hasNodesBy(v, h, outlook.Until)) {
+// withExpectedWait adds to a reason when a hold will be ready, if declared ends tell.
+func withExpectedWait(r Reason, v placement.View, h *placement.Hold, now time.Time) Reason {
+	if outlook := v.Outlook(h); outlook.Known() {
 		r.Expected, r.Wait = true, max(outlook.Until.Sub(now), 0)
 	}
 	return r
-}
-
-// hasNodesBy reports whether, as things stand, nodes will have room by a time for places like a hold of quota alone.
-func hasNodesBy(v placement.View, h *placement.Hold, by time.Time) bool {
-	places := slices.DeleteFunc(v.Holds(h.App()), func(other *placement.Hold) bool { return other.Task() != h.Task() || other.Kind() != h.Kind() })
-	isPlain := len(h.Shape().Constraints()) == 0 && (h.Need().Member() == nil || h.App().Gang().Require == "")
-	if !isPlain || slices.ContainsFunc(places, func(other *placement.Hold) bool { return other.Shape() != h.Shape() }) {
-		return false
-	}
-	missing := len(places)
-	for n := range v.Nodes() {
-		if missing -= n.At(by, h.Need()).Copies(h.Shape()); missing <= 0 {
-			return true
-		}
-	}
-	return false
 }
 
 // nodesMayReturn reports whether the cluster has no nodes yet, or has one that is
@@ -222,7 +204,7 @@ func (c *census) reasons(d *placement.Draft, shape *placement.Shape) []Reason {
 		unfit = append(unfit, Reason{Kind: Fragmented, Shape: shape})
 	}
 	for _, r := range held[:min(len(held), maxHolders)] {
-		unfit = append(unfit, withExpectedStart(r, d.View(), c.holders[d.View().App(r.Name)].one, d.Now()))
+		unfit = append(unfit, withExpectedWait(r, d.View(), c.holders[d.View().App(r.Name)].one, d.Now()))
 	}
 	return unfit
 }

@@ -163,7 +163,7 @@ var troubledStories = map[string]func(r *troubled){
 		r.add(jobOf("a", "x", 3, "cpu=2")).expectAt(0, "start a/0 n1, start a/1 n2, start a/2 n3")
 		r.add(r.gang("y", 2)).expectAt(0, "")
 		r.expectAt(30, "evict a/2 n3, evict a/1 n2, earmark g n3, earmark g n2")
-		r.do(func() { r.leave("a/1") }).do(func() { r.leave("a/2") }).expectAt(31, "reservation a n1, start g/0 n3, start g/1 n2")
+		r.do(func() { r.leave("a/1") }).do(func() { r.leave("a/2") }).expectAt(31, "start g/0 n3, start g/1 n2, reservation a n1")
 	},
 	"a task that reserves": func(r *troubled) {
 		r.add(jobOf("a", "x", 3, "cpu=1.5")).expectAt(0, "start a/0 n1, start a/1 n2, start a/2 n3")

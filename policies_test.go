@@ -122,12 +122,13 @@ func TestARuleThatMakesNoSenseIsRefused(t *testing.T) {
 
 func TestVictimsThatComeBackBesideAnEarmarkAreNotEvictedForEver(t *testing.T) {
 	r := treeRig(t, "cpu=4", guaranteed("owner", "cpu=1"), queue.Config{Name: "borrower"})
-	r.running(jobOf("b", "borrower", 1, "cpu=1", withRules(), withPriority(1))).submit(jobOf("o", "owner", 1, "cpu=1", withRules(placement.Apart("", web))))
+	r.running(jobOf("b", "borrower", 2, "cpu=1", withRules(), withPriority(1))).submit(jobOf("o", "owner", 1, "cpu=1", withRules(placement.Apart("", web))))
 	evictions := 0
 	for seconds := 30; seconds < 1000; seconds += 30 {
 		if r.at(seconds).restart().pass(berth.Options{}); len(r.decided(berth.Evict)) > 0 {
 			evictions++
-			r.leave("b/0").pass(berth.Options{})
+			r.leave("b/0").pass(berth.Options{}) // and comes back, since the claimant still waits for the other
+			r.leave("b/1").pass(berth.Options{})
 		}
 	}
 	assert.Equal(t, 3, evictions)

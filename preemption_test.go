@@ -258,7 +258,7 @@ func TestEvictionMakesRoomUnderASharedLimit(t *testing.T) {
 	team := queue.Config{Name: "team", Max: atMost("cpu=2"), Children: []queue.Config{{Name: "x"}, guaranteed("y", "cpu=1")}}
 	r := treeRig(t, "cpu=9", team, queue.Config{Name: "loan"}).running(jobOf("a", "team.x", 2, "cpu=1"), jobOf("other", "loan", 5, "cpu=1"))
 	r.submit(jobOf("b", "team.y", 1, "cpu=1")).at(30).expect("evict a/1 n1, earmark b n1").expect("")
-	r.leave("a/1").expect("reservation a quota, start b/0 n1").charged("root.team", "cpu=2", "cpu=1")
+	r.leave("a/1").expect("start b/0 n1, reservation a quota").charged("root.team", "cpu=2", "cpu=1")
 }
 
 func TestEvictionClearsOneDevice(t *testing.T) {

@@ -33,7 +33,7 @@ const (
 	// Fragmented: the nodes have room for Shape between them, but no one node or device has.
 	Fragmented
 	// HeldForOthers: Count nodes would fit Shape, or else Quota would admit it, but for the holds
-	// of the app Name. If Expected is set, that app starts after Wait.
+	// of the app Name. If Expected is set, that app has all of its room after Wait.
 	HeldForOthers
 	// GroupShort: the group Name needs Count more places, and for lack of room for Shape can have at most Available.
 	GroupShort
@@ -219,7 +219,7 @@ func (r Reason) held() string {
 	}
 	text := fmt.Sprintf("room for {%v} %s is held for %q", r.Shape, where, r.Name)
 	if r.Expected {
-		text += fmt.Sprintf(", which should start in %v", rounded(r.Wait))
+		text += fmt.Sprintf(", which should have all of it in %v", rounded(r.Wait))
 	}
 	return text
 }

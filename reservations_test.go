@@ -183,10 +183,10 @@ func TestExplainSaysForWhomRoomIsKeptAndUntilWhen(t *testing.T) {
 		runLimit        int
 		want            string
 	}{
-		{"cpu=2", "cpu=9", 900, `room for {cpu=1} on 1 node is held for "large", which should start in 10m0s`},
+		{"cpu=2", "cpu=9", 900, `room for {cpu=1} on 1 node is held for "large", which should have all of it in 10m0s`},
 		{"cpu=2", "cpu=9", 0, `room for {cpu=1} on 1 node is held for "large"`},
 		{"cpu=9", "cpu=2", 900, `queue root.q would be over its limit by cpu=1; ` +
-			`room for {cpu=1} under the limit of queue root.q is held for "large", which should start in 10m0s`},
+			`room for {cpu=1} under the limit of queue root.q is held for "large", which should have all of it in 10m0s`},
 	} {
 		r := treeRig(t, c.capacity, queue.Config{Name: "q", Max: atMost(c.limit)}).running(jobOf("a", "q", 1, "cpu=1", withRunLimit(c.runLimit)))
 		r.submit(jobOf("large", "q", 1, "cpu=2")).at(300).pass(berth.Options{})

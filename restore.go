@@ -70,7 +70,8 @@ func (s *Scheduler) makeOwners() {
 	s.victims = victims.New(&s.backoffs, s.grace)
 	s.gangs = gangwatch.New(s.view, s.reserveFor)
 	s.reserver = reserve.New(s.reserveFor)
-	s.promises = reserve.NewPromises(s.view, order, s.waits, s.backlog, s.reserver, reserve.Policy{SiteOf: s.siteOf, Ranked: s.config.Rank != nil})
+	s.promises = reserve.NewPromises(s.view, order, s.waits, s.backlog, s.reserver,
+		reserve.Policy{SiteOf: s.siteOf, IsOverdue: s.isOverdue, Depth: s.reserveDepth, Ranked: s.config.Rank != nil})
 	s.line = reserve.NewLine(s.promises)
 	s.preemption.Pending = s.backlog.Pending
 	s.reports = waitReports{view: s.view, backlog: s.backlog, queues: map[string]bool{}}

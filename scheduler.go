@@ -129,6 +129,29 @@ func (s *Scheduler) beginPass(now time.Time, options Options) {
 	if options.Set != nil && s.common.customSet { // it may offer what the Scheduler's own set has turned away
 		s.waits.Happened(waits.AnyChange | waits.Loosening)
 	}
+	s.serveClaimants(options.Set)
+}
+
+// serveClaimants gives the first turns to those whose earmarks are ready. That room is theirs in any
+// order, and while they only hold it, their victims cannot reserve it and may lose the rest to younger work.
+func (s *Scheduler) serveClaimants(only placement.Set) {
+	var claimants []*backlog.Ask
+	for h := range s.holds.ReadyEarmarks() {
+		ask := s.backlog.App(h.App()).Gang
+		if h.Task() != nil {
+			ask = s.backlog.AskFor(h.Task())
+		}
+		if ask != nil && !ask.Out() {
+			claimants = append(claimants, ask)
+		}
+	}
+	for _, ask := range slices.Compact(s.backlog.InTurnOrder(claimants)) {
+		app, task := ask.App.Handle, ask.Task
+		if first := holds.First(s.view, app, task); first != nil && first.Kind() == placement.Earmark && holds.AllReady(s.view, app, task) {
+			s.waits.CatchUp()
+			s.giveTurn(ask, only)
+		}
+	}
 }
 
 func (s *Scheduler) moveClock(now time.Time) {

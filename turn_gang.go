@@ -47,7 +47,7 @@ func (t *turn) gather() next {
 	// The clock does not run while nothing fits and nothing is held.
 	state, _ := t.view.Gang(t.app)
 	awaitsClock := gang.TimesOut(t.app) && state.Clock().Deadline.IsZero()
-	hasAPart := state.Started() || t.own != nil
+	hasAPart := state.Started() || (t.own != nil && !t.holdsPersonalQuota())
 	if awaitsClock && (hasAPart || t.partFits()) {
 		if changed := t.tidy(func(d *placement.Draft) { gang.StartClock(d, t.app) }); changed {
 			return acted

@@ -58,7 +58,7 @@ func (t *turn) standInLine() next {
 		return stop
 	}
 	step := t.nextStep()
-	if step.behindOthers {
+	if step.Block && !step.Overtook {
 		t.stayAtTheHead(behindReservations.on(waits.Subject{Pool: t.ask.App.Queue.Pool}))
 		return stop
 	}
@@ -85,10 +85,14 @@ func (t *turn) standInLine() next {
 		return stop
 	}
 
+	if step.Block {
+		t.stayAtTheHead(t.waitBehindLaterWork(&step))
+		return stop
+	}
 	switch made, obstacle := t.takeStep(&step); {
 	case made:
 		return acted
-	case obstacle == reserve.Reservations || obstacle == reserve.FirmHolds:
+	case obstacle == reserve.OthersReservations || obstacle == reserve.FirmHolds:
 		t.stayAtTheHead(nothingToReserve.wait())
 	default:
 		t.wait(nothingToReserve.wait())
@@ -101,8 +105,11 @@ func (t *turn) standInLine() next {
 func (t *turn) extendReservation() next {
 	t.stand.Key = t.line.KeyOf(t.ask, t.needs, false)
 	step := t.nextStep()
-	if step.behindOthers {
-		t.wait(behindReservations.on(waits.Subject{Pool: t.ask.App.Queue.Pool}))
+	if step.Block && !step.Overtook { // its user's other work should not wait for that too
+		return t.giveUp(placement.Cancelled)
+	}
+	if step.Block {
+		t.wait(t.waitBehindLaterWork(&step))
 		t.watchOwnLimits()
 		return stop
 	}
@@ -111,12 +118,21 @@ func (t *turn) extendReservation() next {
 		return acted
 	}
 	t.wait(nothingToReserve.wait())
-	if obstacle != reserve.Reservations {
+	if obstacle != reserve.OthersReservations {
 		if result := t.awaitExpiry(); result == acted {
 			return acted
 		}
 	}
 	return stop
+}
+
+// waitBehindLaterWork has an ask that cannot take a reservation over keep its leaf from making more in its way.
+func (t *turn) waitBehindLaterWork(s *step) waits.Wait {
+	t.stand.HeldUp, t.stand.ByItsLeaf = true, true
+	if s.isPersonal() {
+		t.stand.Limit = s.limit
+	}
+	return nothingToReserve.wait()
 }
 
 // bindsAppsApart reports whether a pool may hold back one app of a leaf and not another: it is a user's or a group's, or has a cap.
@@ -191,7 +207,7 @@ func (t *turn) watchOwnLimits() {
 			t.wait(ownLimitChanges.on(waits.Subject{Pool: pool}))
 		}
 	}
-	if !behindOthers {
+	if !behindOthers || !t.promises.GoesBySeniority(t.ask.App.Queue) { // or else no new one can have overtaken it
 		t.wait(rivalMayCome.on(waits.Subject{Pool: t.ask.App.Queue.Pool}))
 	}
 }

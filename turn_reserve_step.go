@@ -1,20 +1,21 @@
 package berth
 
 import (
+	"time"
+
 	"github.com/berth-scheduler/berth/gang"
+	"github.com/berth-scheduler/berth/internal/backlog"
 	"github.com/berth-scheduler/berth/internal/holds"
 	"github.com/berth-scheduler/berth/internal/reserve"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/queue"
 )
 
-// A step is what an ask would reserve next.
+// A step is what an ask would reserve next: the quota under a limit, or nodes.
 type step struct {
-	// limit is the narrowest that is in its way, or nil.
+	// limit is the narrowest that is in its way, or nil if it needs only nodes.
 	limit *placement.Pool
-	// behindOthers says that its leaf has as many such reservations as it may, which the ask does not outrank. juniors are those that it does.
-	behindOthers bool
-	juniors      []*reserve.Promise
+	reserve.Rivals
 }
 
 // under returns the widest kind of limit that the step is charged to.
@@ -25,15 +26,23 @@ func (s *step) under() queue.QuotaKind {
 	return s.limit.Quota().Kind
 }
 
+// isPersonal reports whether the step is for a user's or a group's limit.
+func (s *step) isPersonal() bool { return s.under() != queue.QueueQuota }
+
 func (s *step) binds(pool *placement.Pool) bool {
 	kind := pool.Quota().Kind
-	return s.under() == queue.QueueQuota || kind == queue.UserQuota || kind == s.under()
+	return !s.isPersonal() || kind == queue.UserQuota || kind == s.under()
 }
 
 func (t *turn) nextStep() (s step) {
 	s.limit = t.limitInTheWay(t.view, queue.UserQuota, queue.GroupQuota, queue.QueueQuota)
-	seniors, juniors := t.line.Rivals(t.ask, t.stand.Key, t.promises.Of(t.own), s.limit)
-	s.behindOthers, s.juniors = seniors >= t.reserveDepth && !t.hasTheLeafsReservation(), juniors
+	s.Rivals = t.line.RivalsOf(t.ask, t.stand.Key, t.promises.Of(t.own), s.limit)
+	if s.isPersonal() && len(s.Juniors) > 0 && !s.Block {
+		// It takes no quota over that it would have to give up again.
+		if later := t.line.RivalsOf(t.ask, t.stand.Key, t.promises.Of(t.own), nil); later.Block && !later.Overtook {
+			s.Rivals = later
+		}
+	}
 	return s
 }
 
@@ -41,7 +50,7 @@ func (t *turn) nextStep() (s step) {
 func (t *turn) limitInTheWay(v placement.View, kinds ...queue.QuotaKind) *placement.Pool {
 	for _, kind := range kinds {
 		for _, pool := range t.ask.App.Pools {
-			if pool.Quota().Kind != kind || pool.Quota().Max.Len() == 0 || t.own != nil && t.own.Binds(pool) {
+			if pool.Quota().Kind != kind || pool.Quota().Max.Len() == 0 || t.holdsQuotaIn(pool) {
 				continue
 			}
 			if v.AdmitsIn(pool, t.app, t.needs).Cause == placement.OverLimit {
@@ -52,51 +61,72 @@ func (t *turn) limitInTheWay(v placement.View, kinds ...queue.QuotaKind) *placem
 	return nil
 }
 
-// takeStep makes a reservation or extends the ask's own, or says what keeps it from that.
-func (t *turn) takeStep(s *step) (made bool, _ reserve.Obstacle) {
-	holdsQuota := func(pool *placement.Pool) bool { return t.own != nil && t.own.Binds(pool) }
-	bar := t.line.BarFor(t.ask, t.stand.Key, t.promises.Of(t.own), func(pool *placement.Pool) bool { return s.binds(pool) && !holdsQuota(pool) })
-	if s.under() != queue.QueueQuota {
+func (t *turn) holdsQuotaIn(pool *placement.Pool) bool { return t.own != nil && t.own.Binds(pool) }
+
+// holdsPersonalQuota reports whether the ask's reservation is only for its user's or group's limits.
+func (t *turn) holdsPersonalQuota() bool { return t.own != nil && t.own.Under() != queue.QueueQuota }
+
+// takeStep makes a reservation or extends the ask's own. If it cannot, it says why.
+func (t *turn) takeStep(s *step) (made bool, why reserve.Obstacle) {
+	bar := t.line.BarFor(t.ask, t.stand.Key, t.promises.Of(t.own), func(pool *placement.Pool) bool { return s.binds(pool) && !t.holdsQuotaIn(pool) })
+	if s.isPersonal() {
 		bar.Nodes, bar.AllNodes = reserve.Nodes{}, false
 	}
 	site := t.site()
 	site.Barred = bar.Nodes
-	// With its queues' quota it would be ahead of those who bar any of its nodes.
-	if isBarred := bar.Limit != nil || bar.AllNodes || (s.limit != nil && !bar.Nodes.IsEmpty()); !isBarred {
+	wouldPassThem := s.limit != nil && !bar.Nodes.IsEmpty() // with its queues' quota it would be ahead of those who bar any of its nodes
+	if isBarred := bar.Limit != nil || bar.AllNodes || wouldPassThem; !isBarred {
 		if made := t.try(func(d *placement.Draft) bool { return t.makeReservation(d, s, &site) }); made {
 			return true, 0
 		}
 	}
-	obstacle, limit := t.whyNotReserved(s, &site, &bar)
-	if obstacle != reserve.Reservations || t.hasTheLeafsReservation() {
-		return false, obstacle
+	why, heldUpUnder := t.whyNotReserved(s, &site, &bar)
+	if why != reserve.OthersReservations {
+		return false, why
 	}
-	// Turn order follows shares, and may never favour it. So in the end it takes its place among the reservations, with quota alone.
-	if limit == nil {
-		if overdue := t.since.Add(t.reserveFor).Add(t.reserveAfter); t.now.Before(overdue) {
-			t.wait(notYetOverdue.until(overdue))
-		} else if made := t.try(func(d *placement.Draft) bool { return t.makeReservation(d, s, nil) }); made {
-			return true, 0
-		}
+	if joined := t.joinTheReservations(s); joined {
+		return true, 0
 	}
-	t.stand.HeldUp, t.stand.Limit = true, limit
-	return false, obstacle
+	t.stand.HeldUp, t.stand.Limit = true, heldUpUnder
+	return false, why
 }
 
-func (t *turn) hasTheLeafsReservation() bool {
-	return t.own != nil && t.own.Under() == queue.QueueQuota
+// joinTheReservations has an ask that is overdue reserve its user's quota, which may be none at all. That gives it a place
+// among the reservations, whatever the turn order, which follows shares and might never favour it.
+func (t *turn) joinTheReservations(s *step) (joined bool) {
+	if at := t.overdueAt(t.ask); t.now.Before(at) {
+		t.wait(notYetOverdue.until(at))
+		return false
+	}
+	if t.own != nil || s.isPersonal() || t.line.LeafHasAPlace(t.ask, t.stand.Key) {
+		return false
+	}
+	return t.try(func(d *placement.Draft) bool { return t.reserver.Quota(d, t.needs, queue.UserQuota) })
 }
 
-// makeReservation takes a step. With a nil site it reserves no nodes.
+// overdueAt returns when an ask will have waited ReserveFor longer than it had to.
+func (s *Scheduler) overdueAt(ask *backlog.Ask) time.Time {
+	var since time.Time
+	if ask.IsGang() {
+		state, _ := s.view.Gang(ask.App.Handle)
+		since = state.WaitingSince()
+	} else {
+		since = s.backlog.FirstSince(ask)
+	}
+	return since.Add(s.reserveAfter).Add(s.reserveFor)
+}
+
+func (s *Scheduler) isOverdue(ask *backlog.Ask) bool { return !s.now.Before(s.overdueAt(ask)) }
+
 func (t *turn) makeReservation(d *placement.Draft, s *step, site *reserve.Site) bool {
-	for _, junior := range s.juniors {
+	for _, junior := range s.Juniors {
 		junior.Release(d)
 	}
-	if t.ask.IsGang() {
+	if t.ask.IsGang() && !s.isPersonal() {
 		gang.StartClock(d, t.app)
 	}
-	needsQuota := site == nil || s.under() != queue.QueueQuota || t.limitInTheWay(d.View(), queue.QueueQuota) != nil
-	if t.own != nil && t.own.Under() != queue.QueueQuota { // it has no turn under the wider limits to pass on
+	needsQuota := s.isPersonal() || t.limitInTheWay(d.View(), queue.QueueQuota) != nil
+	if t.holdsPersonalQuota() { // it has no turn under the wider limits to pass on
 		holds.Release(d, t.app, t.ask.Task, placement.Cancelled)
 	}
 	if needsQuota {
@@ -106,25 +136,25 @@ func (t *turn) makeReservation(d *placement.Draft, s *step, site *reserve.Site) 
 }
 
 // whyNotReserved says what has kept a step from being taken, and under which limit if it was not on the nodes.
-func (t *turn) whyNotReserved(s *step, site *reserve.Site, bar *reserve.Bar) (_ reserve.Obstacle, limit *placement.Pool) {
+func (t *turn) whyNotReserved(s *step, site *reserve.Site, bar *reserve.Bar) (_ reserve.Obstacle, under *placement.Pool) {
 	if s.limit != nil {
-		if limit = t.limitInTheWay(t.view.Assume(placement.RunsEnded|placement.NoReservations), s.under()); limit != nil {
-			return reserve.FirmHolds, limit
+		if full := t.limitInTheWay(t.view.Assume(placement.RunsEnded|placement.NoReservations), s.under()); full != nil {
+			return reserve.FirmHolds, full
 		}
-		limit = t.limitInTheWay(t.view.Assume(placement.RunsEnded), queue.UserQuota, queue.GroupQuota, queue.QueueQuota)
-		if limit != nil && s.binds(limit) {
-			return reserve.Reservations, limit
+		full := t.limitInTheWay(t.view.Assume(placement.RunsEnded), queue.UserQuota, queue.GroupQuota, queue.QueueQuota)
+		if full != nil && s.binds(full) {
+			return reserve.OthersReservations, full
 		}
 	}
 	switch {
 	case bar.Limit != nil:
-		return reserve.Reservations, bar.Limit
+		return reserve.OthersReservations, bar.Limit
 	case s.limit != nil && bar.Nodes.IsEmpty():
 		return reserve.Unproven, nil
 	}
 	obstacle := t.reserver.OnNodes(t.view, t.needs, site)
 	if obstacle == reserve.Unproven && !bar.Nodes.IsEmpty() {
-		return reserve.Reservations, nil
+		return reserve.OthersReservations, nil
 	}
 	return obstacle, nil
 }

@@ -157,7 +157,7 @@ func (b *Backlog) WakeAll() {
 	}
 }
 
-// InTurnOrder returns a copy of some asks of one app, sorted.
+// InTurnOrder returns a copy of some asks, sorted.
 func (b *Backlog) InTurnOrder(asks []*Ask) []*Ask {
 	return slices.SortedFunc(slices.Values(asks), func(x, y *Ask) int { return b.tree.Compare(&x.Node, &y.Node) })
 }

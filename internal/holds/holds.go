@@ -4,6 +4,8 @@ package holds
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
 
 	"github.com/berth-scheduler/berth/internal/slots"
@@ -16,8 +18,10 @@ type Holds struct {
 	unready map[placement.HoldID]*unready
 	// due are to be looked at in the next call of Settle, and overLimit once anything has been freed.
 	due, overLimit []*unready
-	freed          bool
-	nodes          []*placement.Node // on which
+	// claims are the earmarks that have been ready.
+	claims map[placement.HoldID]*placement.Hold
+	freed  bool
+	nodes  []*placement.Node // on which
 }
 
 type unready struct {
@@ -26,7 +30,10 @@ type unready struct {
 }
 
 // New returns Holds that follow a live view.
-func New(v placement.View) *Holds { return &Holds{view: v, unready: map[placement.HoldID]*unready{}} }
+func New(v placement.View) *Holds {
+	return &Holds{view: v,
+		unready: map[placement.HoldID]*unready{}, claims: map[placement.HoldID]*placement.Hold{}}
+}
 
 // Watch follows a hold until it is ready or forgotten.
 func (hs *Holds) Watch(h *placement.Hold) {
@@ -34,17 +41,22 @@ func (hs *Holds) Watch(h *placement.Hold) {
 	hs.unready[h.ID()], hs.due = u, append(hs.due, u)
 }
 
-// Watched yields the holds that are not known to have been ready, in no particular order.
-func (hs *Holds) Watched(yield func(*placement.Hold) bool) {
-	for _, u := range hs.unready {
-		if !yield(u.hold) {
-			return
-		}
-	}
+// Forget stops following a hold.
+func (hs *Holds) Forget(id placement.HoldID) {
+	delete(hs.unready, id)
+	delete(hs.claims, id)
 }
 
-// Forget stops following a hold.
-func (hs *Holds) Forget(id placement.HoldID) { delete(hs.unready, id) }
+// ReadyEarmarks yields the earmarks that have been ready, in no particular order. Some may be placeholders by now.
+func (hs *Holds) ReadyEarmarks() iter.Seq[*placement.Hold] { return maps.Values(hs.claims) }
+
+// CopyFrom follows the same holds as the original of a fork.
+func (hs *Holds) CopyFrom(original *Holds) {
+	for _, u := range original.unready {
+		hs.Watch(u.hold)
+	}
+	hs.claims = maps.Clone(original.claims)
+}
 
 // Freed notes that room or quota may have been freed, on a node that may be nil.
 func (hs *Holds) Freed(n *placement.Node) {
@@ -96,6 +108,9 @@ func (hs *Holds) checkDue() (ready []*placement.Hold) {
 		} else if misfit.OK() {
 			delete(hs.unready, h.ID())
 			ready = append(ready, hs.view.Current(h))
+			if h.Kind() == placement.Earmark {
+				hs.claims[h.ID()] = h
+			}
 		}
 	}
 	hs.due = slots.Emptied(hs.due)
@@ -108,4 +123,6 @@ func standsBehind(h, earlier *placement.Hold) bool {
 }
 
 // Kept counts the entries of its tables, for tests of what is freed.
-func (hs *Holds) Kept() int { return len(hs.unready) + len(hs.due) + len(hs.overLimit) }
+func (hs *Holds) Kept() int {
+	return len(hs.unready) + len(hs.claims) + len(hs.due) + len(hs.overLimit)
+}

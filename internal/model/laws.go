@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/berth-scheduler/berth"
@@ -119,7 +120,10 @@ func (w *world) checkGang(a *hostApp) (seeks bool) {
 		holdThat(!unused || w.now.Sub(h.Since) < 2*w.config.ReserveFor, "%s keeps a placeholder that no member uses", a.spec.ID)
 	}
 	timesOut := a.spec.Gang.Timeout != 0 && a.spec.Gang.Timeout != berth.Never
-	holdThat(held == 0 || !timesOut || a.gang.Deadline.After(w.now), "%s holds without a running clock", a.spec.ID)
+	onlyItsUsers := slices.ContainsFunc(sortedValues(w.holds), func(h placement.HoldRecord) bool {
+		return h.App == a.spec.ID && h.Group != "" && h.Under != queue.QueueQuota
+	})
+	holdThat(held == 0 || onlyItsUsers || !timesOut || a.gang.Deadline.After(w.now), "%s holds without a running clock", a.spec.ID)
 	return seeks && a.gang.Phase == "" || a.gang.Phase == placement.Broken
 }
 

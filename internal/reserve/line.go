@@ -45,8 +45,9 @@ type Stand struct {
 	// InLane says that it stands in that lane, and Head that the turn has found it to be the first.
 	InLane, Head bool
 	// HeldUp says that only others' reservations keep it from making its own: under the Limit, or if that is nil on its nodes.
-	HeldUp bool
-	Limit  *placement.Pool
+	// If that is ByItsLeaf, other leaves need take no notice.
+	HeldUp, ByItsLeaf bool
+	Limit             *placement.Pool
 }
 
 // KeyOf returns the lane of an ask with some needs. The key is valid until the next call of Settle.
@@ -75,10 +76,18 @@ func (l *Line) Leads(a *backlog.Ask, key LaneKey) bool {
 	return l.tree.Compare(&a.Node, &leaf.lanes[key].first.ask.Node) <= 0
 }
 
-// Rivals sorts the leaf's reservations that stand in the way of one more. It counts those that must be
-// waited for, and returns those that the ask outranks. The limit is one that is in the ask's way, or nil.
-func (l *Line) Rivals(a *backlog.Ask, key LaneKey, own *Promise, limit *placement.Pool) (seniors int, juniors []*Promise) {
-	personal := limit != nil && limit.Quota().Kind != queue.QueueQuota
+// Rivals are the reservations of a leaf that stand in the way of one more.
+type Rivals struct {
+	// Juniors are those that the ask outranks.
+	Juniors []*Promise
+	// Block says that the others are as many as the leaf may have. Overtook says that one
+	// of them came later than the ask and has no higher priority, as may be in a fair leaf.
+	Block, Overtook bool
+}
+
+// RivalsOf returns the rivals of an ask, whose own reservation may be nil. The limit is one that is in its way, or nil.
+func (l *Line) RivalsOf(a *backlog.Ask, key LaneKey, own *Promise, limit *placement.Pool) (rivals Rivals) {
+	personal, seniors := limit != nil && limit.Quota().Kind != queue.QueueQuota, 0
 	for _, p := range l.promises.byLeaf[a.App.Queue] {
 		if p == own {
 			continue
@@ -90,13 +99,16 @@ func (l *Line) Rivals(a *backlog.Ask, key LaneKey, own *Promise, limit *placemen
 		}
 		switch outranked := l.promises.outranks(standingOf(a), p.standing); {
 		case outranked && (isRival || sharesLimit):
-			juniors = append(juniors, p)
+			rivals.Juniors = append(rivals.Juniors, p)
 		case isRival:
 			seniors++
+			rivals.Overtook = rivals.Overtook || !l.promises.outranks(p.standing, standingOf(a)) && a.App.Arrival().Compare(p.arrival) < 0
 		}
 	}
-	slices.SortFunc(juniors, func(a, b *Promise) int { return cmp.Compare(a.holds[0].ID(), b.holds[0].ID()) })
-	return seniors, juniors
+	slices.SortFunc(rivals.Juniors, func(a, b *Promise) int { return cmp.Compare(a.holds[0].ID(), b.holds[0].ID()) })
+	isOneOfThem := own != nil && !own.isPersonal()
+	rivals.Block = seniors >= l.promises.policy.Depth && !isOneOfThem
+	return rivals
 }
 
 // Reordered notes that the order of any asks may have changed.

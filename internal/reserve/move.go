@@ -5,12 +5,16 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/placement"
 )
 
 // Move takes each of a reservation's places to wherever it will now be ready soonest, and reports whether any has moved.
 func (ps *Promises) Move(d *placement.Draft, p *Promise) bool {
 	ps.yieldTo(p)
+	if ps.changeDevices(d, p) {
+		return true
+	}
 	moved, sawBetter := ps.movePlaces(d, p)
 	if moved {
 		return true
@@ -20,6 +24,24 @@ func (ps *Promises) Move(d *placement.Draft, p *Promise) bool {
 	}
 	p.freedDomains, p.anyDomain, p.mayImprove = nil, false, sawBetter // no other node can do until it is freed
 	return false
+}
+
+// changeDevices gives each place the devices of its own node that will be free soonest.
+func (ps *Promises) changeDevices(d *placement.Draft, p *Promise) (changed bool) {
+	for i, h := range p.holds {
+		if p.waits[i] == (placement.Outlook{}) || !hasOtherDevices(d.View(), h) {
+			continue
+		}
+		outlook := d.View().OutlookOnNode(h)
+		changed = ps.holdIf(d, h, h.Node(), func(o placement.Outlook) bool { return o.Sooner(outlook) }) || changed
+	}
+	return changed
+}
+
+// hasOtherDevices reports whether a hold is of devices, and its node has more of them that nobody holds.
+func hasOtherDevices(v placement.View, h *placement.Hold) bool {
+	state, _ := v.Assume(placement.RunsEnded).State(h.Node())
+	return slices.ContainsFunc(h.Devices(), func(device placement.Device) bool { return units.Raw(state.Free(device.Resource)) > 0 })
 }
 
 // MayMove reports whether Move is worth a try.

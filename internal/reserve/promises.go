@@ -36,10 +36,14 @@ type Promises struct {
 	changed       bool
 }
 
-// A Policy is what the host's plug-ins mean for reservations.
+// A Policy is what the host's settings and plug-ins mean for reservations.
 type Policy struct {
 	// SiteOf says where an ask may reserve.
 	SiteOf func(*backlog.Ask) Site
+	// IsOverdue reports whether an ask has waited for so long that shares no longer count.
+	IsOverdue func(*backlog.Ask) bool
+	// Depth is how many reservations a leaf may have on the same nodes.
+	Depth int
 	// Ranked says that a plug-in orders the apps, so seniority does not.
 	Ranked bool
 }

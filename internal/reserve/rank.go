@@ -28,10 +28,11 @@ func (ps *Promises) outranks(a, b standing) bool {
 	case a.surplus != b.surplus:
 		return b.surplus
 	}
-	return ps.goesBySeniority(a.leaf) && a.arrival.Compare(b.arrival) < 0
+	return ps.GoesBySeniority(a.leaf) && a.arrival.Compare(b.arrival) < 0
 }
 
-func (ps *Promises) goesBySeniority(leaf *backlog.Queue) bool {
+// GoesBySeniority reports whether the earlier of two apps of one priority outranks the later in a leaf.
+func (ps *Promises) GoesBySeniority(leaf *backlog.Queue) bool {
 	return !leaf.Node.Rule.ByShare && !ps.policy.Ranked
 }
 

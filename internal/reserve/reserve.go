@@ -119,9 +119,9 @@ type Obstacle uint8
 // The obstacles.
 const (
 	// Unproven means that counting finds room, and so no way was found to fit the needs together.
-	Unproven Obstacle = iota
-	// Reservations of others are all that is in the way.
-	Reservations
+	Unproven Obstacle = iota + 1
+	// OthersReservations are all that is in the way.
+	OthersReservations
 	// FirmHolds are placeholders and earmarks.
 	FirmHolds
 	// TooLittle means that the site lacks room even without any hold.
@@ -134,7 +134,7 @@ func (r *Reserver) OnNodes(v placement.View, needs []placement.Need, site *Site)
 	case r.mightHold(v, placement.RunsEnded, needs, site):
 		return Unproven
 	case r.mightHold(v, placement.RunsEnded|placement.NoReservations, needs, site):
-		return Reservations
+		return OthersReservations
 	case r.mightHold(v, placement.EmptyCluster, needs, site):
 		return FirmHolds
 	}

@@ -27,7 +27,7 @@ func (ps *Promises) refresh(p *Promise) {
 	*before = *p
 
 	p.Outlook, p.holds, p.waits, p.kinds, p.site, p.deadline = next.Outlook, own, next.waits, next.kinds, next.site, next.deadline
-	p.staleNodes, p.allStale = p.staleNodes[:0], false
+	p.staleNodes, p.allStale = nil, false
 	if now := standingOf(ask); !sameHolds || before.allStale || now != p.standing {
 		p.underLimit = slices.ContainsFunc(p.app.Pools, (*placement.Pool).Bounded)
 		ps.takePlaceInLeaf(p, now, before)
@@ -43,7 +43,11 @@ func (ps *Promises) refresh(p *Promise) {
 			old := before.kindOf(k.hold)
 			return old == nil || old.worst.Sooner(k.worst)
 		})
-	p.mayImprove, p.anyDomain = p.mayImprove || mustLookAgain, p.anyDomain || mustLookAgain
+	p.anyDomain = p.anyDomain || mustLookAgain
+	for i := 0; i < len(own) && !mustLookAgain; i++ {
+		mustLookAgain = p.waits[i] != (placement.Outlook{}) && before.isStale(own[i].Node()) && hasOtherDevices(ps.view, own[i])
+	}
+	p.mayImprove = p.mayImprove || mustLookAgain
 	isReady := func(p *Promise) bool { return p.Outlook == placement.Outlook{} }
 	if mustLookAgain || isReady(p) != isReady(before) || !ps.Expiry(p).Equal(ps.Expiry(before)) {
 		ps.waits.Wake(&ask.Sleeper)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/backlog"
+	"github.com/berth-scheduler/berth/internal/timers"
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
@@ -192,15 +193,9 @@ func (w *Way) putBack(d *placement.Draft, a setAside) (kept bool) {
 	if a.parked != nil {
 		return w.ps.holdIf(d, a.parked, h.Node(), p.keeps)
 	}
-	var err error
-	if h.Node() == nil {
-		if made := w.ps.reserver.Quota(d, []placement.Need{h.Need()}, h.Under()); !made {
-			err = errReserved
-		}
-	} else {
-		_, err = w.ps.reserver.hold(d, h.Need(), h.Node(), nil) // it moves in its own turn, if another node is better now
-	}
-	if err != nil {
+	// This is no progress, so it gets no more time. It moves in its own turn, if another node is better now.
+	same := placement.HoldSpec{Kind: placement.Reservation, Need: h.Need(), Node: h.Node(), Under: h.Under(), Deadline: timers.Later(p.deadline, d.Now())}
+	if _, err := d.Hold(same); err != nil {
 		p.Release(d)
 	}
 	return true

@@ -107,6 +107,14 @@ apps:
   - {name: hopeless, at: 1s, LARGE(8), runs: 10m}]}
   - {name: brief, at: 2s, tasks: [{count: 300, resources: {R: 7}, runs: 5m}]}`,
 		func(t *testing.T, l eventLog) { assert.GreaterOrEqual(t, len(l.starts("brief")), 288/3) }},
+	{"work that outranks a hopeless reservation renews it", 8, `
+settings: {until: 24h}
+apps:
+  - {name: service, tasks: [{resources: {R: 1}}]}
+  - {name: hopeless, at: 1s, LARGE(8), runs: 10m}]}
+  - {name: brief, at: 2s, tasks: [{count: 300, resources: {R: 6}, runs: 5m}]}
+  - {name: cron, at: 10m, priority: 1, count: 48, every: 30m, tasks: [{resources: {R: 1}, runs: 10s}]}`,
+		func(t *testing.T, l eventLog) { assert.GreaterOrEqual(t, len(l.starts("brief")), 288/3) }},
 	{"a reservation that is getting somewhere expires", 4, `
 apps:
   - {name: stream, count: 60, every: 30m, tasks: [{resources: {R: 1}, runs: 2h}]}
@@ -200,6 +208,73 @@ apps:
   - {name: two, queue: root.two, at: 5m, count: 400, every: 4m, tasks: [{resources: {R: 1}, runs: 10m, limit: 10m}]}
   - {name: pair, queue: root.idle, at: 1h, gang: {}, tasks: [{count: 2, resources: {R: 1}, runs: 1m}]}`,
 		startsBy("pair", 2*time.Hour)},
+	{"two pools of a fair leaf never let go at the same time", 0, `
+settings: {until: 12h}
+queues: [{name: default, properties: {application.sort.policy: fair}}]
+nodes:
+  - {name: x, resources: {R: 4}, labels: {pool: x}}
+  - {name: z, resources: {R: 4}, labels: {pool: z}}
+apps:
+  - {name: forx, count: 90, every: 8m, tasks: [{resources: {R: 4}, runs: 10m, limit: 10m, selector: {pool: x}}]}
+  - {name: forz, at: 3m, count: 90, every: 8m, tasks: [{resources: {R: 4}, runs: 10m, limit: 10m, selector: {pool: z}}]}
+  - {name: either, at: 2h, LARGE(4), runs: 10m}]}`,
+		startsBy("either", 5*time.Hour)},
+	{"a sibling's reservations keep a parent's limit for ever", 0, `
+settings: {until: 12h}
+queues: [{name: p, resources: {max: {R: 8}}, queues: [{name: a}, {name: b}]}]
+nodes: [{name: n, resources: {R: 64, disk: 1}}]
+apps:
+  - {name: share, queue: root.p.a, tasks: [{resources: {disk: 1}, runs: 50h, limit: 50h}]}
+  - {name: stream, queue: root.p.b, count: 60, every: 12m, tasks: [{resources: {R: 3}, runs: 34m, limit: 34m}]}
+  - {name: whole, queue: root.p.a, at: 1h, LARGE(8), runs: 10m, limit: 10m}]}`,
+		startsBy("whole", 6*time.Hour)},
+	{"overdue work and a reservation of quota wait for each other", 0, `
+settings: {until: 12h}
+queues: [{name: p, resources: {max: {R: 8}}, queues: [{name: a}, {name: b}]}, {name: c}]
+nodes: [{name: n, count: 2, resources: {R: 4}}, {name: m, resources: {disk: 1}}]
+apps:
+  - {name: share, queue: root.p.a, tasks: [{resources: {disk: 1}, runs: 50h}]}
+  - {name: small, queue: root.c, count: 33, every: 22m, tasks: [{resources: {R: 1}, runs: 39m}]}
+  - {name: stream, queue: root.p.b, count: 51, every: 14m, tasks: [{resources: {R: 3}, runs: 36m}]}
+  - {name: more, queue: root.c, count: 28, every: 26m, tasks: [{resources: {R: 1}, runs: 41m}]}
+  - {name: whole, queue: root.p.a, at: 1h, gang: {}, tasks: [{count: 2, resources: {R: 4}, runs: 10m}]}`,
+		startsBy("whole", 6*time.Hour)},
+	{"a victim loses its turn to a claimant of another leaf", 0, `
+settings: {preemptionDelay: 0s, exitTime: 30s}
+queues: [{name: a}, {name: b, resources: {guaranteed: {R: 2}}}]
+nodes: [{name: n, resources: {R: 8}}]
+apps:
+  - {name: senior, queue: root.a, LARGE(8), runs: 1h, limit: 1h}]}
+  - {name: junior, queue: root.a, at: 19m, tasks: [{resources: {R: 2}, runs: 5h, limit: 5h}]}
+  - {name: urgent, queue: root.b, at: 20m, tasks: [{resources: {R: 2}, runs: 2m, limit: 2m}]}`,
+		func(t *testing.T, l eventLog) {
+			assert.Equal(t, 22*time.Minute+30*time.Second, slices.Max(l.starts("senior")))
+		}},
+	{"a reservation stays on the device that frees last", 3, `
+apps:
+  - {name: soon, tasks: [{resources: {R: 1}, runs: 1h, limit: 1h}]}
+  - {name: late, tasks: [{resources: {R: 1}, runs: 4h, limit: 4h}]}
+  - {name: early, tasks: [{resources: {R: 1}, runs: 20m, limit: 8h}]}
+  - {name: pair, at: 1m, LARGE(2), runs: 1h, limit: 1h}]}
+  - {name: junior, at: 10m, tasks: [{resources: {R: 1}, runs: 6h, limit: 6h}]}`,
+		startsAt("pair", time.Hour, "junior")},
+	{"a gang times out behind its user's own work", 0, `
+queues: [{name: default, limits: [{limit: each, users: ["*"], maxresources: {R: 4}}]}]
+nodes: [{name: n, resources: {R: 8}}]
+apps:
+  - {name: one, user: ann, tasks: [{resources: {R: 4}, runs: 1h, limit: 1h}]}
+  - {name: two, user: ann, at: 1m, gang: {timeout: 15m}, tasks: [{count: 2, resources: {R: 2}, runs: 1h, limit: 1h}]}`,
+		startsAt("two", time.Hour)},
+	{"a user's quota lies idle behind another's reservation", 0, `
+queues: [{name: default, limits: [{limit: each, users: ["*"], maxresources: {R: 4}}]}]
+nodes: [{name: x, resources: {R: 4}, labels: {pool: x}}, {name: z, resources: {R: 4}, labels: {pool: z}}]
+apps:
+  - {name: long, user: bob, tasks: [{resources: {R: 4}, runs: 10h, limit: 10h, selector: {pool: x}}]}
+  - {name: first, user: ann, tasks: [{resources: {R: 1}, runs: 20m, limit: 20m}]}
+  - {name: head, user: dee, at: 1m, LARGE(4), runs: 1h, limit: 1h, selector: {pool: x}}]}
+  - {name: behind, user: ann, at: 2m, LARGE(4), runs: 1h, limit: 1h, selector: {pool: x}}]}
+  - {name: quick, user: ann, at: 1h, tasks: [{resources: {R: 1}, runs: 5m, limit: 5m}]}`,
+		startsAt("quick", time.Hour, "behind")},
 	{"a user's small tasks starve their large one", 0, `
 queues: [{name: default, limits: [{limit: each, users: ["*"], maxresources: {R: 4}}]}]
 nodes: [{name: n, resources: {R: 8}}]

@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/sampletest"
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/queue"
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -86,5 +87,13 @@ func TestSavedHoldKeepsItsAge(t *testing.T) {
 	fact, err := app.Holds[0].Fact("a")
 	require.NoError(t, err)
 	assert.Equal(t, time.Date(2030, 1, 1, 0, 1, 0, 0, time.UTC), fact.Since)
+	assert.Equal(t, app.Holds[0], HoldOf(fact))
+}
+
+func TestSavedReservationStaysUnderItsUsersLimits(t *testing.T) {
+	app, _ := readSample(t, "testdata/formats/v1/hold-under.yaml")
+	fact, err := app.Holds[0].Fact("a")
+	require.NoError(t, err)
+	assert.Equal(t, queue.UserQuota, fact.Under)
 	assert.Equal(t, app.Holds[0], HoldOf(fact))
 }

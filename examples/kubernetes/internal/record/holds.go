@@ -13,7 +13,7 @@ import (
 
 // HoldOf returns the stored form of a hold. Tasks are named by their pods' UIDs.
 func HoldOf(h placement.HoldRecord) Hold {
-	stored := Hold{ID: uint64(h.ID), Turn: uint64(h.Turn), Kind: h.Kind.String(),
+	stored := Hold{ID: uint64(h.ID), Turn: uint64(h.Turn), Kind: h.Kind.String(), Under: h.Under,
 		Group: h.Group, Node: h.Node, Since: h.Since.UTC(), Deadline: h.Deadline, Pod: types.UID(cmp.Or(h.Task, h.Member))}
 	if h.Demand != nil {
 		stored.Demand = h.Demand.String()
@@ -23,7 +23,7 @@ func HoldOf(h placement.HoldRecord) Hold {
 
 // Fact returns the hold as [placement.Restore] takes it.
 func (h Hold) Fact(app string) (placement.HoldRecord, error) {
-	fact := placement.HoldRecord{ID: placement.HoldID(h.ID), Turn: placement.HoldID(h.Turn),
+	fact := placement.HoldRecord{ID: placement.HoldID(h.ID), Turn: placement.HoldID(h.Turn), Under: h.Under,
 		App: app, Group: h.Group, Node: h.Node, Since: h.Since, Deadline: h.Deadline}
 	if h.Group == "" {
 		fact.Task = string(h.Pod)

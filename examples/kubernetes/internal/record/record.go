@@ -12,6 +12,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth-scheduler/berth/queue"
 )
 
 // The annotations, and the version of both.
@@ -78,6 +80,8 @@ type Hold struct {
 	Group  string `json:"group,omitempty"`
 	Node   string `json:"node,omitempty"`
 	Demand string `json:"demand,omitempty"`
+	// Under names the limits to which a reservation is narrowed, if it is.
+	Under queue.QuotaKind `json:"under,omitzero"`
 	// Since is when a hold was made whose life is bounded from then.
 	Since    time.Time `json:"since,omitzero"`
 	Deadline time.Time `json:"deadline,omitzero"`
