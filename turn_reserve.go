@@ -58,7 +58,7 @@ func (t *turn) standInLine() next {
 		return stop
 	}
 	step := t.nextStep()
-	if step.Block && !step.Overtook {
+	if step.BlockAll || step.Block && !step.Overtook {
 		t.stayAtTheHead(behindReservations.on(waits.Subject{Pool: t.ask.App.Queue.Pool}))
 		return stop
 	}

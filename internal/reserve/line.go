@@ -83,11 +83,14 @@ type Rivals struct {
 	// Block says that the others are as many as the leaf may have. Overtook says that one
 	// of them came later than the ask and has no higher priority, as may be in a fair leaf.
 	Block, Overtook bool
+	// BlockAll says that they alone keep all of its leaf from reserving on its nodes.
+	BlockAll bool
 }
 
 // RivalsOf returns the rivals of an ask, whose own reservation may be nil. The limit is one that is in its way, or nil.
 func (l *Line) RivalsOf(a *backlog.Ask, key LaneKey, own *Promise, limit *placement.Pool) (rivals Rivals) {
-	personal, seniors := limit != nil && limit.Quota().Kind != queue.QueueQuota, 0
+	personal := limit != nil && limit.Quota().Kind != queue.QueueQuota
+	var seniors, onSameNodes int
 	for _, p := range l.promises.byLeaf[a.App.Queue] {
 		if p == own {
 			continue
@@ -102,12 +105,16 @@ func (l *Line) RivalsOf(a *backlog.Ask, key LaneKey, own *Promise, limit *placem
 			rivals.Juniors = append(rivals.Juniors, p)
 		case isRival:
 			seniors++
+			if !personal && p.reach == key.reach {
+				onSameNodes++
+			}
 			rivals.Overtook = rivals.Overtook || !l.promises.outranks(p.standing, standingOf(a)) && a.App.Arrival().Compare(p.arrival) < 0
 		}
 	}
 	slices.SortFunc(rivals.Juniors, func(a, b *Promise) int { return cmp.Compare(a.holds[0].ID(), b.holds[0].ID()) })
 	isOneOfThem := own != nil && !own.isPersonal()
 	rivals.Block = seniors >= l.promises.policy.Depth && !isOneOfThem
+	rivals.BlockAll = rivals.Block && onSameNodes >= l.promises.policy.Depth
 	return rivals
 }
 
