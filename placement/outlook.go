@@ -239,6 +239,10 @@ func fewestFor(lacks []lack, endings []ending, member *Group) int {
 	fewest := 1
 	var buffer [64]int64
 	for _, l := range lacks {
+		isEnough := func(e ending) bool { return e.shape.amount(l.column) >= l.short && !e.run.staysIn(member) }
+		if slices.ContainsFunc(endings, isEnough) { // which spares the sort
+			continue
+		}
 		count := 0
 		for _, amount := range largestFirst(buffer[:0], endings, l.column, member) {
 			if l.short <= 0 {

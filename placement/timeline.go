@@ -69,8 +69,10 @@ func (n NodeState) appendMoments(moments []moment) []moment {
 		note(Outlook{Until: endings[0].at})
 	}
 	largest := make([][]int64, 0, commonColumns)
+	amounts := make([]int64, 0, 128)
 	for i := 0; i < len(free) && len(endings) > 0; i++ {
-		largest = append(largest, largestFirst(nil, endings, free[i].column, nil))
+		largest = append(largest, largestFirst(amounts, endings, free[i].column, nil))
+		amounts = largest[i][len(endings):]
 	}
 	for ended := range endings {
 		for i := range free {

@@ -30,6 +30,9 @@ type victimIndex struct {
 	touchedGroups []*indexedGroup
 	// blind says that something has changed on a node that is not known, so any queue or gang may be concerned.
 	blind bool
+
+	spareRuns   []indexedRun
+	spareOffers []offer
 }
 
 type indexedNode struct {
@@ -37,9 +40,19 @@ type indexedNode struct {
 	// contents tells a real change from a trial that was undone.
 	contents uint64
 	offers   []offer
+	runs     []indexedRun // in the node's order
 	// Those that have anything on the node, even what cannot be evicted.
 	queues []*payer
 	groups []*indexedGroup
+}
+
+// An indexedRun is what the index has read of a run. Most runs outlast many changes to their node, and lie far apart in memory.
+type indexedRun struct {
+	run        *placement.Run
+	payer      *payer           // nil for a foreign run
+	group      *placement.Group // or nil
+	rank       rank
+	canGiveWay bool
 }
 
 // An indexedGroup is a group of a gang that has members on nodes.
@@ -51,9 +64,9 @@ type indexedGroup struct {
 
 // An offer is the best victim of one queue on one node.
 type offer struct {
+	payer *payer // first, since it tells a node's offers apart soonest
 	rank  rank
 	node  *placement.Node
-	payer *payer
 }
 
 func offerBefore(a, b offer) bool {
@@ -111,37 +124,53 @@ func (x *victimIndex) contents(n placement.NodeState) uint64 {
 func (x *victimIndex) enrol(index int, n placement.NodeState) {
 	entry, v := &x.nodes[index], n.View()
 	x.dismiss(entry)
-	var buffer [8]offer
-	offers := buffer[:0]
-	var last *placement.App // an app's runs mostly lie side by side
-	var p *payer
+	offers := x.spareOffers
 	for h := range n.Holds() {
 		if h.Kind() == placement.Reservation {
 			continue
 		}
-		if h.App() != last {
-			last, p = h.App(), x.enrolQueue(entry, v.PoolsOf(h.App())[0])
-		}
-		if holdCanGiveWay(h) {
-			offers = withBest(offers, offer{holdUnit(v, h).rank, n.Node(), p})
+		p := x.payerFor(v, h.App())
+		if x.enrolQueue(entry, p); holdCanGiveWay(h) {
+			offers = withBest(offers, offer{p, holdUnit(v, h).rank, n.Node()})
 		}
 	}
-	for r := range n.Runs() {
-		t := r.Task()
-		if t == nil {
+	x.readRuns(entry, n)
+	for _, r := range entry.runs {
+		if r.payer == nil {
 			continue
 		}
-		if t.App() != last {
-			last, p = t.App(), x.enrolQueue(entry, v.PoolsOf(t.App())[0])
+		if x.enrolQueue(entry, r.payer); r.group != nil {
+			x.enrolGroup(entry, v, r.group)
 		}
-		if t.Group() != nil {
-			x.enrolGroup(entry, v, t.Group())
-		}
-		if runCanGiveWay(r) {
-			offers = withBest(offers, offer{runRank(v, r), n.Node(), p})
+		if r.canGiveWay {
+			offers = withBest(offers, offer{r.payer, r.rank, n.Node()})
 		}
 	}
 	x.replace(index, offers)
+	x.spareOffers = slots.Emptied(offers)
+}
+
+// readRuns brings a node's list of runs up to date. A member is read each time, since its rank follows its gang.
+func (x *victimIndex) readRuns(entry *indexedNode, n placement.NodeState) {
+	x.spareRuns = append(x.spareRuns, entry.runs...)
+	known, v := x.spareRuns, n.View()
+	entry.runs = slots.Emptied(entry.runs)
+	for r := range n.Runs() {
+		if len(known) > 1 && known[0].run != r && known[1].run == r { // the one before it has gone
+			known = known[1:]
+		}
+		read := indexedRun{run: r}
+		if len(known) > 0 && known[0].run == r {
+			read, known = known[0], known[1:]
+		}
+		if read.payer == nil || read.group != nil {
+			if t := r.Task(); t != nil {
+				read = indexedRun{r, x.payerFor(v, t.App()), t.Group(), runRank(v, r), runCanGiveWay(r)}
+			}
+		}
+		entry.runs = append(entry.runs, read)
+	}
+	x.spareRuns = slots.Emptied(x.spareRuns)
 }
 
 // dismiss takes all queues and groups off a node.
@@ -156,18 +185,22 @@ func (x *victimIndex) dismiss(entry *indexedNode) {
 	entry.queues, entry.groups = slots.Emptied(entry.queues), slots.Emptied(entry.groups)
 }
 
-// enrolQueue notes that a queue has something on a node, and returns its payer.
-func (x *victimIndex) enrolQueue(entry *indexedNode, queue *placement.Pool) *payer {
+func (x *victimIndex) payerFor(v placement.View, app *placement.App) *payer {
+	queue := v.PoolsOf(app)[0]
 	p := x.queues[queue]
 	if p == nil {
 		p = &payer{queue: queue, offers: btree.NewG(8, offerBefore), reach: unreachable}
 		x.queues[queue] = p
 	}
+	return p
+}
+
+// enrolQueue notes that a queue has something on a node.
+func (x *victimIndex) enrolQueue(entry *indexedNode, p *payer) {
 	if !slices.Contains(entry.queues, p) {
 		p.nodes++
 		entry.queues, x.touchedQueues = append(entry.queues, p), append(x.touchedQueues, p)
 	}
-	return p
 }
 
 // enrolGroup notes that a group has a member on a node.

@@ -1,6 +1,7 @@
 package preempt
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -205,10 +206,15 @@ const unreachable = math.MaxInt
 func (p *Planner) followReservations(v placement.View) {
 	ps := &p.prospects
 	ps.rounds++
+	soon := v.Assume(placement.VictimsGone)
+	borrowsSoon := func(q *placement.Pool) bool { return borrows(soon, q) }
 	for app := range v.Reserving() {
-		old, reach := ps.reservations[app], unreachable
-		if yields(v, app) {
-			reach = reachOf(v.PoolsOf(app)[0], func(q *placement.Pool) bool { return borrows(v.Assume(placement.VictimsGone), q) })
+		old, leaf := ps.reservations[app], v.PoolsOf(app)[0]
+		reach := unreachable
+		if borrowsSoon(leaf) {
+			reach = reachOf(cmp.Or(leaf.Parent(), leaf), borrowsSoon)
+		} else if leaf.Queue().InQueuePreemption() {
+			reach = leaf.Queue().Depth()
 		}
 		if old == nil || old.latest != v.LatestHold(app) || len(old.holds) != v.HoldCount(app, placement.Reservation) {
 			p.ended(v, old)
