@@ -179,13 +179,17 @@ func (s *Scheduler) learn(set placement.Set) {
 
 // nextAsk returns the first in turn order that is due for a turn, or nil.
 func (s *Scheduler) nextAsk() *backlog.Ask {
-	ask := backlog.AskOf(s.waits.Next())
-	for ask != nil && ask.Singled { // a proposer is done with it, so one turn answers for it and its equals again
-		s.backlog.Regroup(ask.Task)
+	for {
+		ask := backlog.AskOf(s.waits.Next())
+		if woken := s.promises.WakeTempted(ask); woken {
+			continue
+		}
+		if ask == nil || !ask.Singled {
+			return ask
+		}
+		s.backlog.Regroup(ask.Task) // a proposer is done with it, so one turn answers for it and its equals again
 		s.settle()
-		ask = backlog.AskOf(s.waits.Next())
 	}
-	return ask
 }
 
 // giveTurn gives an ask its turn. That either changes the ledger, or puts the ask to sleep.

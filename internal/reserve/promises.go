@@ -160,9 +160,6 @@ func (ps *Promises) Settle() {
 	if ps.changed {
 		ps.followChanges()
 	}
-	if len(ps.tempted) > 0 {
-		ps.wakeTempted()
-	}
 }
 
 func (ps *Promises) followChanges() {

@@ -61,28 +61,35 @@ func (p *Promise) compare(n *sighting) (better, asGood bool) {
 	return better, asGood
 }
 
-// wakeTempted wakes the first in turn order of the owners that a freed node may suit. One node
-// suits many and has room for few, so the others wait to see whether it still does after that turn.
-func (ps *Promises) wakeTempted() {
+// WakeTempted wakes the first in turn order of the owners that a freed node may suit, unless it comes after next, which may be nil.
+// One node suits many and has room for few, so each waits to see whether it still does after the turns before its own.
+func (ps *Promises) WakeTempted(next *backlog.Ask) (woken bool) {
+	if len(ps.tempted) == 0 {
+		return false
+	}
 	var first *Promise
-	var firstAsk *backlog.Ask
 	var seen sighting
 	for _, p := range ps.tempted { // apart from the list's own change, since a constraint may panic
-		ps.dropWhatNoLongerTempts(p, &seen)
+		if len(p.temptedBy) == 0 {
+			continue
+		}
+		ask := ps.askOf(p.holder)
+		if next != nil && ps.tree.Compare(&ask.Node, &next.Node) > 0 {
+			continue
+		}
+		if ps.dropWhatNoLongerTempts(p, &seen); len(p.temptedBy) > 0 {
+			first, next = p, ask
+		}
 	}
 	ps.tempted = slices.DeleteFunc(ps.tempted, func(p *Promise) bool {
 		p.isTempted = len(p.temptedBy) > 0
 		return !p.isTempted
 	})
-	for _, p := range ps.tempted {
-		if ask := ps.askOf(p.holder); first == nil || ps.tree.Compare(&ask.Node, &firstAsk.Node) < 0 {
-			first, firstAsk = p, ask
-		}
-	}
 	if first != nil {
 		ps.yieldTo(first)
-		ps.waits.Wake(&firstAsk.Sleeper)
+		ps.waits.Wake(&next.Sleeper)
 	}
+	return first != nil
 }
 
 // dropWhatNoLongerTempts drops nodes until it finds one that may still suit a reservation.
