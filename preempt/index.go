@@ -64,9 +64,19 @@ type indexedGroup struct {
 
 // An offer is the best victim of one queue on one node.
 type offer struct {
-	payer *payer // first, since it tells a node's offers apart soonest
+	payer *payer
 	rank  rank
 	node  *placement.Node
+}
+
+// isAmong looks among the offers of one node, which has one for each payer.
+func (o offer) isAmong(offers []offer) bool {
+	for i := range offers {
+		if offers[i].payer == o.payer {
+			return offers[i] == o
+		}
+	}
+	return false
 }
 
 func offerBefore(a, b offer) bool {
@@ -255,12 +265,12 @@ func (x *victimIndex) followGroups(v placement.View) {
 func (x *victimIndex) replace(index int, offers []offer) {
 	old := x.nodes[index].offers
 	for _, o := range old {
-		if !slices.Contains(offers, o) {
+		if !o.isAmong(offers) {
 			o.payer.offers.Delete(o)
 		}
 	}
 	for _, o := range offers {
-		if !slices.Contains(old, o) {
+		if !o.isAmong(old) {
 			o.payer.offers.ReplaceOrInsert(o)
 		}
 	}
