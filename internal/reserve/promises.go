@@ -225,7 +225,7 @@ func (ps *Promises) leaveLeaf(p *Promise) {
 func (ps *Promises) drop(p *Promise) {
 	ps.leaveLeaf(p)
 	ps.loansChanged(p)
-	p.temptedBy = nil
+	ps.tempted = slices.DeleteFunc(ps.tempted, func(other *Promise) bool { return other == p })
 	delete(ps.byHolder, p.holder)
 	ps.all = slices.DeleteFunc(ps.all, func(other *Promise) bool { return other == p })
 }
