@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/queue"
+	"github.com/berth-scheduler/berth/resources"
 )
 
 func TestAReservationKeepsLargeWorkFromStarving(t *testing.T) {
@@ -192,4 +193,13 @@ func TestExplainSaysForWhomRoomIsKeptAndUntilWhen(t *testing.T) {
 		r.submit(jobOf("large", "q", 1, "cpu=2")).at(300).pass(berth.Options{})
 		require.Equal(t, c.want, r.submit(jobOf("small", "q", 1, "cpu=1")).expect("").why("small").String())
 	}
+}
+
+func TestWhatCanNeverFitKeepsNobodyFromTakingAReservationOver(t *testing.T) {
+	r := newRig(t, berth.Config{}, "cpu=1").running(jobOf("a", "", 1, "cpu=1"))
+	r.submit(jobOf("senior", "", 0, "cpu=1")).at(1).submit(jobOf("junior", "", 1, "cpu=1")).at(301).expect("reservation junior n1")
+	hopeless := gangJob("hopeless", "", 2, 2, "cpu=1")
+	hopeless.Tasks = append(hopeless.Tasks, berth.TaskSpec{ID: "puts it first", Demand: resources.MustParse("cpu=9"), Priority: 1})
+	r.submit(hopeless).ok(r.AddTasks(r.now, "senior", jobOf("senior", "", 1, "cpu=1").Tasks...))
+	r.at(601).expect("released junior n1 (cancelled), reservation senior n1")
 }

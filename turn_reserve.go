@@ -57,11 +57,6 @@ func (t *turn) standInLine() next {
 		t.stand.InLane = true // the line wakes it when it has come to the head
 		return stop
 	}
-	step := t.nextStep()
-	if step.BlockAll || step.Block && !step.Overtook {
-		t.stayAtTheHead(behindReservations.on(waits.Subject{Pool: t.ask.App.Queue.Pool}))
-		return stop
-	}
 
 	// An ask that cannot reserve leaves the line, so that it keeps nobody behind it from reserving.
 	if pause := t.backoffs.Get(backoff.Reserve, backoff.Owner{App: t.app}); pause.InForce(t.now) {
@@ -73,12 +68,18 @@ func (t *turn) standInLine() next {
 	}
 	reserveAt := t.since.Add(t.reserveAfter)
 	tooYoung := t.now.Before(reserveAt) && !evicted
+	step := t.nextStep()
+	behindOthers := step.BlockAll || step.Block && !step.Overtook
 	// Where more than the cluster decides whether it could ever fit, that takes a look at every node, and waits until it matters.
-	canPutOffTheCheck := tooYoung && t.dependsOnOthers()
+	canPutOffTheCheck := (tooYoung || behindOthers) && t.dependsOnOthers()
 	if !canPutOffTheCheck {
 		if possible := t.checkItCouldEverFit() && t.checkItFitsBesideItsGang(); !possible {
 			return stop
 		}
+	}
+	if behindOthers {
+		t.stayAtTheHead(behindReservations.on(waits.Subject{Pool: t.ask.App.Queue.Pool}))
+		return stop
 	}
 	if tooYoung {
 		t.stayAtTheHead(tooYoungToReserve.until(reserveAt))
@@ -200,14 +201,12 @@ func (t *turn) stayAtTheHead(w waits.Wait) {
 
 // watchOwnLimits has the turn taken again when a change under a limit may give the ask another step, or other rivals.
 func (t *turn) watchOwnLimits() {
-	behindOthers := t.has(behindReservations)
 	for _, pool := range t.ask.App.Pools {
-		quota := pool.Quota()
-		if quota.Kind != queue.QueueQuota || (quota.MaxApps > 0 && !behindOthers) {
+		if bindsAppsApart(pool) {
 			t.wait(ownLimitChanges.on(waits.Subject{Pool: pool}))
 		}
 	}
-	if !behindOthers || !t.promises.GoesBySeniority(t.ask.App.Queue) { // or else no new one can have overtaken it
+	if !t.has(behindReservations) || !t.promises.GoesBySeniority(t.ask.App.Queue) { // or else no new one can have overtaken it
 		t.wait(rivalMayCome.on(waits.Subject{Pool: t.ask.App.Queue.Pool}))
 	}
 }
