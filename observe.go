@@ -44,6 +44,7 @@ func (s *Scheduler) observe(c placement.Change) {
 		s.decide(Decision{Kind: Evict, App: c.App, Run: c.Run, Plan: s.addToPlan(&c)})
 		s.victims.Update(c.Run, s.now)
 		s.promises.NodeFreed(c.Run.Node()) // it has a declared end now
+		s.waits.NodeMayYield(c.Run.Node())
 		s.countsForLess(a)
 	case placement.RunResized, placement.EvictionCancelled, placement.RunRewound, placement.RunWrittenOff, placement.RunStopped:
 		s.decide(Decision{Kind: Updated, App: c.App, Run: c.Run})

@@ -79,6 +79,7 @@ func (s *Scheduler) restore(now time.Time, config Config, facts Facts) (err erro
 func (s *Scheduler) makeOwners() {
 	order := new(rank.Tree)
 	s.waits = waits.New(order, s.view)
+	s.waits.Planner = &s.preemption
 	s.backlog = backlog.New(order, s.waits, &s.backoffs, s.history, s.view,
 		backlog.Policy{Rank: s.config.Rank, Reranked: s.reranked, EachTaskAlone: s.config.SetFor != nil})
 	s.holds = holds.New(s.view)

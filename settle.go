@@ -29,6 +29,9 @@ func (s *Scheduler) settle() {
 	if s.changed && s.waits.Awaited(waits.Prospects) {
 		s.lookAtProspects()
 	}
+	if s.changed && s.waits.AnyForYields() {
+		s.preemption.Exposed(s.view, s.waits.NodeMayYield)
+	}
 	s.changed = false
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/backoff"
 	"github.com/berth-scheduler/berth/internal/holds"
 	"github.com/berth-scheduler/berth/internal/timers"
+	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/preempt"
@@ -55,7 +56,11 @@ func (t *turn) claim() next {
 	}
 
 	result, miss := t.search(t.preemption.Plan)
-	if t.miss = miss; miss != nil {
+	switch t.miss = miss; {
+	case miss == nil:
+	case miss.RetryIf != nil:
+		t.awaitCondition(miss.RetryIf, miss.RetryAt)
+	default:
 		t.wait(t.afterMiss(miss, subject))
 	}
 	return result
@@ -89,9 +94,43 @@ func (t *turn) awaitAGround() {
 	if t.miss.Kind == preempt.NoGround {
 		t.wait(noGround.wait())
 	}
+	isAsked := func(e preempt.Excess) bool {
+		return slices.ContainsFunc(t.needs, func(n placement.Need) bool { return units.Raw(n.Shape().Demand().Get(e.Amount.Name())) > 0 })
+	}
 	for _, e := range t.miss.Excesses {
+		// While it is above a guarantee in something that it asks for, the rest of that one makes no difference.
+		if !isAsked(e) && slices.ContainsFunc(t.miss.Excesses, func(other preempt.Excess) bool { return other.Queue == e.Queue && isAsked(other) }) {
+			continue
+		}
 		counted := placement.VictimsGone | placement.NoReservations
 		t.wait(aboveGuarantee.untilRoomIn(e.Queue, e.Queue.Queue().Guarantee(), e.Amount.Name(), t.needs, counted))
+	}
+}
+
+// awaitCondition has a claim that has missed wait for just what could turn it.
+func (t *turn) awaitCondition(c *preempt.Condition, retryAt time.Time) {
+	node := noNodeYields.on(waits.Subject{Shape: c.Shape, Entitlement: c.Entitlement, Assume: placement.VictimsGone})
+	node.Priority, node.Until = c.Priority, retryAt
+	if t.own != nil || len(c.FairBounds) > 0 { // it sets its own reservation aside, or may take others'
+		node.Assume |= placement.NoReservations
+	}
+	t.wait(node)
+	for _, level := range c.DownTo {
+		t.wait(guaranteeMayFit.at(level))
+	}
+	for _, level := range c.Above {
+		t.wait(victimIsWithin.at(level))
+	}
+	for _, bound := range c.FairBounds {
+		w := tooRichToShare.on(waits.Subject{Pool: bound.Queue, Resource: bound.Asked.Name()})
+		w.Asked = units.Raw(bound.Asked)
+		t.wait(w)
+	}
+	for _, queue := range c.Queues {
+		t.wait(standingChanges.on(waits.Subject{Pool: queue}))
+	}
+	if t.gang != nil || len(c.FairBounds) > 0 {
+		t.wait(sharesOrDomainsChange.wait())
 	}
 }
 
@@ -177,7 +216,7 @@ func (t *turn) afterMiss(miss *preempt.Miss, subject waits.Subject) waits.Wait {
 	case miss.Settled && !t.customSet: // with a user's set, any freed room may bring other nodes
 		y = nothingToTake
 	}
-	if !t.dry && !t.waits.Awaited(waits.Prospects) { // nobody has been following them
+	if !t.dry && y != noVictimsFound && !t.waits.Awaited(waits.Prospects) { // nobody has been following them
 		t.prospects = t.preemption.Prospects(t.view)
 	}
 	if t.ask.IsGang() && y != nothingToTake { // which is all that gangs share

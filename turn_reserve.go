@@ -134,7 +134,10 @@ func (t *turn) waitBehindLaterWork(s *step) waits.Wait {
 	if s.isPersonal() {
 		t.stand.Limit = s.limit
 	}
-	return nothingToReserve.wait()
+	if t.dependsOnOthers() {
+		return nothingToReserve.wait()
+	}
+	return behindLaterWork.on(waits.Subject{Pool: t.ask.App.Queue.Pool})
 }
 
 // bindsAppsApart reports whether a pool may hold back one app of a leaf and not another: it is a user's or a group's, or has a cap.

@@ -7,6 +7,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/preempt"
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -61,6 +62,12 @@ const (
 	noMovesFound
 	noGround
 	aboveGuarantee
+	noNodeYields    // no node could be cleared, for what is on each
+	tooRichToShare  // no sibling could give anything by fair share
+	standingChanges // its own queues may come to give it more grounds
+	guaranteeMayFit
+	victimIsWithin
+	sharesOrDomainsChange
 	nothingToTake    // no victims would help, whatever room is freed
 	noVictims        // none would help with the room that is free now
 	noVictimsFound   // a heuristic has found none, which proves nothing
@@ -68,6 +75,7 @@ const (
 
 	// It is at the head of its lane or has its quota, and does not reserve.
 	behindReservations // its leaf has as many on those nodes, or under that limit, as it may
+	behindLaterWork    // the same, but one of them came after it
 	reservationPaused  // its last hold was of no use
 	capBarsReserving   // a cap on apps is in the way
 	aboveItsLimit      // it is larger than a limit
@@ -134,19 +142,26 @@ var whys = [...]struct {
 	ownNodeNotLent: {endedBy: waits.AnyChange | waits.NewPass},
 	notMoved:       {endedBy: waits.AnyChange},
 
-	claimDelayed:     {reason: PreemptionDelayed},
-	noQuotaToMove:    {endedBy: waits.PoolRoom},
-	noRoomToMove:     {endedBy: waits.Loosening, shared: true},
-	noMovesFound:     {endedBy: waits.AnyChange | waits.NewPass, shared: true},
-	noGround:         {reason: NoGround},
-	aboveGuarantee:   {reason: AboveGuarantee, endedBy: waits.PoolRoom},
-	nothingToTake:    {reason: NoVictims, endedBy: waits.Prospects, shared: true},
-	noVictims:        {reason: NoVictims, endedBy: waits.Prospects | waits.Loosening, shared: true},
-	noVictimsFound:   {reason: NoVictims, endedBy: waits.AnyChange | waits.NewPass, shared: true},
-	planOnlyObserved: {endedBy: waits.AnyChange | waits.NewPass}, // the best victims follow the time, and what others wait for
+	claimDelayed:          {reason: PreemptionDelayed},
+	noQuotaToMove:         {endedBy: waits.PoolRoom},
+	noRoomToMove:          {endedBy: waits.Loosening, shared: true},
+	noMovesFound:          {endedBy: waits.AnyChange | waits.NewPass, shared: true},
+	noGround:              {reason: NoGround},
+	aboveGuarantee:        {reason: AboveGuarantee, endedBy: waits.PoolRoom},
+	noNodeYields:          {reason: NoVictims, endedBy: waits.NodeYields},
+	tooRichToShare:        {endedBy: waits.FairRoom},
+	standingChanges:       {endedBy: waits.PoolFills},
+	victimIsWithin:        {endedBy: waits.PoolAbove},
+	guaranteeMayFit:       {endedBy: waits.PoolRoom},
+	sharesOrDomainsChange: {endedBy: waits.ClusterChange},
+	nothingToTake:         {reason: NoVictims, endedBy: waits.Prospects, shared: true},
+	noVictims:             {reason: NoVictims, endedBy: waits.Prospects | waits.Loosening, shared: true},
+	noVictimsFound:        {reason: NoVictims, endedBy: waits.AnyChange | waits.NewPass, shared: true},
+	planOnlyObserved:      {endedBy: waits.AnyChange | waits.NewPass}, // the best victims follow the time, and what others wait for
 
 	reservationPaused:       {},
 	behindReservations:      {endedBy: waits.RivalGoes},
+	behindLaterWork:         {endedBy: waits.RivalGoes | waits.ClusterChange},
 	capBarsReserving:        {endedBy: waits.PoolDrops, shared: true},
 	aboveItsLimit:           {reason: NeverFits},
 	fitsNoEmptyNode:         {reason: NeverFits, endedBy: waits.NodeFits},
@@ -186,6 +201,13 @@ func (y why) untilRoomIn(pool *placement.Pool, bound resources.Limit, resource s
 	for i := 0; i < len(needs) && w.AtMost >= 0; i++ { // no use is negative, so how far below zero does not matter
 		w.AtMost -= units.Raw(needs[i].Shape().Demand().Get(resource))
 	}
+	return w
+}
+
+// at returns the wait until a queue's use has come to a level.
+func (y why) at(level preempt.Level) waits.Wait {
+	w := y.on(waits.Subject{Pool: level.Queue, Resource: level.Use.Name(), Assume: level.Counted})
+	w.AtMost = units.Raw(level.Use)
 	return w
 }
 

@@ -44,6 +44,29 @@ func (s *Shape) stripped() *Shape {
 	return &Shape{demand: s.demand, terms: s.terms, filter: s.filter, room: s.room, key: string(place) + s.key[s.placeKey:], placeKey: len(place)}
 }
 
+// Only returns the shape without its rules and constraints, and with only some of its resources. It is for questions: no task has it.
+func (s *Shape) Only(names ...string) *Shape {
+	bare := s.Unconstrained()
+	part, key := &Shape{filter: s.filter, placeKey: bare.placeKey}, bare.AppendPlace(nil)
+	var amounts []resources.Amount
+	for i, t := range s.terms {
+		if a := s.demand.At(i); slices.Contains(names, a.Name()) {
+			amounts, part.terms = append(amounts, a), append(part.terms, t)
+			key = binary.AppendVarint(appendText(key, a.Name()), t.amount)
+		}
+	}
+	part.demand, _ = resources.New(amounts...) // the names are those of a vector
+	part.key, part.room = string(append(key, 0)), roomFor(part.terms)
+	return part
+}
+
+func roomFor(terms []term) (room index.Room) {
+	for _, t := range terms {
+		room[t.column%index.Lanes] = max(room[t.column%index.Lanes], t.amount)
+	}
+	return room
+}
+
 // ownConstraints returns those of the spec.
 func (s *Shape) ownConstraints() []Constraint {
 	if own := len(s.constraints) - len(s.rules); own > 0 {
@@ -156,9 +179,7 @@ func (l *Ledger) internShape(spec shapeSpec) *Shape {
 	if shape == nil {
 		shape = &Shape{demand: spec.demand, terms: l.intern(spec.demand.All()), filter: f,
 			constraints: slices.Clone(spec.constraints), key: string(key), placeKey: placeKey, alternative: spec.alternative, slot: l.takeShapeSlot()}
-		for _, t := range shape.terms {
-			shape.room[t.column%index.Lanes] = max(shape.room[t.column%index.Lanes], t.amount)
-		}
+		shape.room = roomFor(shape.terms)
 		l.bindRules(shape, spec.ruled)
 		if len(shape.constraints) > 0 {
 			shape.bare = shape.stripped()

@@ -49,7 +49,7 @@ func (s *search) takeInOrder(g *goal, candidates []unit) (taken []unit, resource
 		resource, short := g.lacks()
 		if !short {
 			if g.accepts != nil && !g.accepts() {
-				s.volatile = true
+				s.volatile, s.inDoubt = true, true
 				return nil, ""
 			}
 			s.volatile = s.volatile || taken == nil // it fits already, outside the domain
@@ -57,6 +57,7 @@ func (s *search) takeInOrder(g *goal, candidates []unit) (taken []unit, resource
 		}
 		i := slices.IndexFunc(candidates, func(u unit) bool { return !u.considered && u.frees(resource) })
 		if i < 0 {
+			s.inDoubt = s.inDoubt || slices.ContainsFunc(taken, s.drawsOnAGuard)
 			return nil, resource
 		}
 		candidates[i].considered = true
@@ -67,9 +68,14 @@ func (s *search) takeInOrder(g *goal, candidates []unit) (taken []unit, resource
 		if evicted := u.evict(s.d, s.eviction()); evicted {
 			taken = with(taken, u)
 		} else {
-			s.volatile = true
+			s.volatile, s.inDoubt = true, true
 		}
 	}
+}
+
+// drawsOnAGuard reports whether a unit that may have parts on other nodes has used up some of what a queue could give.
+func (s *search) drawsOnAGuard(u unit) bool {
+	return (u.isMember() || u.isReservation()) && s.guarded.anyAbove(s.soon.PoolsOf(u.app)[0])
 }
 
 func forget(candidates []unit) {

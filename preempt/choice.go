@@ -21,6 +21,9 @@ type choice struct {
 
 	// unsure has the nodes that failed for a reason that may pass without a change to them.
 	unsure nodeSet
+	// If areFew is set, no node is worth a trial but the few.
+	few    []*placement.Node
+	areFew bool
 	// probing says that any node will do, and that the payers are not ranked.
 	probing bool
 	cleared []*placement.Node
@@ -33,6 +36,13 @@ type choice struct {
 // anyNodeCanBeCleared reports whether the search would find a node. After one that found none, it looks only at those that have changed.
 func (c *choice) anyNodeCanBeCleared() bool {
 	probe := choice{search: c.search, shape: c.shape, memo: c.memo, probing: true}
+	if c.areFew {
+		for i := 0; i < len(c.few) && probe.best == nil; i++ {
+			probe.tryNode(c.few[i])
+		}
+		c.unsure = probe.unsure
+		return probe.best != nil
+	}
 	if c.memo.exhausted {
 		for i := 0; i < len(c.memo.changed) && probe.best == nil; i++ {
 			if n := c.index.nodes[c.memo.changed[i]].node; n != nil {
@@ -55,7 +65,7 @@ func (c *choice) anyNodeCanBeCleared() bool {
 
 // foundOutForGood reports whether the search has shown that no node can be cleared until one changes.
 func (c *choice) foundOutForGood() bool {
-	return c.best == nil && len(c.unsure) == 0 && len(c.domain) == 0
+	return c.best == nil && len(c.unsure) == 0 && len(c.domain) == 0 && !c.areFew
 }
 
 func (c *choice) tryAll() {
@@ -64,9 +74,12 @@ func (c *choice) tryAll() {
 		c.probeEachNode()
 		return
 	}
-	idle := len(c.cleared) // they use up none of the choices
+	idle, among := len(c.cleared), c.domainNodes // idle nodes use up none of the choices
+	if c.areFew {
+		among = c.few
+	}
 	for _, p := range c.payers {
-		c.offersOf(p, func(o offer) bool {
+		c.offersOf(p, among, func(o offer) bool {
 			if !c.mayDoBetterAt(&o, len(c.cleared)-idle) {
 				return false
 			}
@@ -98,7 +111,7 @@ func (c *choice) tryIdleNodes() {
 	if c.soon.AnyReservation() {
 		// A trial changes the draft, which must not happen in the middle of the set's own search.
 		for _, n := range slices.Collect(c.set.Candidates(c.soon.Assume(settled), c.shape)) {
-			if state, known := c.soon.State(n); known && !isGoodEnough() { // a user's set may offer anything
+			if state, known := c.soon.State(n); known && !isGoodEnough() && (!c.areFew || slices.Contains(c.few, state.Node())) { // a user's set may offer anything
 				c.tryNode(state.Node())
 			}
 		}
@@ -173,10 +186,9 @@ func (c *choice) tryNode(n *placement.Node) {
 		}
 	case c.volatile:
 		c.unsure.add(n.Index())
+		c.guards.keep(c.soon, c.guarded)
 	default:
 		c.memo.hopeless.add(n.Index())
-		for _, queue := range c.guarded {
-			c.memo.guard(c.soon.Assume(settled), queue)
-		}
+		c.memo.guards.keep(c.soon, c.guarded)
 	}
 }

@@ -133,14 +133,14 @@ func (s *search) fewNodesOf(domain placement.Selector) (nodes []*placement.Node)
 	return nil
 }
 
-// offersOf visits a queue's offers in the domain, best first, until visit returns false.
-func (s *search) offersOf(p *payer, visit func(offer) bool) {
-	if s.domainNodes == nil {
+// offersOf visits a queue's offers in the domain, best first, until visit returns false. It keeps to a list of nodes, if that is not nil.
+func (s *search) offersOf(p *payer, among []*placement.Node, visit func(offer) bool) {
+	if among == nil {
 		p.offers.Ascend(func(o offer) bool { return !s.domain.Matches(o.node) || visit(o) })
 		return
 	}
 	var offers []offer
-	for _, n := range s.domainNodes {
+	for _, n := range among {
 		if o := offerOf(p, s.index.nodes[n.Index()].offers); o != nil {
 			offers = append(offers, *o)
 		}

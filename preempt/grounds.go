@@ -34,6 +34,10 @@ type side struct {
 	entitles bool
 	// over are the resources in which it would be above the guarantee. Of those, tooLarge are the ones that no shedding mends.
 	over, tooLarge []string
+	// unshed adds to tooLarge those for which it has no victims of its own. Only a search finds that out,
+	// and whether it lacksVictims although it has a ground.
+	unshed       []string
+	lacksVictims bool
 }
 
 // maxShed is by how many times the claim a side may be above its guarantee, and still be brought within it.
@@ -186,7 +190,7 @@ func (g *grounds) entitled(shared *placement.Pool, c contest) bool {
 // barred returns the resources in which a side cannot be within its guarantee in this scope.
 func (g *grounds) barred(s *side) []string {
 	if g.shedding {
-		return s.tooLarge
+		return s.unshed
 	}
 	return s.over
 }

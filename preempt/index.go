@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/resources"
 )
 
 // A victimIndex lists, for each queue, the nodes on which it has something to
@@ -20,6 +21,8 @@ type victimIndex struct {
 	nodes  []indexedNode // by node index
 	queues map[*placement.Pool]*payer
 	groups map[*placement.Group]*indexedGroup
+	// capacity is the cluster's, or empty if a node has been put or removed since it was asked for.
+	capacity resources.Vector
 
 	// log lists the nodes whose contents have changed. Its first entry is number forgotten.
 	log       []int
@@ -44,6 +47,13 @@ type indexedNode struct {
 	// Those that have anything on the node, even what cannot be evicted.
 	queues []*payer
 	groups []*indexedGroup
+	places []stocked
+}
+
+// A stocked is a place that is counted in its payer's stock.
+type stocked struct {
+	payer *payer
+	shape *placement.Shape
 }
 
 // An indexedRun is what the index has read of a run. Most runs outlast many changes to their node, and lie far apart in memory.
@@ -106,6 +116,9 @@ func (x *victimIndex) advance(v placement.View) {
 		index := n.Node().Index()
 		x.nodes = slots.Extend(x.nodes, index)
 		if contents := x.contents(n); contents != x.nodes[index].contents {
+			if x.nodes[index].node != n.Node() {
+				x.capacity = resources.Vector{}
+			}
 			x.nodes[index].node, x.nodes[index].contents = n.Node(), contents
 			x.log = append(x.log, index)
 			x.enrol(index, n)
@@ -113,9 +126,9 @@ func (x *victimIndex) advance(v placement.View) {
 	}, func(index int) {
 		// It may never have been known. Runs on such a node still count in their queues.
 		x.nodes = slots.Extend(x.nodes, index)
-		x.dismiss(&x.nodes[index])
+		unstock(x.dismiss(&x.nodes[index]))
 		x.replace(index, nil)
-		x.nodes[index], x.log, x.blind = indexedNode{}, append(x.log, index), true
+		x.nodes[index], x.log, x.blind, x.capacity = indexedNode{}, append(x.log, index), true, resources.Vector{}
 	})
 	x.followGroups(v)
 	if keep := len(x.nodes) + 64; len(x.log) > 2*keep {
@@ -142,7 +155,7 @@ func (x *victimIndex) contents(n placement.NodeState) uint64 {
 // Those that had something, or have, are touched.
 func (x *victimIndex) enrol(index int, n placement.NodeState) {
 	entry, v := &x.nodes[index], n.View()
-	x.dismiss(entry)
+	defer unstock(x.dismiss(entry)) // last, so that a shape which stays is never missing
 	offers := x.spareOffers
 	for h := range n.Holds() {
 		if h.Kind() == placement.Reservation {
@@ -150,6 +163,7 @@ func (x *victimIndex) enrol(index int, n placement.NodeState) {
 		}
 		p := x.payerFor(v, h.App())
 		x.enrolQueue(entry, p)
+		entry.stockUp(p, h.Need())
 		offers = withBest(offers, p, holdUnit(v, h).rank, n.Node())
 	}
 	x.readRuns(entry, n)
@@ -161,6 +175,9 @@ func (x *victimIndex) enrol(index int, n placement.NodeState) {
 			x.enrolGroup(entry, v, r.group)
 		}
 		if r.canGiveWay {
+			if r.payer.stock.shapes != nil {
+				entry.stockUp(r.payer, r.run.Need())
+			}
 			offers = withBest(offers, r.payer, r.rank, n.Node())
 		}
 	}
@@ -198,23 +215,48 @@ func (x *victimIndex) readRuns(entry *indexedNode, n placement.NodeState) {
 	x.spareRuns = slots.Emptied(x.spareRuns)
 }
 
-// dismiss takes all queues and groups off a node.
-func (x *victimIndex) dismiss(entry *indexedNode) {
+// dismiss takes all queues and groups off a node. It returns the places that are yet to be taken out of their stocks.
+func (x *victimIndex) dismiss(entry *indexedNode) (places []stocked) {
 	for _, p := range entry.queues {
 		p.nodes--
+		x.touch(p)
 	}
 	for _, g := range entry.groups {
 		g.nodes--
 	}
-	x.touchedQueues, x.touchedGroups = append(x.touchedQueues, entry.queues...), append(x.touchedGroups, entry.groups...)
+	x.touchedGroups = append(x.touchedGroups, entry.groups...)
 	entry.queues, entry.groups = slots.Emptied(entry.queues), slots.Emptied(entry.groups)
+	places, entry.places = entry.places, nil
+	return places
+}
+
+func (entry *indexedNode) stockUp(p *payer, place placement.Need) {
+	if p.stock.shapes != nil {
+		p.stock.count(place.Shape(), 1)
+		entry.places = append(entry.places, stocked{p, place.Shape()})
+	}
+}
+
+func unstock(places []stocked) {
+	for _, place := range places {
+		place.payer.stock.count(place.shape, -1)
+	}
+}
+
+func (x *victimIndex) touch(p *payer) {
+	if !p.touched {
+		p.touched, x.touchedQueues = true, append(x.touchedQueues, p)
+	}
 }
 
 func (x *victimIndex) payerFor(v placement.View, app *placement.App) *payer {
 	queue := v.PoolsOf(app)[0]
 	p := x.queues[queue]
 	if p == nil {
-		p = &payer{queue: queue, offers: btree.NewG(8, offerBefore), reach: unreachable}
+		p = &payer{queue: queue, offers: btree.NewG(8, offerBefore)}
+		if sharesFairly(queue) {
+			p.stock.shapes = map[*placement.Shape]int{}
+		}
 		x.queues[queue] = p
 	}
 	return p
@@ -224,7 +266,8 @@ func (x *victimIndex) payerFor(v placement.View, app *placement.App) *payer {
 func (x *victimIndex) enrolQueue(entry *indexedNode, p *payer) {
 	if !slices.Contains(entry.queues, p) {
 		p.nodes++
-		entry.queues, x.touchedQueues = append(entry.queues, p), append(x.touchedQueues, p)
+		entry.queues = append(entry.queues, p)
+		x.touch(p)
 	}
 }
 

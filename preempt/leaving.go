@@ -100,6 +100,19 @@ func (s *search) withoutGround(runs iter.Seq[*placement.Run]) (victims []*placem
 	return victims
 }
 
+// noteWhatSparesLeavers notes the guarantees that would have saved a node's victims from the claimant.
+func (s *search) noteWhatSparesLeavers(n *placement.Node) {
+	g, counted := s.grounds, s.soon.Assume(placement.NoReservations)
+	g.scope = s.widest
+	now, _ := s.d.View().State(n)
+	for _, r := range s.withoutGround(now.Runs()) {
+		for resource := range askedFor(s.claim.Needs) {
+			_, within := g.against(counted, counted.PoolsOf(r.Task().App())[0], contest{resource}, nil)
+			s.guarded.note(counted, placement.NoReservations, within, contest{resource})
+		}
+	}
+}
+
 func (s *search) couldHaveTaken(r *placement.Run) bool {
 	counted := s.soon.Assume(placement.NoReservations) // as if it still ran
 	queue := counted.PoolsOf(r.Task().App())[0]

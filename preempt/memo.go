@@ -1,10 +1,7 @@
 package preempt
 
 import (
-	"slices"
-
 	"github.com/berth-scheduler/berth/internal/slots"
-	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/placement"
 )
 
@@ -22,17 +19,20 @@ type memoKey struct {
 }
 
 // A memo lists the nodes on which no eviction makes room for one kind of
-// claim. That stays so until the node changes, another queue begins to borrow,
-// or one whose guarantee stood in the way uses more than it did.
+// claim. That stays so until the node changes, a queue begins to borrow something,
+// or one whose guarantee stood in the way uses so much more that it would not.
 type memo struct {
 	hopeless nodeSet
-	guards   []guard
+	guards   guards
 	logged   int // how much of the index's log it has seen
 	// exhausted says that every other node is hopeless but those in changed.
 	exhausted     bool
 	changed       []int
 	widened       int
 	lastSucceeded bool // the last search found a node
+	// claimants counts how often it has served another app than the last.
+	claimants int
+	last      uint64
 }
 
 // A nodeSet has a bit for each node's index. The zero value is empty.
@@ -51,26 +51,19 @@ func (s nodeSet) remove(index int) {
 	}
 }
 
-// A guard is a queue's usage of a guaranteed resource when its guarantee saved a victim.
-type guard struct {
-	queue    *placement.Pool
-	resource string
-	taken    int64
-}
-
 // memoFor returns what is known for a shape. A constraint may look beyond its
-// node, so nothing is kept for a shape that has one.
+// node, and shares follow every start, so nothing is kept for a claim that depends on either.
 func (s *search) memoFor(shape *placement.Shape) *memo {
 	g, x := &s.grounds, &s.index
 	end := x.forgotten + len(x.log)
 	key := memoKey{g.leaf, shape, g.scope, g.narrow, g.priority, g.standing()}
 	m := s.memos[key]
-	if m == nil || m.logged < x.forgotten || m.widened != s.prospects.widened || m.outgrown(s.d.View().Assume(settled)) {
-		m = &memo{logged: end, widened: s.prospects.widened}
+	if m == nil || s.sharesRuns() || m.logged < x.forgotten || m.widened != s.standings.widened || m.guards.anyPassed(s.soon) {
+		m = &memo{logged: end, widened: s.standings.widened}
 		if s.memos == nil || len(s.memos) >= maxMemos {
 			s.memos = map[memoKey]*memo{}
 		}
-		if len(shape.Constraints()) == 0 {
+		if len(shape.Constraints()) == 0 && !s.sharesRuns() {
 			s.memos[key] = m
 		}
 	}
@@ -80,24 +73,8 @@ func (s *search) memoFor(shape *placement.Shape) *memo {
 			m.changed = append(m.changed, index)
 		}
 	}
-	m.logged = end
-	return m
-}
-
-func (m *memo) outgrown(v placement.View) bool {
-	return slices.ContainsFunc(m.guards, func(g guard) bool {
-		return units.Raw(v.Taken(g.queue, g.resource)) > g.taken && borrows(v, g.queue)
-	})
-}
-
-func (m *memo) guard(v placement.View, queue *placement.Pool) {
-	for bound := range queue.Queue().Guarantee().All() {
-		next := guard{queue, bound.Name(), units.Raw(v.Taken(queue, bound.Name()))}
-		i := slices.IndexFunc(m.guards, func(g guard) bool { return g.queue == queue && g.resource == next.resource })
-		if i < 0 {
-			m.guards = append(m.guards, next)
-		} else {
-			m.guards[i].taken = min(m.guards[i].taken, next.taken)
-		}
+	if m.logged = end; m.last != g.app.Sequence() {
+		m.claimants, m.last = m.claimants+1, g.app.Sequence()
 	}
+	return m
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/google/btree"
 
 	"github.com/berth-scheduler/berth/internal/fair"
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/placement"
 )
@@ -18,6 +19,12 @@ type payer struct {
 	offers *btree.BTreeG[offer]
 	nodes  int // on which it has anything
 	reach  int // see reachOf
+
+	standing              *standing
+	touched, newlyExposed bool
+	listed                bool // among the borrowers, in the slot
+	slot                  int
+	stock                 stock // has no map unless fair share could take its work
 
 	// While a place is sought.
 	surveyed    uint64 // the last survey that found that the claimant may take from it
@@ -63,14 +70,18 @@ func (s *search) survey() {
 // debtors yields the queues against which the claimant has a ground in some contest, protected or not.
 func (s *search) debtors(yield func(*payer) bool) {
 	g := &s.grounds
-	var shared *placement.Pool
-	var entitled, shares bool
-	for i := 0; (g.reclaims || g.shares) && i < len(s.prospects.borrowers); i++ {
-		p := s.prospects.borrowers[i]
-		if next := sharedAncestor(g.leaf, p.queue); next != shared {
-			shared, entitled, shares = next, g.reclaims && g.mayReclaimAt(next, s.claim.Needs), g.shares && g.sharesAt(next)
+	levels := slots.Extend(make([]level, 0, 8), g.leaf.Queue().Depth())
+	for i := 0; (g.reclaims || s.sharesRuns()) && i < len(s.standings.borrowers); i++ {
+		p := s.standings.borrowers[i]
+		shared := sharedAncestor(g.leaf, p.queue)
+		depth := shared.Queue().Depth()
+		l := &levels[depth]
+		if !l.known {
+			*l = s.levelAt(shared)
 		}
-		if p.reclaimable = entitled; (entitled || shares) && p.reach <= shared.Queue().Depth() && !yield(p) {
+		p.reclaimable = l.reclaims
+		hasAGround := l.reclaims || l.outranks || (l.sharesFairly && s.isRichEnough(p, shared, l.share))
+		if hasAGround && p.reach <= depth && !yield(p) {
 			return
 		}
 	}
@@ -78,6 +89,29 @@ func (s *search) debtors(yield func(*payer) bool) {
 		yield(own)
 	}
 }
+
+// A level is the claimant's grounds against all with which it shares one ancestor.
+type level struct {
+	known                            bool
+	reclaims, outranks, sharesFairly bool
+	share                            fair.Share // that its own side would have with the claim
+}
+
+func (s *search) levelAt(shared *placement.Pool) level {
+	g := &s.grounds
+	l := level{known: true, reclaims: g.reclaims && g.mayReclaimAt(shared, s.claim.Needs)}
+	if !s.sharesRuns() || !g.sharesAt(shared) {
+		return l
+	}
+	if l.outranks = shared.Queue().CrossQueuePreemption(); !l.outranks {
+		l.sharesFairly = true
+		l.share = weightedShare(s.soon.Assume(settled), s.capacity(), sideBeneath(g.leaf, shared), s.claim.Needs[len(s.seats):], 1)
+	}
+	return l
+}
+
+// sharesRuns reports whether the claimant may take more than reservations as a borrower.
+func (s *search) sharesRuns() bool { return s.grounds.shares && s.fairBound == nil }
 
 // mayPay reports whether a queue is among the payers.
 func (s *search) mayPay(p *payer) bool { return p.surveyed == s.surveys }

@@ -91,6 +91,8 @@ type Miss struct {
 	Unproven bool
 	// RetryAt is when a run that was passed over has had its minimum run time, or the zero time.
 	RetryAt time.Time
+	// RetryIf, if not nil, is all that can turn the search, apart from RetryAt and a change to the claimant, the queues, or a gang's domains.
+	RetryIf *Condition
 }
 
 // An Excess is how far above its guarantee a claim would take a queue, in one resource.
@@ -106,18 +108,20 @@ type Planner struct {
 	// take it into account. Without it, only the present claim counts.
 	Pending func(queue *placement.Pool) resources.Vector
 
-	index     victimIndex
-	movables  movableIndex
-	prospects prospects
-	memos     map[memoKey]*memo
-	loads     queueLoads
-	counter   seat.Counter
-	nodes     placement.Set
-	surveys   uint64
-	scratch   []unit
-	sides     []side
-	refuges   map[*placement.Shape][]refuge
-	current   search // kept for its memory
+	index        victimIndex
+	movables     movableIndex
+	standings    standings
+	prospects    prospects
+	entitlements map[string]*Entitlement
+	memos        map[memoKey]*memo
+	loads        queueLoads
+	counter      seat.Counter
+	nodes        placement.Set
+	surveys      uint64
+	scratch      []unit
+	sides        []side
+	refuges      map[*placement.Shape][]refuge
+	current      search // kept for its memory
 }
 
 // Plan evicts for a claim and gives it an earmark for each need, or changes
@@ -181,14 +185,21 @@ func (s *search) miss() *Miss {
 	// A gang, a limit and the claimant's own guarantees also depend on room that is freed elsewhere.
 	onlyNodesMatter := !miss.Unproven && g.app.Gang() == nil && !g.isBounded() && len(g.stalled) == 0 &&
 		s.d.View().Admits(g.app, needs[0].Shape()).OK()
-	if miss.Settled = onlyNodesMatter || s.nothingToTake(); miss.Settled {
+	nothingToTake := s.nothingToTake()
+	if miss.Settled = onlyNodesMatter || nothingToTake; miss.Settled {
 		miss.Unproven = false
+	}
+	if s.anywhere && !isConstrained && s.isLocal() && !s.inDoubt && len(s.guards) <= maxGuards && !s.hasEquals && !nothingToTake {
+		miss.RetryIf = s.condition()
 	}
 	return miss
 }
 
 // protectedDebtor returns the first queue, by path, that only its protection keeps from having to give.
 func (s *search) protectedDebtor() (first *placement.Pool) {
+	if !s.standings.anyProtected {
+		return nil
+	}
 	for p := range s.debtors {
 		isEarlier := first == nil || p.queue.Queue().Path() < first.Queue().Path()
 		if p.offers.Len() > 0 && p.queue.Queue().Protected() && isEarlier {
@@ -201,7 +212,7 @@ func (s *search) protectedDebtor() (first *placement.Pool) {
 // guaranteeSparesABorrower reports whether the claimant would have more queues to take from if it were within all its guarantees.
 func (s *search) guaranteeSparesABorrower() bool {
 	g := &s.grounds
-	return g.isBounded() && slices.ContainsFunc(s.prospects.borrowers, func(p *payer) bool {
+	return g.isBounded() && slices.ContainsFunc(s.standings.borrowers, func(p *payer) bool {
 		shared := sharedAncestor(g.leaf, p.queue)
 		return p.reach <= shared.Queue().Depth() && len(g.binding(shared)) > 0 && !g.entitled(shared, nil)
 	})

@@ -5,19 +5,14 @@ import (
 	"math"
 	"slices"
 
-	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/resources"
 )
 
-// prospects follows which queues borrow, for all claims at once.
+// prospects follows whether there may be more to take, for all claims at once.
 type prospects struct {
 	logged int // how much of the index's log it has seen
-	// above says of each queue that has anything on a node, and of its ancestors, whether it borrows.
-	above     map[*placement.Pool]bool
-	borrowers []*payer
-	// widened counts the times that a queue has come within reach of more claimants.
-	widened int
-	// version also counts the changes to nodes on which an eviction could gain anything.
+	// version counts the changes to nodes on which an eviction could gain anything, and the queues that come to borrow.
 	version      uint64
 	reservations map[*placement.App]*reservation
 	rounds       uint64
@@ -29,15 +24,7 @@ type prospects struct {
 // missed with [Miss.Settled] would miss again, as long as no gang changes.
 // It looks at the nodes that have changed, and at each reservation.
 func (p *Planner) Prospects(v placement.View) uint64 {
-	for pool := range v.Pools() {
-		for pool.Parent() != nil {
-			pool = pool.Parent()
-		}
-		if pool.Queue().Parent() == nil {
-			p.follow(v, pool)
-			break
-		}
-	}
+	p.follow(v, rootOf(v))
 	if ps := &p.prospects; ps.nodes == nil {
 		ps.nodes = map[int]bool{}
 		for index := range p.index.nodes {
@@ -48,12 +35,40 @@ func (p *Planner) Prospects(v placement.View) uint64 {
 	return p.prospects.version
 }
 
+func rootOf(v placement.View) *placement.Pool {
+	for pool := range v.Pools() {
+		if root := rootAbove(pool); root.Queue().Parent() == nil { // or else it is a user's
+			return root
+		}
+	}
+	return nil
+}
+
+func rootAbove(pool *placement.Pool) *placement.Pool {
+	for pool.Parent() != nil {
+		pool = pool.Parent()
+	}
+	return pool
+}
+
+// capacityOf returns the cluster's. The index must have followed the view.
+func (p *Planner) capacityOf(v placement.View) resources.Vector {
+	if x := &p.index; x.capacity.Len() == 0 {
+		x.capacity = v.Capacity()
+		for _, st := range p.standings.byQueue { // every share is a part of it
+			st.wealth = wealth{}
+		}
+	}
+	return p.index.capacity
+}
+
 // follow brings the index, and who borrows, up to date.
 func (p *Planner) follow(v placement.View, root *placement.Pool) {
 	x, ps := &p.index, &p.prospects
 	if x.root != root {
 		p.memos, *x = nil, newVictimIndex(root)
-		*ps = prospects{version: ps.version + 1, reservations: map[*placement.App]*reservation{}, above: map[*placement.Pool]bool{}}
+		*ps = prospects{version: ps.version + 1, reservations: map[*placement.App]*reservation{}}
+		p.standings = standings{byQueue: map[*placement.Pool]*standing{}}
 	}
 	x.advance(v.Assume(0))
 	end := x.forgotten + len(x.log)
@@ -61,10 +76,9 @@ func (p *Planner) follow(v placement.View, root *placement.Pool) {
 		return
 	}
 	v = v.Assume(settled)
-	if p.borrowersMayDiffer(v) {
-		p.findBorrowers(v)
-	}
-	if x.blind || ps.logged < x.forgotten {
+	widened := p.standings.widened
+	p.standings.follow(v, x)
+	if x.blind || p.standings.widened != widened || ps.logged < x.forgotten {
 		ps.version++
 	}
 	for _, index := range x.log[max(ps.logged-x.forgotten, 0):] {
@@ -77,56 +91,6 @@ func (p *Planner) follow(v placement.View, root *placement.Pool) {
 		}
 	}
 	ps.logged = end
-}
-
-// borrowersMayDiffer looks only at the queues that have something on a node that has changed, and at their ancestors.
-func (p *Planner) borrowersMayDiffer(v placement.View) bool {
-	var last *payer
-	for _, touched := range p.index.touchedQueues {
-		if touched == last {
-			continue
-		}
-		last = touched
-		if touched.nodes == 0 || touched.reach == unreachable { // it has gone, or is new
-			return true
-		}
-		for q := touched.queue; q.Parent() != nil; q = q.Parent() {
-			if borrows(v, q) != p.prospects.above[q] {
-				return true
-			}
-		}
-	}
-	return p.index.blind
-}
-
-func (p *Planner) findBorrowers(v placement.View) {
-	ps := &p.prospects
-	ps.borrowers = slots.Emptied(ps.borrowers)
-	clear(ps.above)
-	for queue, payer := range p.index.queues {
-		if payer.nodes == 0 {
-			delete(p.index.queues, queue)
-			continue
-		}
-		for q := queue; q.Parent() != nil; q = q.Parent() {
-			if _, known := ps.above[q]; known {
-				break
-			}
-			ps.above[q] = borrows(v, q)
-		}
-		before := payer.reach
-		if queue.Queue().IsLeaf() { // at its own depth, it is within nobody's reach
-			before = min(before, queue.Queue().Depth())
-		}
-		payer.reach = reachOf(queue, func(q *placement.Pool) bool { return ps.above[q] })
-		if payer.reach < before {
-			ps.widened++
-			ps.version++
-		}
-		if payer.borrows() {
-			ps.borrowers = append(ps.borrowers, payer)
-		}
-	}
 }
 
 // review reports whether a node is promising, or was.
@@ -156,8 +120,8 @@ func (p *Planner) promising(n placement.NodeState) bool {
 			return true
 		}
 		// The more a parent is above its guarantee, the more its other leaves can be made to give.
-		for q := payer.queue.Parent(); q != nil && len(p.prospects.borrowers) > 0; q = q.Parent() {
-			if p.prospects.above[q] && !q.Queue().Guarantee().IsZero() {
+		for st := payer.standing.parent; st != nil && len(p.standings.borrowers) > 0; st = st.parent {
+			if st.above != 0 && !st.queue.Queue().Guarantee().IsZero() {
 				return true
 			}
 		}
@@ -179,7 +143,7 @@ func (s *search) nothingToTake() bool {
 	if len(s.grounds.stalled) > 0 || s.claim.mayMove() || (s.grounds.byPriority && canGive(s.index.queues[s.grounds.leaf])) {
 		return false
 	}
-	if slices.ContainsFunc(s.prospects.borrowers, func(p *payer) bool { return p.queue != s.grounds.leaf && canGive(p) }) {
+	if slices.ContainsFunc(s.standings.borrowers, func(p *payer) bool { return p.queue != s.grounds.leaf && canGive(p) }) {
 		return false
 	}
 	for app := range s.soon.Reserving() {

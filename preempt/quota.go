@@ -24,39 +24,6 @@ func (s *search) makeQuota(shape *placement.Shape) bool {
 	}
 }
 
-// shed evicts on the claimant's own side, until that is within the guarantees on which its reclaims rest.
-func (s *search) shed() bool {
-	for {
-		queue, resource := s.overGuarantee(s.taken, nil)
-		if queue == nil {
-			return true
-		}
-		g := goal{lacks: func() (string, bool) {
-			return resource, contest{resource}.above(s.soon.Assume(settled), queue, nil) != ""
-		}}
-		if relieved := s.relieve(queue, resource, &g, nil); !relieved {
-			return false
-		}
-	}
-}
-
-// overGuarantee returns one of the claimant's queues that, with some more places, is too far above
-// its guarantee for those of the units that the draft has evicted. It is nil if there is none.
-func (s *search) overGuarantee(units []unit, more []placement.Need) (_ *placement.Pool, resource string) {
-	for i := range units {
-		u := &units[i]
-		if u.ground != placement.Reclaim || !u.isGone(s.soon) {
-			continue
-		}
-		for _, side := range s.grounds.binding(sharedAncestor(s.grounds.leaf, s.soon.PoolsOf(u.app)[0])) {
-			if resource := u.contest.above(s.soon.Assume(settled), side.queue, more); resource != "" {
-				return side.queue, resource
-			}
-		}
-	}
-	return nil, ""
-}
-
 // reservationsUnder returns one unit for each app whose reservation is charged to a pool.
 func (s *search) reservationsUnder(pool *placement.Pool) (units []unit) {
 	for app := range s.soon.Reserving() {

@@ -65,7 +65,7 @@ func (g *grounds) stillEntitledTo(v placement.View, u *unit) bool {
 		return (g.byPriority && pools[0] == g.leaf) || (g.sharesAt(shared) && shared.Queue().CrossQueuePreemption())
 	case placement.FairShare: // all its victims have gone, and all but its last place count
 		return g.sharesAt(shared) && shared != pools[0] &&
-			weightedShare(v.Assume(settled), sideBeneath(g.leaf, shared), g.needs, 1) <= weightedShare(v.Assume(settled), sideBeneath(pools[0], shared), nil, 1)
+			weightedShare(v.Assume(settled), v.Capacity(), sideBeneath(g.leaf, shared), g.needs, 1) <= weightedShare(v.Assume(settled), v.Capacity(), sideBeneath(pools[0], shared), nil, 1)
 	default:
 		return shared.Queue().Depth() >= g.fence
 	}

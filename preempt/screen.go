@@ -3,12 +3,23 @@ package preempt
 import (
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/resources"
 )
 
 // A search that fails looks at every node. Sums rule out most of them, at a fraction of the cost of a trial.
 
 // A contestBits is a contest, with a bit for each resource of the claimant's demand.
 type contestBits uint8
+
+// among appends the resources that it stands for in a demand.
+func (bits contestBits) among(demand resources.Vector, c contest) contest {
+	for i := range demand.Len() {
+		if bits&(1<<i) != 0 {
+			c = append(c, demand.At(i).Name())
+		}
+	}
+	return c
+}
 
 // screenedResources is for how many resources a payer can remember every contest.
 const screenedResources = 6
@@ -25,7 +36,7 @@ func (c *choice) isWorthATrial(n *placement.Node) bool {
 	}
 	// A run is exposed only if it would be without reservations, whose changes the memo does not hear of.
 	var lacking contestBits
-	if !c.grounds.shares {
+	if !c.sharesRuns() {
 		for i := range demand.Len() {
 			if units.Raw(state.Largest(demand.At(i).Name())) < units.Raw(demand.At(i)) {
 				lacking |= 1 << i
@@ -38,7 +49,7 @@ func (c *choice) isWorthATrial(n *placement.Node) bool {
 		name := demand.At(i).Name()
 		short := units.Raw(demand.At(i)) - units.Raw(unheld.Free(name))
 		for j := 0; j < len(runs) && short > 0; j++ {
-			if r := &runs[j]; r.canGiveWay && c.mayPay(r.payer) && (lacking == 0 || c.hasGround(r.payer, lacking)) {
+			if r := &runs[j]; c.mayTake(r, lacking) {
 				short -= units.Raw(r.run.Shape().Demand().Get(name))
 			}
 		}
@@ -49,22 +60,48 @@ func (c *choice) isWorthATrial(n *placement.Node) bool {
 	return true
 }
 
+func (c *choice) mayTake(r *indexedRun, lacking contestBits) bool {
+	if !r.canGiveWay || !c.mayPay(r.payer) || (r.payer.queue == c.grounds.leaf && r.rank.priority >= c.grounds.priority) {
+		return false
+	}
+	return lacking == 0 || c.hasGround(r.payer, lacking)
+}
+
+// fewWorthATrial returns all nodes of the domain that are, if the claimant needs some of its resources to be free and few nodes have those.
+func (c *choice) fewWorthATrial() (nodes []*placement.Node, areFew bool) {
+	g := &c.grounds
+	if !g.isBounded() || g.byPriority || g.shares || g.ownReservations || len(g.stalled) > 0 {
+		return nil, false
+	}
+	var free []string
+	e := c.entitlement(c.shape)
+	for asked := range c.shape.Demand().All() {
+		if e.mustBeFree(asked.Name()) {
+			free = append(free, asked.Name())
+		}
+	}
+	if len(free) == 0 {
+		return nil, false
+	}
+	for n := range c.nodes.Candidates(c.soon, c.shape.Only(free...)) {
+		if !c.domain.Matches(n) || !c.isWorthATrial(n) {
+			continue
+		}
+		if nodes = append(nodes, n); len(nodes) > maxMisleading {
+			return nil, false
+		}
+	}
+	return nodes, true
+}
+
 // hasGround reports whether the claimant has one against a payer in a contest. Evictions can only take that away.
 func (c *choice) hasGround(p *payer, lacking contestBits) bool {
 	bit := uint64(1) << lacking
 	if p.judged&bit != 0 {
 		return p.exposed&bit != 0
 	}
-	contested, v := make(contest, 0, screenedResources), c.soon.Assume(settled)
-	for i, demand := 0, c.shape.Demand(); i < demand.Len(); i++ {
-		if lacking&(1<<i) != 0 {
-			contested = append(contested, demand.At(i).Name())
-		}
-	}
-	ground, within := c.grounds.against(v, p.queue, contested, nil)
-	if within != nil {
-		c.memo.guard(v, within)
-	}
+	contested := lacking.among(c.shape.Demand(), make(contest, 0, screenedResources))
+	ground, _ := c.grounds.against(c.soon.Assume(settled), p.queue, contested, nil)
 	if p.judged |= bit; ground != "" {
 		p.exposed |= bit
 	}

@@ -42,7 +42,7 @@ type search struct {
 	contest, firmContest contest
 
 	// What the trial of a node ran into.
-	guarded  []*placement.Pool
+	guarded  guards
 	budgeted bool
 	volatile bool // an obstacle that can go without the node or a queue's usage changing
 
@@ -50,8 +50,17 @@ type search struct {
 	retryAt       time.Time
 	unproven      bool
 	roomIsLeaving bool
+	hasShed       bool // it has tried that scope
+	// fairBound is nil unless the claimant has fair share, and no side is rich enough to give it anything.
+	fairBound []FairBound
+	// guards are those of all nodes on which a first place has failed.
+	guards guards
+	// ruledOut says that the present attempt has found no node for its first place. inDoubt says
+	// that an attempt has failed otherwise, or a trial for a reason that no Condition can name.
+	ruledOut, inDoubt bool
+	// hasEquals says that several apps make the same claim.
+	hasEquals bool
 
-	total resources.Vector // for the method capacity
 	// size is that of the first of these shapes, as a multiple of the second.
 	sized [2]*placement.Shape
 	size  float64
@@ -64,10 +73,7 @@ type place struct {
 }
 
 func (s *search) capacity() resources.Vector {
-	if s.total.Len() == 0 {
-		s.total = s.soon.Capacity()
-	}
-	return s.total
+	return s.capacityOf(s.soon)
 }
 
 // find writes a plan into the draft, with the first scope that has any.
@@ -75,6 +81,7 @@ func (s *search) find() (found bool) {
 	g := &s.grounds
 	s.widest, s.attempt = g.scope, s.d.Mark()
 	defer func() { g.scope = s.widest }()
+	s.fairBound = s.fairBounds()
 	if g.narrow && s.widest != (scope{}) {
 		found = slices.ContainsFunc([]scope{{reclaims: g.reclaims}, {shares: g.shares}, {byPriority: g.byPriority}}, func(one scope) bool {
 			return one != scope{} && s.findIn(one)
@@ -82,7 +89,9 @@ func (s *search) find() (found bool) {
 	} else {
 		shedding := s.widest
 		shedding.reclaims, shedding.shedding = true, true
-		found = s.findIn(s.widest) || (s.mayShed() && s.findIn(shedding))
+		if found = s.findIn(s.widest); !found && s.mayShed() {
+			found, s.hasShed = s.findIn(shedding), true
+		}
 	}
 	return found && s.preferOwnIdleRoom()
 }
@@ -113,43 +122,22 @@ func (s *search) leafReserves() bool {
 	return false
 }
 
-// mayShed reports whether the claimant is above a guarantee beneath which it may have victims.
-func (s *search) mayShed() bool {
-	g := &s.grounds
-	if g.narrow || !g.isBounded() {
-		return false
-	}
-	s.survey()
-	return slices.ContainsFunc(g.sides, func(side side) bool {
-		if len(side.over) == len(side.tooLarge) {
-			return false
-		}
-		return slices.ContainsFunc(s.payers, func(p *payer) bool { return beneath(p.queue, side.queue) && s.hasALesser(p) }) ||
-			slices.ContainsFunc(g.stalled, func(gang *placement.App) bool { return beneath(s.soon.PoolsOf(gang)[0], side.queue) })
-	})
-}
-
-// hasALesser reports whether a queue has anything of a priority that allows the claimant's ground against it.
-func (s *search) hasALesser(p *payer) (found bool) {
-	p.offers.Ascend(func(o offer) bool {
-		found = s.mayOutrank(&o)
-		return !found
-	})
-	return found
-}
-
 // tryIn writes a plan for one domain into the draft, or changes nothing.
 func (s *search) tryIn(domain placement.Selector) (found bool) {
 	start := s.d.Mark()
 	s.enter(domain)
 	s.taken, s.seats = slots.Emptied(s.taken), slots.Emptied(s.seats)
+	if s.lacksNodes() {
+		return false
+	}
+	s.ruledOut = false
 	found = s.placeAll() && (!s.grounds.shedding || s.shed()) && s.spareWhatItCan(start) && !s.mightGoRound(start)
 	if found && s.countsOnOthersVictims(start) {
 		found, s.roomIsLeaving = false, true
 	}
 	if !found {
 		// Other victims for the earlier places might have left a way.
-		s.unproven = s.unproven || len(s.taken) > 0
+		s.unproven, s.inDoubt = s.unproven || len(s.taken) > 0, s.inDoubt || !s.ruledOut || seat.Parts(s.claim.Needs) != nil
 		s.d.Undo(start)
 	}
 	return found
@@ -188,11 +176,30 @@ func (s *search) earmark(need placement.Need, n *placement.Node) error {
 	return err
 }
 
+// maxGuards is how many a Condition may name.
+const maxGuards = 32
+
+// fewClaimants is for how many equal claims it pays to have each wait for a Condition. Of more, one search answers for all.
+const fewClaimants = 8
+
 // makeRoom evicts on the node where that does the least harm, and returns it.
 func (s *search) makeRoom(shape *placement.Shape) *placement.Node {
 	s.survey()
 	s.fullPool = s.soon.Admits(s.grounds.app, shape).Pool
 	c := choice{search: s, shape: shape, memo: s.memoFor(shape)}
+	c.few, c.areFew = c.fewWorthATrial()
+	defer func() {
+		s.ruledOut = c.best == nil && len(s.seats) == 0
+		if s.inDoubt = s.inDoubt || len(c.memo.guards) > maxGuards; !s.inDoubt {
+			for _, g := range c.memo.guards {
+				s.guards.add(g)
+			}
+		}
+		s.hasEquals = s.hasEquals || c.memo.claimants > fewClaimants
+	}()
+	if c.areFew && len(c.few) == 0 {
+		return nil
+	}
 	// Most searches find nothing, whoever pays first. Ranking the payers and appraising the victims
 	// is dear, and is spared for them. After a search that found a node, the next is likely to as well.
 	if !c.memo.lastSucceeded && !c.anyNodeCanBeCleared() {

@@ -8,6 +8,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/fair"
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/resources"
 )
 
 // Beneath a queue with fair share or priority across queues, borrowers may take from each other. Either ground leaves guarantees whole.
@@ -28,8 +29,8 @@ func (g *grounds) sharesAnywhere() bool {
 }
 
 // sharingGround returns the ground that the claimant has, as a borrower, against a queue that is to lose some places, or "".
-// The claimant is yet to get its own places.
-func (g *grounds) sharingGround(v placement.View, victim *placement.Pool, c contest, lost, own []placement.Need) placement.Ground {
+func (s *search) sharingGround(v placement.View, victim *placement.Pool, lost []placement.Need) placement.Ground {
+	g, c, own, capacity := &s.grounds, s.contest, s.claim.Needs[len(s.seats):], s.capacity()
 	shared := sharedAncestor(g.leaf, victim)
 	if !g.shares || !g.sharesAt(shared) || c.firstWithin(v, victim, shared, nil) != nil || c.dips(v, victim, shared, lost) {
 		return ""
@@ -41,9 +42,9 @@ func (g *grounds) sharingGround(v placement.View, victim *placement.Pool, c cont
 		return ""
 	}
 	// Comparing with the victim's share before it has paid would let the two take from each other for ever.
-	theirs := weightedShare(v, sideBeneath(victim, shared), lost, -1)
+	theirs := weightedShare(v, capacity, sideBeneath(victim, shared), lost, -1)
 	side, v := sideBeneath(g.leaf, shared), v.Assume(settled)
-	if weightedShare(v, side, own, 1) <= theirs && weightedShare(v, side, g.placed(own), -1) < theirs {
+	if weightedShare(v, capacity, side, own, 1) <= theirs && weightedShare(v, capacity, side, g.placed(own), -1) < theirs {
 		return placement.FairShare
 	}
 	return ""
@@ -63,8 +64,8 @@ func sideBeneath(queue, ancestor *placement.Pool) *placement.Pool {
 }
 
 // weightedShare returns a queue's with some places more, or with a sign of -1 fewer.
-func weightedShare(v placement.View, queue *placement.Pool, places []placement.Need, sign int64) fair.Share {
-	return fair.Beyond(queue.Queue().Guarantee(), v.Capacity(), func(resource string) int64 {
+func weightedShare(v placement.View, capacity resources.Vector, queue *placement.Pool, places []placement.Need, sign int64) fair.Share {
+	return fair.Beyond(queue.Queue().Guarantee(), capacity, func(resource string) int64 {
 		taken := units.Raw(v.Taken(queue, resource))
 		return taken + sign*min(askedOf(places, resource), math.MaxInt64-taken)
 	}).Over(queue.Queue().MilliWeight())
@@ -79,7 +80,7 @@ func (s *search) rankSharers(sharers []*payer) {
 		if shared := sharedAncestor(s.grounds.leaf, p.queue); shared != p.queue && shared.Queue().FairSharePreemption() {
 			side := sideBeneath(p.queue, shared)
 			if _, known := shares[side]; !known {
-				shares[side] = weightedShare(v, side, nil, 1)
+				shares[side] = weightedShare(v, s.capacity(), side, nil, 1)
 			}
 			p.share = shares[side]
 		}

@@ -136,13 +136,15 @@ func unitsOn(n placement.NodeState) func(yield func(unit) bool) {
 
 func (u *unit) isReservation() bool { return u.hold != nil && u.hold.Kind() == placement.Reservation }
 
-// countedIn returns the view by which to judge whether the unit's queue borrows. A reservation counts only against itself.
-func (u *unit) countedIn(v placement.View) placement.View {
+// counted says how to judge whether the unit's queue borrows. A reservation counts only against itself.
+func (u *unit) counted() placement.Assumption {
 	if u.isReservation() {
-		return v.Assume(placement.VictimsGone)
+		return placement.VictimsGone
 	}
-	return v.Assume(settled)
+	return settled
 }
+
+func (u *unit) countedIn(v placement.View) placement.View { return v.Assume(u.counted()) }
 
 func (u *unit) shape() *placement.Shape {
 	if u.run != nil {

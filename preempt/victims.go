@@ -20,6 +20,7 @@ func (s *search) clear(n *placement.Node, shape *placement.Shape, probing bool) 
 	}
 	if s.leftByOthers(state, shape) != nil { // victims here might be needless once those have gone
 		s.volatile = true
+		s.noteWhatSparesLeavers(n)
 		return nil
 	}
 	s.contest = contestOn(state, shape)
@@ -57,7 +58,7 @@ func (s *search) candidatesOn(n placement.NodeState, list []unit) []unit {
 	worthATry := len(s.grounds.stalled) > 0 || slices.ContainsFunc(offers, func(o offer) bool { return s.mayPay(o.payer) })
 	for h := range n.Holds() {
 		if h.Kind() == placement.Reservation {
-			s.volatile, worthATry = true, worthATry || s.grounds.ownReservations || yields(s.soon, h.App())
+			s.volatile, worthATry = true, true
 		}
 	}
 	if !worthATry {
@@ -117,13 +118,13 @@ func (s *search) justified(candidate *unit, stale bool) (u unit, ok bool) {
 		return u, false
 	}
 	if _, hasBudget := u.app.Budget(); hasBudget {
-		s.volatile, s.budgeted = true, true
+		s.volatile, s.inDoubt, s.budgeted = true, true, true
 	}
 	if u.app.Gang() != nil {
 		s.volatile = true // what goes with it depends on other nodes
 	}
 	if !s.mayGo(&u, queue) {
-		candidate.refused = true
+		candidate.refused, s.inDoubt = true, s.inDoubt || u.app.Gang() != nil
 		return u, false
 	}
 	if isAppraised := u.price != (cost{}); stale && isAppraised {
@@ -143,20 +144,20 @@ func (s *search) groundAgainst(u *unit, queue *placement.Pool) placement.Ground 
 			return placement.Reclaim
 		}
 	}
-	ground, within := s.grounds.against(u.countedIn(s.soon), queue, s.contest, nil)
+	decisive := s.contest
+	ground, within := s.grounds.against(u.countedIn(s.soon), queue, decisive, nil)
 	if u.isReservation() {
 		s.volatile = true // its queue's usage counts reservations, which the memo does not follow
 	} else if ground != "" && len(s.firmContest) < len(s.contest) {
 		// A reservation makes more resources contested, and must not expose a run by that.
-		ground, within = s.grounds.against(u.countedIn(s.soon), queue, s.firmContest, nil)
+		decisive = s.firmContest
+		ground, within = s.grounds.against(u.countedIn(s.soon), queue, decisive, nil)
 	}
-	if ground == "" && s.grounds.shares {
-		s.volatile = true // it follows the use of both sides
-		ground = s.grounds.sharingGround(u.countedIn(s.soon), queue, s.contest, u.places(s.soon), s.claim.Needs[len(s.seats):])
+	if ground == "" && s.grounds.shares && (s.sharesRuns() || u.isReservation()) {
+		s.volatile, s.inDoubt = true, true // it follows the use of both sides
+		ground = s.sharingGround(u.countedIn(s.soon), queue, u.places(s.soon))
 	}
-	if within != nil && !slices.Contains(s.guarded, within) {
-		s.guarded = append(s.guarded, within)
-	}
+	s.guarded.note(s.soon, u.counted(), within, decisive)
 	return ground
 }
 
@@ -185,7 +186,7 @@ func (s *search) mayStop(r *placement.Run) bool {
 		return false
 	}
 	if s.claim.Spare != nil && s.claim.Spare(r) {
-		s.volatile = true
+		s.volatile, s.inDoubt = true, true
 		return false
 	}
 	return s.d.Evictable(r)

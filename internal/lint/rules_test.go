@@ -42,8 +42,8 @@ var floors = map[string]int{
 	"internal/history":         5,
 	"internal/backoff":         5,
 	"internal/records":         5,
-	"internal/waits":           5,
-	"internal/backlog":         6,
+	"internal/waits":           7,
+	"internal/backlog":         8,
 	"internal/victims":         6,
 	"internal/drains":          6,
 	"internal/windows":         5,
@@ -52,10 +52,10 @@ var floors = map[string]int{
 	"preempt":                  6,
 	"internal/gangwatch":       7,
 	"internal/holds":           7,
-	"internal/reserve":         8,
-	".":                        9,
-	"forecast":                 10,
-	"replay":                   10,
+	"internal/reserve":         9,
+	".":                        10,
+	"forecast":                 11,
+	"replay":                   11,
 }
 
 // testAid checks users' plug-ins. It alone may start goroutines, and draw numbers from a generator that it seeds.

@@ -160,12 +160,15 @@ func Shown(priority, offset int32, fence bool) int32 {
 // Compare is negative if the turn of request a comes before that of request b.
 func (t *Tree) Compare(a, b *Node) int {
 	t.rank()
-	for a.parent != b.parent {
-		if a.depth() > b.depth() {
-			a = a.parent
+	for deeper := a.depth() - b.depth(); deeper != 0; {
+		if deeper > 0 {
+			a, deeper = a.parent, deeper-1
 		} else {
-			b = b.parent
+			b, deeper = b.parent, deeper+1
 		}
+	}
+	for a.parent != b.parent {
+		a, b = a.parent, b.parent
 	}
 	return compare(&a.parent.Rule, a, b)
 }

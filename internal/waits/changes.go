@@ -10,13 +10,15 @@ func (w *Waits) Happened(changes Change) { w.happened |= changes }
 
 // NodeFreed notes that a node may have more room, or has changed otherwise. A node that was relabelled is noted as it was, too.
 func (w *Waits) NodeFreed(n *placement.Node) {
+	w.NodeMayYield(n)
 	if len(w.classes) > 0 {
 		w.happened, w.freed = w.happened|AnyChange, noted(w.freed, n)
 	}
 }
 
-// NodeFilled notes that a node has less room, which can only help a shape with constraints.
+// NodeFilled notes that a node has less room, which can only help a claim, or a shape with constraints.
 func (w *Waits) NodeFilled(n *placement.Node) {
+	w.NodeMayYield(n)
 	if len(w.lists.constrained.gates) > 0 {
 		w.happened, w.filled = w.happened|AnyChange, noted(w.filled, n)
 	}
@@ -43,11 +45,15 @@ func (w *Waits) PoolsChanged(pools []*placement.Pool, change Change) {
 		for _, g := range l.gates {
 			if g.key.endedBy&change != 0 {
 				w.openGate(g)
-			} else if g.key.endedBy&PoolRoom != 0 && change == PoolDrops {
+			} else if g.mayGainRoomBy(change) {
 				w.startOffering(g)
 			}
 		}
 	}
+}
+
+func (g *gate) mayGainRoomBy(change Change) bool {
+	return g.key.endedBy == FairRoom || (g.key.endedBy == PoolRoom && change == PoolDrops) || (g.key.endedBy == PoolAbove && change == PoolFills)
 }
 
 // followChanges opens the gates that what has happened concerns. If a constraint panics, all of it is done again.

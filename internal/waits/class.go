@@ -115,3 +115,14 @@ func (c *class) roomIn(largestOf func(resource string) resources.Amount) (room r
 	}
 	return room, true
 }
+
+// partOf returns how much of a resource a size of the class's family has.
+func (c *class) partOf(size *rank.Size, resource string) resources.Amount {
+	demand := c.shape.Demand()
+	for i := range min(demand.Len(), resourceLanes) {
+		if demand.At(i).Name() == resource {
+			return units.Amount(resource, size[i])
+		}
+	}
+	return demand.Get(resource)
+}

@@ -24,11 +24,15 @@ type gateKey struct {
 	endedBy Change
 	shared  bool
 	Subject
-	class *class // in place of the Shape, for NodeFits
+	class *class // in place of the Shape, for a wait on a node
 }
 
-// crowd is how many sleepers make a gate worth a mark.
-const crowd = 3
+// A crowd of sleepers makes a gate worth a mark, and a throng worth one of the last keptMarks.
+const (
+	crowd     = 3
+	throng    = 256
+	keptMarks = 64
+)
 
 // A place is that of a sleeper behind a gate.
 type place struct {
@@ -36,11 +40,12 @@ type place struct {
 	index int // among the gate's sleepers
 	size  rank.Size
 	// mayFit says that the gate has woken the sleeper for room that it has not kept among its offers.
-	mayFit bool
+	mayFit   bool
+	declined bool // see the gate's list
 }
 
 // bySize reports whether the gate opens only for those of its sleepers that fit.
-func (g *gate) bySize() bool { return g.key.endedBy&(NodeFits|PoolRoom) != 0 }
+func (g *gate) bySize() bool { return g.key.endedBy&bySize != 0 }
 
 // keyOf returns the key of a wait's gate, and how much room the wait needs there.
 func (w *Waits) keyOf(wait *Wait) (key gateKey, size rank.Size) {
@@ -50,6 +55,14 @@ func (w *Waits) keyOf(wait *Wait) (key gateKey, size rank.Size) {
 		key.Shape = nil
 		key.class, size = w.classes.find(wait.Shape)
 		size[timeLane] = lengthOf(wait.RunLimit)
+	case wait.EndedBy == NodeYields: // the higher its priority, the less it asks of a node
+		key.Shape = nil
+		key.class, size = w.classes.find(wait.Shape)
+		size[timeLane] = -int64(wait.Priority)
+	case wait.EndedBy == PoolAbove:
+		size[0] = wait.AtMost
+	case wait.EndedBy == FairRoom:
+		size[0] = wait.Asked
 	case wait.EndedBy&PoolRoom != 0: // the less is in use, the more room there is
 		size[0], size[timeLane] = -wait.AtMost, lengthOf(wait.RunLimit)
 	case !wait.Shared: // all that matters is what ends it
@@ -61,7 +74,7 @@ func (w *Waits) keyOf(wait *Wait) (key gateKey, size rank.Size) {
 // addPlace adds to a list a place behind the gate of a wait, which it makes if there is none.
 func (w *Waits) addPlace(places []place, wait *Wait) []place {
 	key, size := w.keyOf(wait)
-	if wait.EndedBy&NodeFits != 0 && key.class == nil {
+	if wait.EndedBy&onANode != 0 && key.class == nil {
 		key.class = w.classes.add(wait.Shape)
 	}
 	g := w.gates[key]
@@ -112,7 +125,7 @@ func (w *Waits) move(s *Sleeper, next []place) {
 	for i := range next {
 		g := next[i].gate
 		if g.bySize() {
-			w.admit(g, &next[i].size)
+			w.admit(s, &s.places[i])
 		} else {
 			w.close(g)
 		}
@@ -150,6 +163,10 @@ func (w *Waits) markIfCrowded(g *gate) {
 	if !answersForAll || !g.mark.IsZero() || len(g.sleepers) < crowd {
 		return
 	}
+	// There may be gates for thousands of queues. Those for nodes open far more often, so some marks are kept for them.
+	if g.key.endedBy&ofAPool != 0 && len(g.sleepers) < throng && w.used.Len() >= rank.MaxMarks-keptMarks {
+		return
+	}
 	g.mark = w.used.FirstMissing()
 	if g.mark.IsZero() {
 		return
@@ -165,6 +182,9 @@ func (w *Waits) mark(s *Sleeper, marks rank.Marks) {
 	var buffer [4]rank.Sized
 	sizes := buffer[:0]
 	for _, p := range s.places {
+		if p.declined {
+			continue
+		}
 		marks = marks.With(p.gate.mark)
 		if p.gate.bySize() && !p.gate.mark.IsZero() {
 			sizes = append(sizes, rank.Sized{Mark: p.gate.mark, Size: p.size})

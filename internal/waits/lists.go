@@ -12,6 +12,7 @@ import (
 type lists struct {
 	clusterWide [clusterWide]list
 	byPool      map[*placement.Pool]*list
+	yields      list
 	// Each gate that waits for a node is in one of these three. With byLabel, a
 	// freed node is offered only to the gates that select it, however many others there are.
 	anyNode, constrained list
@@ -35,7 +36,7 @@ func newLists() lists {
 
 // of returns the list of one change that concerns the whole cluster.
 func (ls *lists) of(change Change) *list {
-	return &ls.clusterWide[bits.TrailingZeros16(uint16(change))]
+	return &ls.clusterWide[bits.TrailingZeros32(uint32(change))]
 }
 
 func (ls *lists) add(g *gate) {
@@ -45,13 +46,19 @@ func (ls *lists) add(g *gate) {
 		}
 	}
 	if pool := g.key.Pool; g.key.endedBy&ofAPool != 0 {
+		if g.key.endedBy == FairRoom { // it follows the siblings too
+			pool = pool.Parent()
+		}
 		if ls.byPool[pool] == nil {
 			ls.byPool[pool] = &list{forget: func() { delete(ls.byPool, pool) }}
 		}
 		ls.byPool[pool].add(g)
 	}
-	if g.key.class != nil {
+	switch g.key.endedBy {
+	case NodeFits:
 		ls.addByNode(g, g.key.class.shape)
+	case NodeYields:
+		ls.yields.add(g)
 	}
 }
 

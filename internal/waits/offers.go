@@ -7,6 +7,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/preempt"
 )
 
 // sized is the part of a gate whose sleepers each wait for room for their own size, on a node or under a limit.
@@ -18,6 +19,8 @@ type sized struct {
 	nodes []nodeRoom
 	// rooms are the largest that there are now.
 	rooms []rank.Size
+	// declined are sleepers whose turn has found those of no use. They do without the gate's mark until it has more.
+	declined []*Sleeper
 }
 
 type nodeRoom struct {
@@ -78,7 +81,10 @@ func (w *Waits) openFor(g *gate, n *placement.Node) int64 {
 
 // roomsOn finds those of a node's rooms that may do for any of a gate's sleepers.
 func (w *Waits) roomsOn(g *gate, n *placement.Node, found *rooms) {
-	found.len = 0
+	if found.len = 0; g.key.endedBy == NodeYields {
+		w.yieldsOn(g, n, found)
+		return
+	}
 	seen := w.lookAt(g, n)
 	for i := range seen.len {
 		room, assume := &seen.sizes[i], g.key.Assume
@@ -120,6 +126,7 @@ func (w *Waits) wakeFitting(g *gate, rooms []rank.Size) {
 }
 
 func (w *Waits) startOffering(g *gate) {
+	w.offerAgain(g)
 	if !g.offering {
 		g.offering, w.offering = true, append(w.offering, g)
 	}
@@ -133,7 +140,7 @@ func (w *Waits) refreshOffers() {
 		if g.key.class != nil {
 			w.findRooms(g)
 		} else {
-			w.findPoolRoom(g)
+			w.findQueueRoom(g)
 		}
 		w.close(g)
 		if g.most.FitsAny(g.rooms) {
@@ -149,6 +156,25 @@ func (w *Waits) refreshOffers() {
 	w.stale = false
 }
 
+func (w *Waits) findQueueRoom(g *gate) {
+	switch g.key.endedBy {
+	case PoolAbove:
+		g.rooms = append(g.rooms[:0], rank.Size{units.Raw(w.view.Assume(g.key.Assume).Taken(g.key.Pool, g.key.Resource)) - 1})
+	case FairRoom:
+		g.rooms = g.rooms[:0]
+		if room, ok := w.Planner.FairRoom(w.view, preempt.FairBound{Queue: g.key.Pool, Asked: units.Amount(g.key.Resource, g.least[0])}); ok {
+			g.rooms = append(g.rooms, rank.Size{units.Raw(room)})
+		}
+	default:
+		w.findPoolRoom(g)
+	}
+	g.rooms = slices.DeleteFunc(g.rooms, func(room rank.Size) bool { return !g.least.Fits(&room) })
+	if g.mark.IsZero() && len(g.rooms) > 0 {
+		w.wakeFitting(g, g.rooms)
+		g.rooms = g.rooms[:0]
+	}
+}
+
 func (w *Waits) findPoolRoom(g *gate) {
 	pool, resource := g.key.Pool, g.key.Resource
 	g.rooms = append(g.rooms[:0], rank.Size{0: -units.Raw(w.view.Assume(g.key.Assume).Taken(pool, resource)), timeLane: forever})
@@ -158,11 +184,6 @@ func (w *Waits) findPoolRoom(g *gate) {
 			g.rooms = append(g.rooms, rank.Size{0: units.Raw(loan.Room.Get(resource)) - units.Raw(limit), timeLane: loan.length(w.now)})
 		}
 	}
-	if g.mark.IsZero() {
-		w.wakeFitting(g, g.rooms)
-		g.rooms = g.rooms[:0]
-	}
-	g.rooms = slices.DeleteFunc(g.rooms, func(room rank.Size) bool { return !g.least.Fits(&room) })
 }
 
 // findRooms finds the largest rooms among a gate's nodes. It looks again only at
@@ -199,18 +220,27 @@ func (w *Waits) withdrawOffers() {
 }
 
 // admit takes in a sleeper whose turn has just found no room for its size.
-func (w *Waits) admit(g *gate, size *rank.Size) {
-	g.least, g.most = g.least.Min(*size), g.most.Max(*size)
+func (w *Waits) admit(s *Sleeper, p *place) {
+	g := p.gate
+	g.least, g.most = g.least.Min(p.size), g.most.Max(p.size)
 	if !g.offering {
 		return
 	}
 	w.stale = true
-	if size.FitsAny(g.rooms) {
-		// The room is not what it seems, as where a constraint changes its mind. The gate
-		// would offer it again for ever, so each sleeper gets one turn in its place.
-		w.wakeAll(g)
-		g.nodes = nil
+	if p.size.FitsAny(g.rooms) { // the room is not what it seems, and the gate would offer it again for ever
+		p.declined, p.mayFit, g.declined = true, true, append(g.declined, s)
 	}
+}
+
+// offerAgain includes those in a gate's offers who have declined its earlier ones.
+func (w *Waits) offerAgain(g *gate) {
+	for _, s := range g.declined {
+		if p := placeAt(s.places, g); p != nil && p.declined {
+			p.declined = false
+			w.mark(s, s.Marks())
+		}
+	}
+	g.declined = slots.Emptied(g.declined)
 }
 
 // offersAreAll reports whether a size fits nowhere but in the gate's offers, because that holds for a sleeper that is no larger.

@@ -13,10 +13,11 @@ import (
 	"github.com/berth-scheduler/berth/internal/rank"
 	"github.com/berth-scheduler/berth/internal/timers"
 	"github.com/berth-scheduler/berth/placement"
+	"github.com/berth-scheduler/berth/preempt"
 )
 
 // A Change is a set of the things that can end a wait.
-type Change uint16
+type Change uint32
 
 // Changes that concern the whole cluster.
 const (
@@ -39,13 +40,19 @@ const (
 	clusterWide = iota
 )
 
-// Changes that concern the Subject of a wait. A wait that NodeFits or PoolRoom ends is ended by nothing else.
+// Changes that concern the Subject of a wait. A wait for room, which one of the first five ends, is ended by nothing else.
 const (
 	// NodeFits is a node that has changed, and now fits the Shape under Assume. With no assumption, a [Loan] there will do,
 	// and its windows must allow the RunLimit. The Pool is the ask's leaf if that has a booking, and otherwise nil.
 	NodeFits Change = 1 << (clusterWide + iota)
 	// PoolRoom is a drop of the Pool's use of the Resource, under Assume, to AtMost. Likewise, a Loan will do.
 	PoolRoom
+	// PoolAbove is a rise of that use to more than AtMost.
+	PoolAbove
+	// NodeYields is a node that has changed, and on which the Entitlement under Assume might win room for the Shape, at the Priority.
+	NodeYields
+	// FairRoom is that the Pool could have the amount Asked of the Resource, and still take from a sibling by fair share.
+	FairRoom
 	// PoolDrops and PoolFills are any less, and any more, being charged to the Pool.
 	PoolDrops
 	PoolFills
@@ -53,7 +60,9 @@ const (
 	RivalComes
 	RivalGoes
 
-	ofAPool = PoolRoom | PoolDrops | PoolFills | RivalComes | RivalGoes
+	onANode = NodeFits | NodeYields
+	bySize  = onANode | PoolRoom | PoolAbove | FairRoom
+	ofAPool = PoolRoom | PoolAbove | FairRoom | PoolDrops | PoolFills | RivalComes | RivalGoes
 )
 
 // A Wait is one thing that an ask waits for.
@@ -65,8 +74,9 @@ type Wait struct {
 	// When one of them goes back to sleep, the others would have too, and get no turn.
 	Shared bool
 	Subject
-	// AtMost is for PoolRoom.
-	AtMost int64
+	// AtMost is for PoolRoom and PoolAbove, Asked for FairRoom, and Priority for NodeYields.
+	AtMost, Asked int64
+	Priority      int32
 	// RunLimit says which loans would serve a wait for NodeFits or PoolRoom. It is zero if the work has none.
 	RunLimit time.Duration
 	// Until is when the wait ends by itself, or the zero time.
@@ -75,9 +85,10 @@ type Wait struct {
 
 // A Subject is what a wait is about.
 type Subject struct {
-	Shape    *placement.Shape
-	Pool     *placement.Pool
-	Resource string
+	Shape       *placement.Shape
+	Pool        *placement.Pool
+	Resource    string
+	Entitlement *preempt.Entitlement
 	// Detail is whatever else the wait depends on, such as a priority or a count.
 	Detail int32
 	Assume placement.Assumption
@@ -113,7 +124,9 @@ type Waits struct {
 	view placement.View
 	// Lender, if not nil, says what reservations lend.
 	Lender Lender
-	now    time.Time
+	// Planner answers for FairRoom.
+	Planner *preempt.Planner
+	now     time.Time
 
 	gates map[gateKey]*gate
 	lists lists
@@ -129,6 +142,7 @@ type Waits struct {
 	// What has happened since the last call of Next.
 	happened      Change
 	freed, filled []*placement.Node
+	yielding      []*placement.Node // those that only claims gain by
 
 	out []outing
 
@@ -146,7 +160,7 @@ func New(tree *rank.Tree, v placement.View) *Waits {
 
 // Next returns the first ask in turn order that is due for a turn, or nil.
 func (w *Waits) Next() *rank.Node {
-	if w.happened != 0 || w.stale {
+	if w.happened != 0 || w.stale || len(w.yielding) > 0 {
 		w.CatchUp()
 	}
 	next := w.tree.First(&w.tree.Root, w.open, w.offers)
@@ -169,6 +183,9 @@ func (w *Waits) CatchUp() {
 	}
 	if w.happened != 0 {
 		w.followChanges()
+	}
+	if len(w.yielding) > 0 {
+		w.offerYields()
 	}
 	if w.stale {
 		w.refreshOffers()
