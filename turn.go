@@ -83,7 +83,7 @@ const (
 func (s *Scheduler) newTurn(ask *backlog.Ask, only placement.Set, dry bool) *turn {
 	t := &s.current
 	t.Scheduler, t.ask, t.app, t.only, t.dry = s, ask, ask.App.Handle, only, dry
-	t.early, t.hasChoice = false, hasAlternatives(ask)
+	t.early, t.hasChoice = false, !ask.IsOrdinary() && hasAlternatives(ask)
 	t.verdict, t.knowsWay = verdict{waitsFor: slots.Emptied(t.waitsFor)}, false
 	if !ask.IsGang() {
 		// Read together, these miss the processor's cache at the same time rather than one after another.

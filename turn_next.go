@@ -28,8 +28,10 @@ func (s *Scheduler) nextTurn(only placement.Set) due {
 		if shorter := s.shorterBefore(next.ask); shorter != nil && !next.claimant {
 			next = due{ask: shorter, early: true}
 		}
-		if owner := s.ownerBefore(next.ask, only, s.firstOwner); owner != nil {
-			next = due{ask: owner, early: true}
+		if s.mayHaveAnOwner(next.ask) {
+			if owner := s.ownerBefore(next.ask, only, s.firstOwner); owner != nil {
+				next = due{ask: owner, early: true}
+			}
 		}
 		if !next.ask.Singled {
 			return next

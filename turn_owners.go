@@ -29,6 +29,15 @@ type borrowing struct {
 	findExposures backlog.Exposures
 }
 
+// mayHaveAnOwner is a quick look that spares most starts ownerBefore: work within its leaf's guarantee can only lose to its own leaf.
+func (s *Scheduler) mayHaveAnOwner(ask *backlog.Ask) bool {
+	leaf := ask.App.Queue
+	if !s.backlog.AnyGrounds() {
+		return false
+	}
+	return !ask.IsOrdinary() || leaf.HasRivalsWithin || !s.view.Assume(placement.VictimsGone|placement.NoReservations).Guarantees(leaf.Pool, ask.Shape)
+}
+
 // ownerBefore returns the ask whose turn must come before that of one that is due, or nil.
 func (s *Scheduler) ownerBefore(ask *backlog.Ask, only placement.Set, find ownerFinder) (owner *backlog.Ask) {
 	if !s.backlog.AnyGrounds() || s.observeOnly {

@@ -14,12 +14,10 @@ import (
 
 // start is the first stage of the turn of a single task, which may be a gang's member.
 func (t *turn) start() next {
-	if b := t.backoffs.Get(backoff.Start, t.ask.Owner()); b.InForce(t.now) {
-		t.wait(backsOff.until(timers.Earlier(b.Until, t.now.Add(b.Length))))
-		return stop
-	}
-	if notBefore := t.view.NotBefore(t.ask.Task); t.now.Before(notBefore) {
-		return t.awaitItsTime(notBefore)
+	if !t.ask.IsOrdinary() {
+		if result := t.awaitItsBackOff(); result != goOn {
+			return result
+		}
 	}
 	if t.gang != nil {
 		if result := t.followGang(); result != goOn {
@@ -38,6 +36,18 @@ func (t *turn) start() next {
 		t.holdOutFor(holdOut)
 	}
 	return t.watchingUnlent(t.place())
+}
+
+// awaitItsBackOff stops the turn of a task that the host has refused, or whose time has not come.
+func (t *turn) awaitItsBackOff() next {
+	if b := t.backoffs.Get(backoff.Start, t.ask.Owner()); b.InForce(t.now) {
+		t.wait(backsOff.until(timers.Earlier(b.Until, t.now.Add(b.Length))))
+		return stop
+	}
+	if notBefore := t.view.NotBefore(t.ask.Task); t.now.Before(notBefore) {
+		return t.awaitItsTime(notBefore)
+	}
+	return goOn
 }
 
 // awaitItsTime has an ask that may not start yet hold nothing meanwhile.

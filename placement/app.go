@@ -267,6 +267,8 @@ type appRow struct {
 	loads   loads
 	runs    int
 	holds   [holdKinds]int
+	// evicted counts its tasks in the state's table of that name, and out those that count against its budget.
+	evicted, out int
 
 	first, last int32   // its tasks
 	taskHolds   []*Hold // by id
@@ -275,8 +277,6 @@ type appRow struct {
 	places      int // its gang's runs and holds on nodes
 	// personalHolds are those of its reservations that its queues are not charged for.
 	personalHolds int
-	// evicted counts its tasks in the state's table of that name, and out those that count against its budget.
-	evicted, out int
 	// delayed counts its tasks that have a NotBefore.
 	delayed int
 }

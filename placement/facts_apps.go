@@ -303,14 +303,12 @@ func (l *Ledger) linkTasks(tasks []*Task, specs []TaskSpec) {
 	for i, t := range tasks {
 		book.lastTask++
 		slot, row := l.tasks.Add(&l.writer)
-		shape := specs[i].shape()
-		shape.labels = t.labels
-		if t.group != nil {
-			shape.gang = t.app.spec.ID
-		}
-		t.shape, t.sequence, t.slot = l.internShape(shape), book.lastTask, int32(slot)
-		if len(specs[i].Alternatives) > 0 {
-			t.rare = &rareTask{others: l.internAlternatives(shape, specs[i].Alternatives)}
+		t.sequence, t.slot = book.lastTask, int32(slot)
+		if i > 0 && specs[i].isOnlyADemand() && specs[i-1].isOnlyADemand() && specs[i].Demand.Equal(specs[i-1].Demand) {
+			t.shape = tasks[i-1].shape
+			l.shapeUses[t.shape.slot]++
+		} else {
+			l.internShapesOf(t, &specs[i])
 		}
 		*row = taskRow{task: t, prev: app.last, next: none}
 		if last == nil {
@@ -327,6 +325,22 @@ func (l *Ledger) linkTasks(tasks []*Task, specs []TaskSpec) {
 			l.setRetry(t, &retry{spec.NotBefore, spec.Attempts, slices.Clone(spec.FailedOn)})
 		}
 		l.movable += rise(false, t.Movable())
+	}
+}
+
+// isOnlyADemand reports whether nothing else goes into the task's shape. Most are so, and come in runs of equals.
+func (s *TaskSpec) isOnlyADemand() bool {
+	return len(s.Selector)+len(s.Partition)+len(s.Constraints)+len(s.Rules)+len(s.Alternatives) == 0
+}
+
+func (l *Ledger) internShapesOf(t *Task, spec *TaskSpec) {
+	shape := spec.shape()
+	shape.labels = t.labels
+	if t.group != nil {
+		shape.gang = t.app.spec.ID
+	}
+	if t.shape = l.internShape(shape); len(spec.Alternatives) > 0 {
+		t.rare = &rareTask{others: l.internAlternatives(shape, spec.Alternatives)}
 	}
 }
 

@@ -46,6 +46,8 @@ func (l *Ledger) open(config Config) {
 	l.state = state{
 		origin:      new(life),
 		writer:      table.NewWriter(),
+		tasks:       table.Listed[taskRow](),
+		retries:     table.Listed[*retry](),
 		holds:       btree.NewG(treeDegree, servedBefore),
 		names:       &names{columns: map[string]int{}},
 		nodesByName: btree.NewG(treeDegree, nameBefore),

@@ -11,11 +11,12 @@ import (
 // A Pool is what one quota is charged to: a queue, or a user or group within a
 // queue. It is immutable. A reload of the queues replaces every Pool.
 type Pool struct {
-	quota  queue.Quota
-	queue  *queue.Queue
-	parent *Pool // of a queue's pool
-	slot   int
-	limit  []term
+	quota     queue.Quota
+	queue     *queue.Queue
+	parent    *Pool // of a queue's pool
+	slot      int
+	limit     []term
+	guarantee []term // of a queue
 	// base is what a queue's share is measured against. Where it is zero, the cluster is; where it is negative, nothing.
 	base      sparse
 	baseTerms []term
@@ -101,7 +102,7 @@ func (l *Ledger) pool(q *queue.Queue, quota queue.Quota) *Pool {
 		if parent := q.Parent(); parent != nil {
 			p.parent = l.queuePool(parent)
 		}
-		p.unlent = l.intern(q.Unlent().All())
+		p.guarantee, p.unlent = l.intern(q.Guarantee().All()), l.intern(q.Unlent().All())
 		p.baseTerms = l.intern(q.ShareBase(resources.Vector{}).All())
 		p.base = p.base.plus(p.baseTerms, 1)
 		for _, limit := range p.limit {
@@ -124,5 +125,7 @@ func (l *Ledger) dropPool(p *Pool) {
 	l.poolBooks[p.slot] = poolBook{}
 	delete(l.poolsByKey, poolKey{p.quota.Queue, p.quota.Name, p.quota.Kind})
 	l.forget(p.limit)
+	l.forget(p.guarantee)
+	l.forget(p.unlent)
 	l.forget(p.baseTerms)
 }

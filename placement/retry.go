@@ -28,15 +28,22 @@ func (s *TaskSpec) checkRetryLimits() error {
 	return cmp.Or(input.Time("NotBefore", s.NotBefore), input.Texts("nodes that it has failed on", s.FailedOn))
 }
 
-// retryOf returns the zero value for a task that has none, or is nil or gone.
-func (s *state) retryOf(t *Task) retry {
-	if s == nil || s.retries.Len() == 0 || s.taskRow(t).task == nil {
-		return retry{}
+// noRetry is only ever read.
+var noRetry retry
+
+// retryOf returns, for reading, the zero value for a task that has none, or is nil or gone.
+func (s *state) retryOf(t *Task) *retry {
+	if s == nil || s.retries.Len() == 0 {
+		return &noRetry
 	}
-	if r := s.retries.Get(int(t.slot)); r != nil {
-		return *r
+	return s.findRetry(t)
+}
+
+func (s *state) findRetry(t *Task) *retry {
+	if s.taskRow(t).task == nil {
+		return &noRetry
 	}
-	return retry{}
+	return cmp.Or(s.retries.Get(int(t.slot)), &noRetry)
 }
 
 func (s *state) setRetry(t *Task, next *retry) {
@@ -55,7 +62,7 @@ func (l *Ledger) retryOrRemove(r *Run, outcome Outcome) {
 		l.removeNamedTask(r.task)
 		return
 	}
-	next := l.retryOf(r.task)
+	next := *l.retryOf(r.task)
 	next.notBefore, next.attempts = outcome.NotBefore, min(next.attempts, math.MaxInt-1)+1
 	if node := r.node.spec.Name; outcome.Cause == Failed || outcome.Cause == Refused {
 		others := slices.DeleteFunc(slices.Clone(next.failedOn), func(name string) bool { return name == node })

@@ -32,6 +32,7 @@ func (l *Ledger) snapshotLocked() *Snapshot {
 func (l *Ledger) shareState() state {
 	s := l.state
 	s.nodes, s.apps, s.pools = l.nodes.Share(), l.apps.Share(), l.pools.Share()
+	s.tasks, s.retries = l.tasks.Share(), l.retries.Share()
 	s.holds, s.nodesByName, s.appsByName, s.labels = l.holds.Clone(), l.nodesByName.Clone(), l.appsByName.Clone(), l.labels.Clone()
 	if l.talliesByLabel != nil {
 		s.talliesByLabel = l.talliesByLabel.Clone()
@@ -53,6 +54,7 @@ func (l *Ledger) Fork(observe func(Change)) *Ledger {
 		fork.state, fork.books, fork.observe = l.shareState(), l.forkBooks(), observe
 		fork.origin, fork.writer, fork.live.s = new(life), l.writer.Fork(), &fork.state
 		fork.nodes, fork.apps, fork.pools = l.nodes.Fork(), l.apps.Fork(), l.pools.Fork()
+		fork.tasks, fork.retries = l.tasks.Fork(), l.retries.Fork()
 	})
 	return fork
 }

@@ -76,7 +76,8 @@ func (v View) MightFit(needs []Need) bool {
 	if v.state().overfull > 0 && v.assume&RunsEnded == 0 { // such a node takes nothing from the others, so the total proves nothing
 		return true
 	}
-	for _, t := range total(needs) {
+	var buffer [commonColumns]term
+	for _, t := range addUp(buffer[:0], needs) {
 		if t.amount > v.state().capacity.at(t.column)-all.at(t.column).taken(v.assume|NoHolds) {
 			return false
 		}
@@ -85,7 +86,9 @@ func (v View) MightFit(needs []Need) bool {
 }
 
 // total sums the places.
-func total(needs []Need) (sum []term) {
+func total(needs []Need) []term { return addUp(nil, needs) }
+
+func addUp(sum []term, needs []Need) []term {
 	for len(needs) > 0 {
 		shape, count := needs[0].Shape(), 1
 		for count < len(needs) && needs[count].Shape() == shape {

@@ -71,6 +71,20 @@ func (v View) Taken(p *Pool, resource string) resources.Amount {
 	return resources.Whole(resource, 0)
 }
 
+// Guarantees reports whether a queue has a guarantee, and would be within all of it with one more place of a shape.
+func (v View) Guarantees(p *Pool, shape *Shape) bool {
+	row := v.s.poolRow(p)
+	if row == nil || shape == nil {
+		return false
+	}
+	for _, bound := range p.guarantee {
+		if shape.amount(bound.column) > bound.amount-row.loads.at(bound.column).taken(v.assume) {
+			return false
+		}
+	}
+	return len(p.guarantee) > 0
+}
+
 // AppTaken returns how much of a resource an app uses and holds.
 func (v View) AppTaken(app *App, resource string) resources.Amount {
 	column, known := v.state().names.column(resource)

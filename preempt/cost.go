@@ -120,8 +120,9 @@ func (s *search) priceOf(u *unit) cost {
 	if !restarts {
 		c.stranded = len(runs)
 	}
+	var lost [4]placement.Need
 	queue := u.payer.queue
-	c.dips = queue != s.grounds.leaf && s.contest.dips(s.soon.Assume(settled), queue, sharedAncestor(s.grounds.leaf, queue), u.places(s.soon))
+	c.dips = queue != s.grounds.leaf && s.contest.dips(s.soon.Assume(settled), queue, sharedAncestor(s.grounds.leaf, queue), u.places(s.soon, lost[:0]))
 	return c
 }
 
@@ -192,18 +193,23 @@ func (s *search) losesItsQuota(u *unit) bool {
 
 func (s *search) refugesFor(need placement.Need) []refuge {
 	found, known := s.refuges[need.Shape()]
-	if known {
-		return found
+	if !known {
+		if s.d.View().MightFit([]placement.Need{need}) {
+			found = s.findRefuges(need.Shape())
+		}
+		s.refuges[need.Shape()] = found
 	}
-	if v := s.d.View(); v.MightFit([]placement.Need{need}) {
-		for n := range s.nodes.Candidates(v, need.Shape()) {
-			state, _ := v.State(n)
-			if found = append(found, refuge{n, min(state.Copies(need.Shape()), math.MaxInt16)}); len(found) == maxRefuges {
-				break
-			}
+	return found
+}
+
+func (s *search) findRefuges(shape *placement.Shape) (found []refuge) {
+	v := s.d.View()
+	for n := range s.nodes.Candidates(v, shape) {
+		state, _ := v.State(n)
+		if found = append(found, refuge{n, min(state.Copies(shape), math.MaxInt16)}); len(found) == maxRefuges {
+			break
 		}
 	}
-	s.refuges[need.Shape()] = found
 	return found
 }
 

@@ -114,7 +114,11 @@ func (s *search) likeliestFirst(domains []placement.Selector) []placement.Select
 }
 
 // fewNodesOf returns the nodes of a domain, or nil if it is the whole cluster or large.
-func (s *search) fewNodesOf(domain placement.Selector) (nodes []*placement.Node) {
+func (s *search) fewNodesOf(domain placement.Selector) []*placement.Node {
+	if len(domain) == 0 {
+		return nil
+	}
+	var nodes []*placement.Node
 	for _, key := range slices.Sorted(maps.Keys(domain)) {
 		nodes = nodes[:0]
 		looks := 0

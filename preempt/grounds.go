@@ -71,13 +71,13 @@ func CanClaim(v placement.View, app *placement.App) bool {
 
 // Groundless returns the Miss of a claim that has no ground at all, or nil. It looks at no node.
 func Groundless(v placement.View, claim Claim) *Miss {
-	_, miss := newGrounds(v, &claim)
+	_, miss := newGrounds(v, &claim, make([]side, 0, 4))
 	return miss
 }
 
 // newGrounds returns a claim's grounds, with the widest scope that needs no shedding.
-func newGrounds(v placement.View, claim *Claim) (grounds, *Miss) {
-	g, ok := newClaimant(v, claim, nil)
+func newGrounds(v placement.View, claim *Claim, spare []side) (grounds, *Miss) {
+	g, ok := newClaimant(v, claim, spare)
 	switch {
 	case !ok:
 		return g, &Miss{Kind: NoGround}

@@ -132,8 +132,8 @@ func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
 	if d == nil {
 		return Plan{}, &Miss{Kind: NoGround}
 	}
-	g, miss := newGrounds(d.View(), &claim)
-	if miss != nil {
+	g, miss := newGrounds(d.View(), &claim, p.sides)
+	if p.sides = g.sides; miss != nil {
 		return Plan{}, miss
 	}
 	p.open()

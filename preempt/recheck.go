@@ -48,7 +48,7 @@ func (u *unit) isStillExposed(v placement.View, claimant *placement.App) bool {
 		return lacksAMember(v, u.app)
 	}
 	shared := sharedAncestor(own[0], theirs[0])
-	mayDip := u.ground == placement.Reclaim || !u.contest.dips(u.countedIn(v), theirs[0], shared, u.places(v))
+	mayDip := u.ground == placement.Reclaim || !u.contest.dips(u.countedIn(v), theirs[0], shared, u.places(v, nil))
 	return mayDip && u.contest.firstWithin(u.countedIn(v), theirs[0], shared, nil) == nil
 }
 

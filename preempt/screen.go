@@ -68,7 +68,7 @@ func (c *choice) mayTake(r *indexedRun, lacking contestBits) bool {
 }
 
 // fewWorthATrial returns all nodes of the domain that are, if the claimant needs some of its resources to be free and few nodes have those.
-func (c *choice) fewWorthATrial() (nodes []*placement.Node, areFew bool) {
+func (c *choice) fewWorthATrial() (_ []*placement.Node, areFew bool) {
 	g := &c.grounds
 	if !g.isBounded() || g.byPriority || g.shares || g.ownReservations || len(g.stalled) > 0 {
 		return nil, false
@@ -83,7 +83,11 @@ func (c *choice) fewWorthATrial() (nodes []*placement.Node, areFew bool) {
 	if len(free) == 0 {
 		return nil, false
 	}
-	for n := range c.nodes.Candidates(c.soon, c.shape.Only(free...)) {
+	return c.fewWithRoomFor(c.shape.Only(free...))
+}
+
+func (c *choice) fewWithRoomFor(part *placement.Shape) (nodes []*placement.Node, areFew bool) {
+	for n := range c.nodes.Candidates(c.soon, part) {
 		if !c.domain.Matches(n) || !c.isWorthATrial(n) {
 			continue
 		}

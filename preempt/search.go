@@ -35,6 +35,7 @@ type search struct {
 	seats       []place
 
 	// What holds for one place.
+	choice   choice
 	payers   []*payer
 	ranked   bool
 	fullPool *placement.Pool // whose limit is in its way, or nil
@@ -186,7 +187,8 @@ const fewClaimants = 8
 func (s *search) makeRoom(shape *placement.Shape) *placement.Node {
 	s.survey()
 	s.fullPool = s.soon.Admits(s.grounds.app, shape).Pool
-	c := choice{search: s, shape: shape, memo: s.memoFor(shape)}
+	c := &s.choice
+	*c = choice{search: s, shape: shape, memo: s.memoFor(shape)}
 	c.few, c.areFew = c.fewWorthATrial()
 	defer func() {
 		s.ruledOut = c.best == nil && len(s.seats) == 0

@@ -176,8 +176,8 @@ func (u *unit) runs(v placement.View, list []*placement.Run) []*placement.Run {
 	return list
 }
 
-// places returns those of the runs and holds that the unit would evict now.
-func (u *unit) places(v placement.View) (places []placement.Need) {
+// places appends those of the runs and holds that the unit would evict now.
+func (u *unit) places(v placement.View, places []placement.Need) []placement.Need {
 	var buffer [4]*placement.Run
 	for _, r := range u.runs(v, buffer[:0]) {
 		places = append(places, r.Need())

@@ -155,7 +155,7 @@ func (s *search) groundAgainst(u *unit, queue *placement.Pool) placement.Ground 
 	}
 	if ground == "" && s.grounds.shares && (s.sharesRuns() || u.isReservation()) {
 		s.volatile, s.inDoubt = true, true // it follows the use of both sides
-		ground = s.sharingGround(u.countedIn(s.soon), queue, u.places(s.soon))
+		ground = s.sharingGround(u.countedIn(s.soon), queue, u.places(s.soon, make([]placement.Need, 0, 4)))
 	}
 	s.guarded.note(s.soon, u.counted(), within, decisive)
 	return ground

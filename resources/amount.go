@@ -89,6 +89,17 @@ func Milli[N Integer](name string, n N) Amount {
 	return Amount{name: name, units: int64(n)}
 }
 
+// Units returns n of a resource's smallest unit: thousandths if it is [Fractional], and otherwise whole ones. Bad input is treated as by [Whole].
+func Units(name string, n int64) Amount {
+	if n < 0 {
+		return Amount{name: name, flaw: negative}
+	}
+	return Amount{name: name, units: n}
+}
+
+// Units returns the quantity in its resource's smallest unit, for arithmetic among amounts of that one resource.
+func (a Amount) Units() int64 { return a.units }
+
 // Name returns the name of the resource.
 func (a Amount) Name() string { return a.name }
 

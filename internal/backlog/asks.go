@@ -54,6 +54,9 @@ func AskOf(n *rank.Node) *Ask {
 // IsGang reports whether the ask is for a gang's missing places.
 func (a *Ask) IsGang() bool { return a.Shape == nil }
 
+// IsOrdinary reports whether the ask is for tasks that have no hold, back-off, time, locality, alternatives or set of their own.
+func (a *Ask) IsOrdinary() bool { return a.Shape != nil && a.alone == nil }
+
 // Owner returns whose back-offs bind the ask.
 func (a *Ask) Owner() backoff.Owner { return backoff.Owner{App: a.App.Handle, Task: a.Task} }
 

@@ -80,14 +80,14 @@ type App struct {
 	capped              bool // one of its pools has a cap on running apps
 	active              bool // only followed if it is capped
 
-	node rank.Node
 	// surplus is a second place in its leaf, for members above a minimum. It is nil until it has had any.
 	surplus *rank.Node
+	user    *user // or nil
+	node    rank.Node
 	Asks    []*Ask
 	// Gang is the ask for its gang's missing places, or nil while there are none.
 	Gang *Ask
 
-	user         *user // or nil
 	latest, ages timers.Timer
 	slot         int // in Queue.Apps
 }

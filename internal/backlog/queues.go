@@ -23,10 +23,12 @@ type Queue struct {
 	// Apps are its own, in no particular order. Only a reload can leave some in a parent.
 	Apps []*App
 	// Order is that of a leaf's apps.
-	Order     queue.Order
-	weighted  bool // it and its siblings share by weight
-	remembers bool // it or an ancestor has a half-life
-	users     map[string]*user
+	Order queue.Order
+	// HasRivalsWithin says that work in it or beneath it may evict its own apps' work.
+	HasRivalsWithin bool
+	weighted        bool // it and its siblings share by weight
+	remembers       bool // it or an ancestor has a half-life
+	users           map[string]*user
 	// pending is what they wait for, by resource. It is nil, and not kept, until someone asks.
 	pending map[string]*big.Int
 	// capped is the last answer of Pending, and cappedAt the capacity then. That is empty once pending has changed.
@@ -88,6 +90,7 @@ func (b *Backlog) queue(pool *placement.Pool) *Queue {
 	if pool.Queue().IsLeaf() {
 		q.Order = pool.Queue().Order()
 	}
+	q.HasRivalsWithin = pool.Queue().InQueuePreemption() || !pool.Queue().IsLeaf()
 	q.weighted = q.Parent != nil && q.Parent.Pool.Queue().SharesByWeight()
 	if q.remembers = pool.Queue().HalfLife() > 0 || (q.Parent != nil && q.Parent.remembers); q.remembers {
 		b.remembering++

@@ -16,10 +16,16 @@ type Timer struct {
 // At returns the time to which the timer is set, or the zero time.
 func (t *Timer) At() time.Time { return t.at }
 
+// An entry has its timer's time as plain numbers, which are quicker to compare and to move.
 type entry[T any] struct {
-	Timer
-	timer *Timer
-	value T
+	seconds, nanoseconds int64
+	sequence             uint64
+	timer                *Timer
+	value                T
+}
+
+func entryOf[T any](t *Timer, value T) entry[T] {
+	return entry[T]{t.at.Unix(), int64(t.at.Nanosecond()), t.sequence, t, value}
 }
 
 // A Queue holds timers, each with a value. It is not safe for concurrent use.
@@ -36,8 +42,11 @@ func New[T any]() *Queue[T] { return NewWithTies(func(_, _ T) int { return 0 }) 
 // NewWithTies returns an empty queue that orders the timers for the same time by their values.
 func NewWithTies[T any](order func(a, b T) int) *Queue[T] {
 	return &Queue[T]{entries: btree.NewG(16, func(a, b entry[T]) bool {
-		if c := a.at.Compare(b.at); c != 0 {
-			return c < 0
+		if a.seconds != b.seconds {
+			return a.seconds < b.seconds
+		}
+		if a.nanoseconds != b.nanoseconds {
+			return a.nanoseconds < b.nanoseconds
 		}
 		if c := order(a.value, b.value); c != 0 {
 			return c < 0
@@ -58,7 +67,7 @@ func (q *Queue[T]) Set(t *Timer, at time.Time, value T) {
 	q.sequence++
 	// Without its monotonic reading, a time compares alike with those that came from records.
 	*t = Timer{at.Round(0), q.sequence}
-	q.entries.ReplaceOrInsert(entry[T]{*t, t, value})
+	q.entries.ReplaceOrInsert(entryOf(t, value))
 	q.next = Earlier(q.next, t.at)
 }
 
@@ -74,10 +83,12 @@ func (q *Queue[T]) Stop(t *Timer, value T) {
 	if t.sequence == 0 {
 		return
 	}
-	q.entries.Delete(entry[T]{Timer: *t, value: value})
+	q.entries.Delete(entryOf(t, value))
 	if t.at.Equal(q.next) {
-		first, _ := q.entries.Min()
-		q.next = first.at
+		q.next = time.Time{}
+		if first, ok := q.entries.Min(); ok {
+			q.next = first.timer.at
+		}
 	}
 	*t = Timer{}
 }
@@ -98,7 +109,7 @@ func (q *Queue[T]) PopDue(now time.Time) (value T, ok bool) {
 // PopAfter stops the latest timer and returns its value, if it is after a time.
 func (q *Queue[T]) PopAfter(now time.Time) (value T, ok bool) {
 	last, ok := q.entries.Max()
-	if !ok || !last.at.After(now) {
+	if !ok || !last.timer.at.After(now) {
 		return value, false
 	}
 	q.Stop(last.timer, last.value)

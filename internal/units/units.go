@@ -6,21 +6,10 @@ package units
 import "github.com/berth-scheduler/berth/resources"
 
 // Raw returns the amount in its resource's smallest unit.
-func Raw(a resources.Amount) int64 {
-	if !resources.Fractional(a.Name()) {
-		return a.Whole()
-	}
-	milli, _ := a.Milli() // a fractional amount is stored in thousandths
-	return milli
-}
+func Raw(a resources.Amount) int64 { return a.Units() }
 
 // Amount is the inverse of [Raw].
-func Amount(name string, raw int64) resources.Amount {
-	if resources.Fractional(name) {
-		return resources.Milli(name, raw)
-	}
-	return resources.Whole(name, raw)
-}
+func Amount(name string, raw int64) resources.Amount { return resources.Units(name, raw) }
 
 // PerWhole returns how many of the resource's smallest unit make a whole one.
 func PerWhole(name string) int64 {

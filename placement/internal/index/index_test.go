@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -81,23 +82,21 @@ func TestRankedMatchesAScan(t *testing.T) {
 			need, most := randomRoom(r, Lanes), 1<<r.IntN(11)
 			got := take(most, func(yield func(int) bool) { ranked.Visit(&need, yield) })
 			require.Equal(t, scan(entries, need, most), got, "seed %d", seed)
-			if ranked.root != nil {
-				requireTightBounds(t, ranked.root)
-			}
 		})
 	}
 }
 
 // A bound that is too high gives the right answers, but skips nothing.
-func requireTightBounds(t *testing.T, p *page) {
-	for i := 0; !p.leaf && i < p.len; i++ {
-		for lane := range Lanes {
-			if most := slices.Max(p.children[i].rooms[lane][:p.children[i].len]); most != p.rooms[lane][i] {
-				require.Equal(t, most, p.rooms[lane][i])
-			}
+func TestAVisitThatFindsNothingTightensTheBounds(t *testing.T) {
+	var ranked Ranked
+	for _, room := range []int64{8, 1} {
+		for slot := range 1000 {
+			ranked.Put(slot, int64(slot), &Room{room})
 		}
-		requireTightBounds(t, p.children[i])
 	}
+	require.Equal(t, int64(8), ranked.root.rooms[0][0])
+	ranked.Visit(&Room{2}, func(int) bool { return assert.Fail(t, "no node has that room") })
+	require.Equal(t, int64(1), slices.Max(ranked.root.rooms[0][:ranked.root.len]))
 }
 
 func TestTournamentMatchesAScan(t *testing.T) {

@@ -15,7 +15,8 @@ type Room [Lanes]int64
 const fanout = 16
 
 // A page is a node of the B+tree. In a branch, keys[i] is a lower bound of
-// child i (unused for the first) and rooms[lane][i] the most room beneath it.
+// child i (unused for the first) and rooms[lane][i] no less than any room beneath it.
+// That bound comes down only when it has misled a visit, so a node that fills costs no walk up the tree.
 type page struct {
 	len      int
 	leaf     bool
@@ -64,8 +65,8 @@ func (p *page) set(i int, k key, room []int64) {
 // has enough room. It serves every shape. The zero value is empty.
 type Ranked struct {
 	root   *page
-	lanes  int // those in which any node ever had room
-	scores []placed
+	lanes  int     // those in which any node ever had room
+	places []place // by slot
 	spare  []*page
 
 	// One node may have most of one resource and another most of the next, so
@@ -73,11 +74,14 @@ type Ranked struct {
 	// misleads get a bit with which to mark such subtrees.
 	misled  map[*Room]uint64
 	refused int // needs that found no bit left
+	// No node before the slot lastFound has had room for lastNeed, which is nil once a node has moved or gained room.
+	lastNeed  *Room
+	lastFound int
 }
 
-type placed struct {
-	score   int64
-	present bool
+type place struct {
+	score int64
+	leaf  *page // nil if the node is not there
 }
 
 // Put adds a node or moves it.
@@ -87,17 +91,18 @@ func (r *Ranked) Put(slot int, score int64, room *Room) {
 			r.lanes = i + 1
 		}
 	}
-	if slot < len(r.scores) && r.scores[slot].present {
-		kept, _ := r.change(r.root, newKey(r.scores[slot].score, slot), &update{newKey(score, slot), room[:r.lanes]})
-		if r.collapse(); kept {
-			r.scores[slot].score = score
+	k := newKey(score, slot)
+	if slot < len(r.places) && r.places[slot].leaf != nil {
+		if kept := r.places[slot].leaf.update(k, room[:r.lanes]); kept {
+			r.places[slot].score = score
 			return
 		}
+		r.Delete(slot)
 	}
-	for len(r.scores) <= slot {
-		r.scores = append(r.scores, placed{})
+	r.lastNeed = nil
+	for len(r.places) <= slot {
+		r.places = append(r.places, place{})
 	}
-	r.scores[slot] = placed{score, true}
 	if r.root == nil {
 		r.root = r.newPage(true)
 	}
@@ -105,9 +110,9 @@ func (r *Ranked) Put(slot int, score int64, room *Room) {
 		old := r.root
 		r.root = r.newPage(false)
 		r.root.len, r.root.children[0] = 1, old
-		r.split(r.root, 0, newKey(score, slot))
+		r.split(r.root, 0, k)
 	}
-	k, p := newKey(score, slot), r.root
+	p := r.root
 	for !p.leaf {
 		i := p.childFor(k)
 		if p.children[i].len == fanout {
@@ -126,71 +131,68 @@ func (r *Ranked) Put(slot int, score int64, room *Room) {
 	}
 	p.open(i, r.lanes)
 	p.set(i, k, room[:r.lanes])
+	r.places[slot] = place{score, p}
 }
 
 // Score returns that of a node which is there.
-func (r *Ranked) Score(slot int) int64 { return r.scores[slot].score }
+func (r *Ranked) Score(slot int) int64 { return r.places[slot].score }
 
 // Delete removes a node, if it is there.
 func (r *Ranked) Delete(slot int) {
-	if slot >= len(r.scores) || !r.scores[slot].present {
+	if slot >= len(r.places) || r.places[slot].leaf == nil {
 		return
 	}
-	r.scores[slot].present = false
-	r.change(r.root, newKey(r.scores[slot].score, slot), nil)
-	r.collapse()
-}
-
-func (r *Ranked) collapse() {
+	old := r.places[slot]
+	r.places[slot].leaf = nil
+	if old.leaf.close(old.leaf.find(slot), r.lanes); old.leaf.len > 0 || old.leaf == r.root {
+		return
+	}
+	r.prune(r.root, newKey(old.score, slot))
 	for !r.root.leaf && r.root.len == 1 {
 		r.root = r.root.children[0]
 	}
 }
 
-type update struct {
-	key  key
-	room []int64
-}
-
-// change removes the entry at k. If next is not nil, has no more room and can
-// stand in the same place, it is kept there instead: a node that is being filled
-// mostly can. The most room beneath p may have shrunk only if that is reported.
-// Pages are dropped when empty rather than merged: nodes move often, and pages refill.
-func (r *Ranked) change(p *page, k key, next *update) (kept, shrunk bool) {
-	if p.leaf {
-		i := 0
-		for p.keys[i].slot != k.slot {
-			i++
-		}
-		kept = next != nil && p.covers(i, next.room) && (next.key == k ||
-			next.key.before(k) && i > 0 && p.keys[i-1].before(next.key) ||
-			k.before(next.key) && i+1 < p.len && next.key.before(p.keys[i+1]))
-		if kept {
-			p.set(i, next.key, next.room)
-		} else {
-			p.close(i, r.lanes)
-		}
-		return kept, true
-	}
+// prune drops the empty pages on the way to k. They are not merged before: nodes move often, and pages refill.
+func (r *Ranked) prune(p *page, k key) {
 	i := p.childFor(k)
 	child := p.children[i]
-	if kept, shrunk = r.change(child, k, next); !shrunk {
-		return kept, false
+	if !child.leaf {
+		r.prune(child, k)
 	}
 	if child.len == 0 {
 		p.close(i, r.lanes)
 		r.spare = append(r.spare, child)
-		return false, true
 	}
-	shrunk = false
-	for lane := range r.lanes {
-		before, most := p.rooms[lane][i], int64(0)
-		for j := child.len - 1; j >= 0 && most < before; j-- {
-			most = max(most, child.rooms[lane][j])
-		}
-		p.rooms[lane][i], shrunk = most, shrunk || most < before
+}
+
+// find returns a node's entry in its leaf.
+func (p *page) find(slot int) (i int) {
+	for p.keys[i].slot != slot {
+		i++
 	}
-	return kept, shrunk
+	return i
+}
+
+// update gives a node's entry another key and room, if it has no more room and can stand in the same place. One that is being filled mostly can.
+func (p *page) update(next key, room []int64) (kept bool) {
+	i := p.find(next.slot)
+	old := p.keys[i]
+	staysInPlace := next == old ||
+		(next.before(old) && i > 0 && p.keys[i-1].before(next)) ||
+		(old.before(next) && i+1 < p.len && next.before(p.keys[i+1]))
+	if kept = staysInPlace && p.covers(i, room); kept {
+		p.set(i, next, room)
+	}
+	return kept
+}
+
+// tighten brings the bound on child i's room down to that of its entries.
+func (p *page) tighten(i, lanes int) {
+	child := p.children[i]
+	for lane := range lanes {
+		p.rooms[lane][i] = slices.Max(child.rooms[lane][:child.len])
+	}
 }
 
 // Visit calls yield, best first, for the nodes whose room covers need, until it
@@ -204,10 +206,29 @@ func (r *Ranked) Visit(need *Room, yield func(slot int) bool) {
 	if r.root == nil {
 		return
 	}
-	v := visitor{need: need[:r.lanes], bit: r.misled[need]}
-	if v.visit(r.root, yield); v.bit == 0 && v.wasted > 2 {
+	v := visitor{need: need[:r.lanes], offered: -1}
+	if leaf := r.leafOfLastFound(need); leaf != nil && leaf.covers(leaf.find(r.lastFound), v.need) {
+		if v.offered = r.lastFound; !yield(v.offered) {
+			return
+		}
+	}
+	if len(r.misled) > 0 {
+		v.bit = r.misled[need]
+	}
+	if v.visit(r.root, yield); v.found > 0 {
+		r.lastNeed, r.lastFound = need, v.first
+	}
+	if v.bit == 0 && v.wasted > 2 {
 		r.giveBit(need)
 	}
+}
+
+// leafOfLastFound returns that of the node with which to begin, or nil. Equal tasks mostly come in a row, and fill one node.
+func (r *Ranked) leafOfLastFound(need *Room) *page {
+	if need != r.lastNeed {
+		return nil
+	}
+	return r.places[r.lastFound].leaf
 }
 
 func (r *Ranked) giveBit(need *Room) {
@@ -233,15 +254,20 @@ func (p *page) forgetBarren() {
 }
 
 type visitor struct {
-	need          []int64
-	bit           uint64
-	found, wasted int
+	need           []int64
+	bit            uint64
+	found, wasted  int
+	first, offered int // the slot that was found first, and one that the caller has had already or -1
 }
 
 func (v *visitor) visit(p *page, yield func(int) bool) bool {
 	for i := p.nextWithRoom(0, v.need); i < p.len; i = p.nextWithRoom(i+1, v.need) {
 		if p.leaf {
-			if v.found++; !yield(p.keys[i].slot) {
+			slot := p.keys[i].slot
+			if v.found++; v.found == 1 {
+				v.first = slot
+			}
+			if slot != v.offered && !yield(slot) {
 				return false
 			}
 			continue
@@ -253,7 +279,10 @@ func (v *visitor) visit(p *page, yield func(int) bool) bool {
 		if !v.visit(p.children[i], yield) {
 			return false
 		}
-		if v.found == before {
+		if v.found > before {
+			continue
+		}
+		if p.tighten(i, len(v.need)); p.covers(i, v.need) {
 			p.barren[i] |= v.bit
 			v.wasted++
 		}
@@ -283,6 +312,9 @@ func (r *Ranked) split(parent *page, i int, k key) {
 	copy(right.barren[:], left.barren[cut:])
 	clear(left.children[cut:])
 	left.len, right.len = cut, fanout-cut
+	for j := 0; right.leaf && j < right.len; j++ {
+		r.places[right.keys[j].slot].leaf = right
+	}
 	parent.open(i+1, r.lanes)
 	parent.keys[i+1], parent.children[i+1] = right.keys[0], right
 	parent.barren[i+1] = parent.barren[i]

@@ -6,6 +6,9 @@ package table
 import (
 	"iter"
 	"math/bits"
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/slots"
 )
 
 const (
@@ -31,6 +34,46 @@ type Table[T any] struct {
 	root *branch[T]
 	top  int // the root's level
 	len  int
+	// directory lists the leaves of the version that lives on, so that reaching a row is one step.
+	directory []listed[T]
+	isListed  bool
+}
+
+type listed[T any] struct {
+	rows  *[width]T // nil if the leaf has no row
+	owner uint64    // a writer that may change it in place, or zero
+}
+
+// Listed returns an empty table that is quicker to read and to edit. It must be copied by [Table.Share] or [Table.Fork].
+func Listed[T any]() Table[T] { return Table[T]{isListed: true} }
+
+// Share returns a version that costs nothing to make.
+func (t *Table[T]) Share() Table[T] { return Table[T]{root: t.root, top: t.top, len: t.len} }
+
+// Fork returns a version that is as quick as t.
+func (t *Table[T]) Fork() Table[T] {
+	fork := *t
+	fork.directory = slices.Clone(t.directory)
+	return fork
+}
+
+// list enters in the directory a slot's leaf, which w has just written.
+func (t *Table[T]) list(w *Writer, slot int) {
+	i := slot >> shift
+	if !t.isListed {
+		return
+	}
+	t.directory = slots.Extend(t.directory, i)
+	t.directory[i] = listed[T]{t.leafOf(slot), w.id}
+	for last := len(t.directory) - 1; last >= 0 && t.directory[last].rows == nil; last-- {
+		t.directory = t.directory[:last]
+	}
+}
+
+// ownsListed reports whether the directory has a slot's leaf, and w may change that.
+func (t *Table[T]) ownsListed(w *Writer, slot int) bool {
+	i := slot >> shift
+	return i < len(t.directory) && t.directory[i].owner == w.id && t.directory[i].rows != nil
 }
 
 func digit(slot, level int) int { return slot >> (uint(level) * shift & 63) & (width - 1) }
@@ -43,17 +86,27 @@ func (t *Table[T]) Len() int { return t.len }
 
 // Get returns the row in slot, or the zero value.
 func (t *Table[T]) Get(slot int) (row T) {
+	var leaf *[width]T
+	if i := uint(slot) >> shift; i < uint(len(t.directory)) {
+		leaf = t.directory[i].rows
+	} else if !t.isListed {
+		leaf = t.leafOf(slot)
+	}
+	if leaf != nil {
+		row = leaf[uint(slot)%width]
+	}
+	return row
+}
+
+func (t *Table[T]) leafOf(slot int) *[width]T {
 	b := t.root
 	for level := t.top; level > 1 && b != nil; level-- {
 		b = b.branches[digit(slot, level)]
 	}
 	if b == nil || !within(slot, t.top) {
-		return row
+		return nil
 	}
-	if i := digit(slot, 1); b.used&(1<<i) != 0 { // this also fetches the cache line that an Edit will need
-		row = b.leaves[i][digit(slot, 0)]
-	}
-	return row
+	return b.leaves[digit(slot, 1)]
 }
 
 // own makes *link a branch that w may change.
@@ -78,6 +131,9 @@ func (b *branch[T]) ownLeaf(i int) *[width]T {
 
 // Edit returns the row in slot, which must exist, for writing.
 func (t *Table[T]) Edit(w *Writer, slot int) *T {
+	if t.ownsListed(w, slot) {
+		return &t.directory[slot>>shift].rows[uint(slot)%width]
+	}
 	b := t.root
 	for level := t.top; level > 1; level-- {
 		b = b.branches[digit(slot, level)]
@@ -88,7 +144,9 @@ func (t *Table[T]) Edit(w *Writer, slot int) *T {
 			b = own(w, &b.branches[digit(slot, level)])
 		}
 	}
-	return &b.ownLeaf(digit(slot, 1))[digit(slot, 0)]
+	row := &b.ownLeaf(digit(slot, 1))[digit(slot, 0)]
+	t.list(w, slot)
+	return row
 }
 
 // Add makes a zero row in the lowest free slot.
@@ -97,7 +155,10 @@ func (t *Table[T]) Add(w *Writer) (slot int, row *T) {
 		t.grow(w)
 	}
 	t.len++
-	return own(w, &t.root).add(w, t.top, lowestFree)
+	if slot, row = own(w, &t.root).add(w, t.top, lowestFree); !t.ownsListed(w, slot) {
+		t.list(w, slot)
+	}
+	return slot, row
 }
 
 // Insert makes a zero row in a slot, which must be free.
@@ -107,6 +168,7 @@ func (t *Table[T]) Insert(w *Writer, slot int) *T {
 	}
 	t.len++
 	_, row := own(w, &t.root).add(w, t.top, slot)
+	t.list(w, slot)
 	return row
 }
 
@@ -154,10 +216,11 @@ func (b *branch[T]) add(w *Writer, level, wanted int) (slot int, row *T) {
 // Remove empties slot, which must exist, and lets go of chunks that become empty.
 func (t *Table[T]) Remove(w *Writer, slot int) {
 	if t.len--; t.len == 0 {
-		*t = Table[T]{}
+		*t = Table[T]{isListed: t.isListed}
 		return
 	}
 	own(w, &t.root).remove(w, t.top, slot)
+	t.list(w, slot)
 }
 
 func (b *branch[T]) remove(w *Writer, level, slot int) {
