@@ -55,7 +55,8 @@ func (s *Scheduler) followClock() {
 }
 
 // applyDeadlines writes off the victims that are stuck, tells of those that are overdue, and applies the deadlines of gangs.
-func (s *Scheduler) applyDeadlines() {
+// With a budget it may leave some of those, and says so.
+func (s *Scheduler) applyDeadlines(budget int) (all bool) {
 	for run := s.victims.PopStuck(s.now); run != nil; run = s.victims.PopStuck(s.now) {
 		s.ledger.WriteOff(run.ID())
 		s.settle()
@@ -63,12 +64,20 @@ func (s *Scheduler) applyDeadlines() {
 	for run := s.victims.PopOverdue(s.now); run != nil; run = s.victims.PopOverdue(s.now) {
 		s.decide(Decision{Kind: Overdue, App: run.Task().App(), Run: run})
 	}
-	for app := s.gangs.PopDue(s.now); app != nil; app = s.gangs.PopDue(s.now) {
+	for applied := 0; s.gangs.AnyDue(s.now); applied++ {
+		if budget > 0 && applied >= max(budget, deadlinesInAnyBudget) {
+			return false
+		}
+		app := s.gangs.PopDue(s.now)
 		s.backlog.Touch(s.backlog.App(app)) // so that its timer is set again, even if a plug-in panics
 		s.applyDeadline(app)
 		s.settle()
 	}
+	return true
 }
+
+// deadlinesInAnyBudget keeps a small budget from making gangs late, unless a great many time out together.
+const deadlinesInAnyBudget = 64
 
 func (s *Scheduler) applyDeadline(app *placement.App) {
 	// What is ready by the deadline counts, and members that are there take their places first.

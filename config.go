@@ -113,6 +113,7 @@ type Options struct {
 	// Budget bounds the attempts to place, each of a task or a whole gang. Zero or
 	// less is no bound. If work is left, [Scheduler.NextWake] says now. An attempt that
 	// every pass repeats is free: one that only Set turns away, or whose plan is only observed.
+	// A pass also applies the deadlines of at most so many gangs, or of 64 if that is more, and gives no turn while any are left.
 	Budget int
 	// Set, if not nil, is where single tasks may go in this pass, such as the
 	// node whose heartbeat has come. It should be a part of the Scheduler's own

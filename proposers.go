@@ -66,7 +66,7 @@ func (s *Scheduler) leaveLoop(last *Turn) {
 func (s *Scheduler) resumePass() {
 	if !s.untouched {
 		s.moveClock(timers.Later(s.now, s.lastPass))
-		s.applyWhatIsDue()
+		s.applyWhatIsDue(0)
 	}
 	s.untouched = false
 	s.settle()

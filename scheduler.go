@@ -117,7 +117,9 @@ func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
 	if options.Set != nil {
 		defer s.waits.Happened(waits.PassEnd) // even if a plug-in panics
 	}
-	s.beginPass(now, options)
+	if begun := s.beginPass(now, options); !begun {
+		return s.takeDecisions()
+	}
 	for turns := 0; ; {
 		next := s.nextTurn(options.Set)
 		s.unfinished = next.ask != nil
@@ -135,8 +137,8 @@ func (s *Scheduler) Schedule(now time.Time, options Options) []Decision {
 	return s.takeDecisions()
 }
 
-// beginPass moves the clock, and applies what has come due.
-func (s *Scheduler) beginPass(now time.Time, options Options) {
+// beginPass moves the clock, and applies what has come due. If that is more than the budget allows, no turn may follow.
+func (s *Scheduler) beginPass(now time.Time, options Options) (begun bool) {
 	s.stats.Passes++
 	s.unfinished = true // so that a plug-in's panic leaves a wake-up
 	for _, t := range s.out {
@@ -150,7 +152,9 @@ func (s *Scheduler) beginPass(now time.Time, options Options) {
 		s.learn(options.Set)
 	}
 	s.lastIDBeforePass = s.view.LastID() // before the deadlines, at which members may start
-	s.applyWhatIsDue()
+	if all := s.applyWhatIsDue(options.Budget); !all {
+		return false
+	}
 	if options.Set != nil && s.common.customSet { // it may offer what the Scheduler's own set has turned away
 		s.waits.Happened(waits.AnyChange | waits.Loosening)
 	}
@@ -159,6 +163,7 @@ func (s *Scheduler) beginPass(now time.Time, options Options) {
 	}
 	s.sparedNewRuns = false
 	s.lineUpClaimants()
+	return true
 }
 
 func (s *Scheduler) moveClock(now time.Time) {
@@ -170,12 +175,13 @@ func (s *Scheduler) moveClock(now time.Time) {
 	s.learn(s.common.set)
 }
 
-func (s *Scheduler) applyWhatIsDue() {
+func (s *Scheduler) applyWhatIsDue(budget int) (all bool) {
 	if len(s.out) > 0 {
 		s.recallTurns()
 	}
-	s.applyDeadlines()
+	all = s.applyDeadlines(budget)
 	s.waits.WakeDue(s.now)
+	return all
 }
 
 func (s *Scheduler) learn(set placement.Set) {

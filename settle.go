@@ -48,10 +48,13 @@ func (s *Scheduler) settleDecisions() {
 	ready, disturbed := s.holds.Settle()
 	for _, h := range ready {
 		s.decide(Decision{Kind: Ready, App: h.App(), Hold: h})
-		s.wakeOwner(h)
 	}
-	for _, h := range disturbed {
-		s.wakeOwner(h)
+	for _, list := range [...][]*placement.Hold{ready, disturbed} {
+		for _, h := range list {
+			if !s.holds.AwaitsOthers(h) {
+				s.wakeOwner(h)
+			}
+		}
 	}
 	s.settleApps() // the owners of those holds
 }

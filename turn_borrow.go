@@ -63,7 +63,7 @@ func (t *turn) limitHolds(misfit placement.Misfit) (_ waits.Wait, ok bool) {
 	case assume == 0 && t.way().MayPass(pool, resource, t.needs):
 		return waits.Wait{}, false
 	}
-	w := overLimit.untilRoomIn(pool, pool.Quota().Max, resource, t.needs, assume)
+	w := overLimit.untilRoomIn(pool, boundOn(resource, pool.Quota().Max), t.needs, assume)
 	w.RunLimit = t.runLimit()
 	return w, true
 }
@@ -82,7 +82,7 @@ func (t *turn) watchingUnlent(result next) next {
 	}
 	for _, pool := range t.ask.App.Pools {
 		for unlent := range pool.Queue().Unlent().All() {
-			if w := beyondUnlent.untilRoomIn(pool, pool.Queue().Unlent(), unlent.Name(), t.needs, placement.NoReservations); pool.Parent() != nil &&
+			if w := beyondUnlent.untilRoomIn(pool, unlent, t.needs, placement.NoReservations); pool.Parent() != nil &&
 				units.Raw(t.view.Assume(placement.NoReservations).Taken(pool, unlent.Name())) > w.AtMost {
 				t.wait(w)
 			}

@@ -103,7 +103,7 @@ func (t *turn) awaitAGround() {
 			continue
 		}
 		counted := placement.VictimsGone | placement.NoReservations
-		t.wait(aboveGuarantee.untilRoomIn(e.Queue, e.Queue.Queue().Guarantee(), e.Amount.Name(), t.needs, counted))
+		t.wait(aboveGuarantee.untilRoomIn(e.Queue, boundOn(e.Amount.Name(), e.Queue.Queue().Guarantee()), t.needs, counted))
 	}
 }
 

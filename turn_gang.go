@@ -7,6 +7,7 @@ import (
 	"github.com/berth-scheduler/berth/gang"
 	"github.com/berth-scheduler/berth/internal/backlog"
 	"github.com/berth-scheduler/berth/internal/timers"
+	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/internal/waits"
 	"github.com/berth-scheduler/berth/placement"
 )
@@ -62,7 +63,9 @@ func (t *turn) gather() next {
 	if why(lack.Why) == noRoom && !awaitsClock {
 		lack = noRoomForItsKind.on(t.equalGangs())
 	}
-	t.wait(lack)
+	if t.wait(lack); why(lack.Why) == noTotal {
+		t.wait(totalMayChange.wait())
+	}
 	if len(t.needs) == 0 {
 		t.wait(fitsNoEmptyCluster.wait())
 		return stop
@@ -116,22 +119,33 @@ func (t *turn) countRoom() (_ waits.Wait, lacksRoom bool) {
 		return nowhere, t.noNodeFits(false)
 	}
 	if !t.view.MightFit(t.needs) {
-		if t.own != nil {
-			return noRoom.wait(), true
-		}
 		return t.untilTotalFits(), true
 	}
-	switch places := t.way().Count(t.openNow(t.allNodes), t.needs[0], len(t.needs)); {
+	switch places, byNode := t.way().Count(t.openNow(t.allNodes), t.needs[0], len(t.needs)); {
 	case places >= len(t.needs):
 		return waits.Wait{}, false
 	case places == 0 && t.noNodeFits(true):
+		return nowhere, true
+	case byNode && t.own != nil && why(nowhere.Why) == noNode: // one that holds nothing shares its count with its equals
+		nowhere.Why = uint8(tooFewNodes)
 		return nowhere, true
 	}
 	return noRoom.wait(), true
 }
 
+// untilTotalFits returns the wait of a gang that needs more of some resource than all nodes have left.
 func (t *turn) untilTotalFits() waits.Wait {
-	return noTotal.on(waits.Subject{Shape: t.needs[0].Shape(), Detail: int32(len(t.needs))})
+	root, capacity := t.ask.App.Queue, t.view.Capacity()
+	for root.Parent != nil {
+		root = root.Parent
+	}
+	for total := range capacity.All() {
+		w := noTotal.untilRoomIn(root.Pool, total, t.needs, placement.NoHolds)
+		if w.AtMost < units.Raw(total) && units.Raw(t.view.Assume(placement.NoHolds).Taken(root.Pool, total.Name())) > w.AtMost {
+			return w
+		}
+	}
+	return noRoom.wait() // no node has that resource
 }
 
 // awaitMembersThatBackOff has the turn taken again when a member is back, since it depends on who is there.
@@ -221,6 +235,8 @@ func (t *turn) whyNotGathered(awaitsClock bool) waits.Wait {
 		return noRoomFound.wait()
 	case len(t.needs) == 0:
 		return noRoom.wait()
+	case t.own != nil && t.own.Kind() == placement.Earmark && !t.view.MightFit(t.needs) && !awaitsClock:
+		return t.untilTotalFits()
 	case !t.placesAreAlike():
 		if t.gathering.NeedsMoreRoom(t.view, t.needs) {
 			return noRoom.wait()

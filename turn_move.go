@@ -9,7 +9,7 @@ import (
 func (t *turn) move() (_ next, found bool) {
 	// Moves free no quota.
 	if misfit := t.view.Assume(placement.NoReservations).AdmitsAll(t.app, t.needs); misfit.Cause == placement.OverLimit {
-		t.wait(noQuotaToMove.untilRoomIn(misfit.Pool, misfit.Pool.Quota().Max, misfit.Short.Name(), t.needs, placement.NoReservations))
+		t.wait(noQuotaToMove.untilRoomIn(misfit.Pool, boundOn(misfit.Short.Name(), misfit.Pool.Quota().Max), t.needs, placement.NoReservations))
 		return goOn, false
 	}
 	var subject waits.Subject

@@ -42,6 +42,8 @@ const (
 	noNodeAllows     // the same, with a constraint that reads the whole cluster
 	notInSet         // the user's set offers none of the nodes that fit
 	noTotal          // the whole cluster has less room than the gang needs
+	totalMayChange   // which more capacity would mend too
+	tooFewNodes      // some nodes have room for a place of the gang, but not enough
 	noRoom           // counting shows that room is lacking, in a way that holds for no other ask
 	noRoomForItsKind // the same for a gang, and for all that have the subject
 	noRoomFound      // a heuristic or a constraint has found none, which proves nothing
@@ -129,7 +131,9 @@ var whys = [...]struct {
 	noNode:           {reason: seeObstacles, endedBy: waits.NodeFits},
 	noNodeAllows:     {reason: seeObstacles, endedBy: waits.AnyChange, shared: true},
 	notInSet:         {reason: seeObstacles, endedBy: waits.Loosening, shared: true},
-	noTotal:          {reason: seeObstacles, endedBy: waits.Loosening, shared: true},
+	noTotal:          {reason: seeObstacles, endedBy: waits.PoolRoom},
+	totalMayChange:   {endedBy: waits.ClusterChange | waits.Overdraft},
+	tooFewNodes:      {reason: seeObstacles, endedBy: waits.NodeFits},
 	noRoom:           {reason: seeObstacles, endedBy: waits.Loosening},
 	noRoomForItsKind: {reason: seeObstacles, endedBy: waits.Loosening, shared: true},
 	noRoomFound:      {reason: seeObstacles, endedBy: waits.AnyChange, shared: true},
@@ -193,15 +197,20 @@ func (y why) until(end time.Time) waits.Wait {
 	return w
 }
 
-// untilRoomIn returns the wait until a bound on a pool, its limit or its guarantee, has room for the needs in one resource.
-func (y why) untilRoomIn(pool *placement.Pool, bound resources.Limit, resource string, needs []placement.Need, assume placement.Assumption) waits.Wait {
-	most, _ := bound.Get(resource)
+// untilRoomIn returns the wait until a pool's use of one resource leaves room for the needs within a bound.
+func (y why) untilRoomIn(pool *placement.Pool, most resources.Amount, needs []placement.Need, assume placement.Assumption) waits.Wait {
+	resource := most.Name()
 	w := y.on(waits.Subject{Pool: pool, Resource: resource, Assume: assume})
 	w.AtMost = units.Raw(most)
 	for i := 0; i < len(needs) && w.AtMost >= 0; i++ { // no use is negative, so how far below zero does not matter
 		w.AtMost -= units.Raw(needs[i].Shape().Demand().Get(resource))
 	}
 	return w
+}
+
+func boundOn(resource string, limit resources.Limit) resources.Amount {
+	bound, _ := limit.Get(resource)
+	return bound
 }
 
 // at returns the wait until a queue's use has come to a level.

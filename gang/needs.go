@@ -78,13 +78,14 @@ func Leaving(v placement.View, app *placement.App) bool {
 // pendingMembers returns each group's pending members, by priority and then arrival.
 func pendingMembers(v placement.View, app *placement.App, present func(*placement.Task) bool) map[*placement.Group][]*placement.Task {
 	members := map[*placement.Group][]*placement.Task{}
-	for t := range v.Tasks(app) {
-		if t.Group() != nil && v.Pending(t) && (present == nil || present(t)) {
-			members[t.Group()] = append(members[t.Group()], t)
+	for group := range app.Groups() {
+		list := v.PendingMembers(group)
+		if present != nil {
+			list = slices.DeleteFunc(list, func(t *placement.Task) bool { return !present(t) })
 		}
-	}
-	for _, list := range members {
-		slices.SortStableFunc(list, func(a, b *placement.Task) int { return cmp.Compare(b.Priority(), a.Priority()) })
+		if len(list) > 0 {
+			members[group] = list
+		}
 	}
 	return members
 }

@@ -131,11 +131,5 @@ func isOutgrown(v placement.View, group *placement.Group, failed int) bool {
 	if usable == 0 {
 		return false
 	}
-	pending := 0
-	for t := range v.Tasks(group.App()) {
-		if t.Group() == group && v.Pending(t) {
-			pending++
-		}
-	}
-	return usable > pending-failed // the others are not present, and may fit
+	return usable > len(v.PendingMembers(group))-failed // the others are not present, and may fit
 }

@@ -12,10 +12,12 @@ import (
 // An App is an app in a ledger. It is immutable: an update replaces it, with its groups, tasks, runs and holds, by others with the same ids.
 type App struct {
 	slot   int
-	paused bool      // or stopped
-	gang   *GangSpec // that of spec, here to share a cache line with slot
-	groups []*Group  // nil unless it is a gang
-	spec   AppSpec   // without tasks
+	paused bool // or stopped
+	// These two follow from spec, and are here to share a cache line with slot.
+	budgeted bool
+	gang     *GangSpec
+	groups   []*Group // nil unless it is a gang
+	spec     AppSpec  // without tasks
 
 	groupsByName map[string]*Group // nil unless they are many
 }
@@ -59,7 +61,7 @@ func (a *App) Stopped() bool { return a.spec.Stopped }
 
 // Budget returns how many of the app's tasks may be out through eviction at once, if it says.
 func (a *App) Budget() (tasks int, ok bool) {
-	if a.spec.Budget == nil {
+	if !a.budgeted {
 		return 0, false
 	}
 	return *a.spec.Budget, true
@@ -285,7 +287,8 @@ func (r *appRow) copy(owner uint64) *appRow {
 	c := *r
 	c.owner, c.loads, c.taskHolds, c.groups = owner, slices.Clone(r.loads), slices.Clone(r.taskHolds), slices.Clone(r.groups)
 	for i := range c.groups {
-		c.groups[i].holds = slices.Clone(c.groups[i].holds)
+		g := &c.groups[i]
+		g.holds, g.roster.slots = slices.Clone(g.holds), slices.Clip(g.roster.slots)
 	}
 	return &c
 }

@@ -121,7 +121,7 @@ func (l *Ledger) addApp(now time.Time, spec AppSpec, q *queue.Queue) (*App, erro
 	if spec.Budget != nil && *spec.Budget < 0 {
 		return nil, refuse("app", spec.ID, invalid("its budget is negative"))
 	}
-	app, byID := &App{spec: spec.clone(), paused: spec.Paused || spec.Stopped}, make(map[string]*Task, len(spec.Tasks))
+	app, byID := &App{spec: spec.clone(), paused: spec.Paused || spec.Stopped, budgeted: spec.Budget != nil}, make(map[string]*Task, len(spec.Tasks))
 	if gang := app.spec.Gang; gang != nil {
 		app.gang = gang
 		for i := range gang.Groups {
@@ -316,7 +316,10 @@ func (l *Ledger) linkTasks(tasks []*Task, specs []TaskSpec) {
 		} else {
 			last.next = t.slot
 		}
-		app.last, last = t.slot, row
+		if app.last, last = t.slot, row; t.group != nil {
+			app.groups[t.group.index].roster.members++
+			l.listAsPending(t)
+		}
 	}
 	for i, t := range tasks { // only now, so that a new rule sees that nothing with these labels runs yet
 		l.countLabels(t.labels, 1)
@@ -378,6 +381,7 @@ func (l *Ledger) removeTask(t *Task) {
 	}
 	if t.group != nil {
 		l.forgetMember(t)
+		l.editApp(t.app).groups[t.group.index].roster.members--
 	}
 	l.setEvicted(t, false)
 	l.setRetry(t, nil)

@@ -110,6 +110,7 @@ func (l *Ledger) endRun(r *Run, outcome Outcome) {
 		ended.awaitedBy = new(holds)
 	}
 	l.countRun(r, -1)
+	l.listAsPending(r.task)
 	l.setEvicted(r.task, outcome.Retry && (r.eviction != nil || outcome.Cause == Evicted))
 	if r.task.group != nil {
 		l.editApp(r.task.app).memberEnded(r.task.group, outcome)

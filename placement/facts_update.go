@@ -174,7 +174,7 @@ func (l *Ledger) replaceApp(old *App, next successor) *App {
 		l.countRun(r, -1)
 	}
 
-	app := &App{slot: old.slot, gang: old.gang, spec: next.spec, paused: next.spec.Paused || next.spec.Stopped}
+	app := &App{slot: old.slot, gang: old.gang, spec: next.spec, paused: next.spec.Paused || next.spec.Stopped, budgeted: next.spec.Budget != nil}
 	for _, g := range old.groups {
 		app.groups = append(app.groups, &Group{app: app, spec: g.spec, index: g.index, shape: g.shape, others: g.others})
 	}

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"math"
 	"slices"
 	"sync"
 
@@ -34,12 +35,16 @@ type indexKey struct {
 	assume        Assumption
 }
 
-// seed fills a new index from the only nodes that can belong to it.
-func (x *nodeIndex) seed(v View, members []int) {
-	v.s.written.Diff(&x.seen, func(int) {})
-	for _, slot := range members {
-		x.update(v, slot)
+// newNodeIndex returns an index that has looked only at the nodes which can belong to it, if labels tell.
+func newNodeIndex(v View, key indexKey, f, scope filter) *nodeIndex {
+	x := &nodeIndex{key: key, filter: f, scope: scope}
+	if members, listed := v.s.labelledSlots(slices.Concat(f.matches, scope.matches), math.MaxInt); listed {
+		v.s.written.Diff(&x.seen, func(int) {})
+		for _, slot := range members {
+			x.update(v, slot)
+		}
 	}
+	return x
 }
 
 func (x *nodeIndex) advance(v View) {

@@ -66,6 +66,7 @@ type groupRow struct {
 	holds       []*Hold  // by id
 	progress    Progress // without Held and Missing
 	alternative int      // of its members and holds, if it has any
+	roster      roster
 }
 
 // unfilled returns the places of the minimum for which no member has come.

@@ -3,7 +3,6 @@ package placement
 import (
 	"cmp"
 	"iter"
-	"math"
 	"slices"
 )
 
@@ -51,13 +50,10 @@ func (s *orderedSet) search(v View, shape *Shape, firstOnly bool, yield func(*No
 			s.searchFew(v, shape, by, slots, offer)
 			return
 		}
-		if firstOnly && s.searchUnselected(v, shape, key, offer) {
+		if firstOnly && s.searchShared(v, shape, key, offer) {
 			return
 		}
-		x = &nodeIndex{key: key, filter: shape.filter, scope: s.scope.labels}
-		if slots, listed := v.s.labelledSlots(matches, math.MaxInt); listed {
-			x.seed(v, slots)
-		}
+		x = newNodeIndex(v, key, shape.filter, s.scope.labels)
 	}
 	// If a user's function panics, the index is dropped rather than put back half done.
 	x.advance(v)
@@ -67,30 +63,6 @@ func (s *orderedSet) search(v View, shape *Shape, firstOnly bool, yield func(*No
 		x.visit(v, shape, offer)
 	}
 	s.indexes.put(x, v.s.nodes.Len())
-}
-
-// searchUnselected looks for the first node among the best few of all, whatever their labels, and reports whether that has
-// settled it. A wide selector mostly finds one there, and an index of its own would cost a look at every node.
-func (s *orderedSet) searchUnselected(v View, shape *Shape, key indexKey, offer func(slot int) bool) (settled bool) {
-	if key.scorer.node == nil || key.scope != "" || len(shape.filter.matches) == 0 || shape.filter.partition != "" || len(shape.constraints) > 0 {
-		return false
-	}
-	key.filter = ""
-	x := s.indexes.take(&key, v.s.nodes.Len())
-	if x == nil {
-		x = &nodeIndex{key: key}
-	}
-	x.advance(v)
-	misses := 0
-	x.ranked.Visit(&shape.room, func(slot int) bool {
-		if goOn := offer(slot); !goOn {
-			return false
-		}
-		misses++
-		return misses < fewNodes
-	})
-	s.indexes.put(x, v.s.nodes.Len())
-	return misses < fewNodes
 }
 
 func (x *nodeIndex) visit(v View, shape *Shape, offer func(slot int) bool) {

@@ -145,6 +145,12 @@ func (gs *Gangs) Deadline(app *placement.App) time.Time {
 	return state.Clock().Deadline
 }
 
+// AnyDue reports whether a gang's deadline has come.
+func (gs *Gangs) AnyDue(now time.Time) bool {
+	next := gs.deadlines.Next()
+	return !next.IsZero() && !next.After(now)
+}
+
 // PopDue returns a gang whose deadline has come, or nil. Settle sets its timer again.
 func (gs *Gangs) PopDue(now time.Time) *placement.App {
 	if g, ok := gs.deadlines.PopDue(now); ok {

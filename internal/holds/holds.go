@@ -20,8 +20,10 @@ type Holds struct {
 	due, overLimit []*unready
 	// claims are the earmarks that have been ready.
 	claims map[placement.HoldID]*placement.Hold
-	freed  bool
-	nodes  []*placement.Node // on which
+	// awaited counts each gang's earmarks that are unready, by its app's index.
+	awaited map[int]int
+	freed   bool
+	nodes   []*placement.Node // on which
 }
 
 type unready struct {
@@ -32,18 +34,35 @@ type unready struct {
 // New returns Holds that follow a live view.
 func New(v placement.View) *Holds {
 	return &Holds{view: v,
-		unready: map[placement.HoldID]*unready{}, claims: map[placement.HoldID]*placement.Hold{}}
+		unready: map[placement.HoldID]*unready{}, claims: map[placement.HoldID]*placement.Hold{}, awaited: map[int]int{}}
 }
 
 // Watch follows a hold until it is ready or forgotten.
 func (hs *Holds) Watch(h *placement.Hold) {
 	u := &unready{hold: h, listed: true}
 	hs.unready[h.ID()], hs.due = u, append(hs.due, u)
+	hs.countAwaited(h, 1)
+}
+
+func (hs *Holds) countAwaited(h *placement.Hold, sign int) {
+	if app := h.App().Index(); h.Kind() == placement.Earmark && h.Group() != nil {
+		if hs.awaited[app] += sign; hs.awaited[app] == 0 {
+			delete(hs.awaited, app)
+		}
+	}
+}
+
+// AwaitsOthers reports whether a hold is a gang's earmark, and of no use yet because another of those is not ready.
+func (hs *Holds) AwaitsOthers(h *placement.Hold) bool {
+	return h.Kind() == placement.Earmark && h.Group() != nil && hs.awaited[h.App().Index()] > 0
 }
 
 // Forget stops following a hold.
 func (hs *Holds) Forget(id placement.HoldID) {
-	delete(hs.unready, id)
+	if u := hs.unready[id]; u != nil {
+		hs.countAwaited(u.hold, -1)
+		delete(hs.unready, id)
+	}
 	delete(hs.claims, id)
 }
 
@@ -117,6 +136,7 @@ func (hs *Holds) checkDue() (ready []*placement.Hold) {
 			blocked, hs.overLimit = h, append(hs.overLimit, u)
 		} else if misfit.OK() {
 			delete(hs.unready, h.ID())
+			hs.countAwaited(h, -1)
 			ready = append(ready, hs.view.Current(h))
 			if h.Kind() == placement.Earmark {
 				hs.claims[h.ID()] = h
@@ -134,5 +154,5 @@ func standsBehind(h, earlier *placement.Hold) bool {
 
 // Kept counts the entries of its tables, for tests of what is freed.
 func (hs *Holds) Kept() int {
-	return len(hs.unready) + len(hs.claims) + len(hs.due) + len(hs.overLimit)
+	return len(hs.unready) + len(hs.claims) + len(hs.due) + len(hs.overLimit) + len(hs.awaited)
 }

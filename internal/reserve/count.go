@@ -22,13 +22,17 @@ type countKey struct {
 type count struct {
 	places int
 	whole  bool
+	// ifAllMoved counts each node's loan in full.
+	ifAllMoved int
 }
 
 // Count returns how many equal places might be had on all nodes, free or through the way, but stops counting at enough.
 // It spares a gang the attempt, which is dear. The set is all nodes that are open to the place.
-func (w *Way) Count(all placement.Set, need placement.Need, enough int) int {
+// If byNode is set, they stay too few until a node has more free, or lends more.
+func (w *Way) Count(all placement.Set, need placement.Need, enough int) (places int, byNode bool) {
 	if w.IsWider() {
-		return w.count(all, need, enough).places
+		c := w.count(all, need, enough)
+		return c.places, c.whole && c.ifAllMoved < enough
 	}
 	key := countKey{shape: need.Shape()}
 	if w.ps.policy.Windows.MayClose(w.now, need.RunLimit()) {
@@ -47,7 +51,7 @@ func (w *Way) Count(all placement.Set, need placement.Need, enough int) int {
 		c = w.count(all, need, enough)
 		w.ps.counts[key] = c
 	}
-	return c.places
+	return c.places, c.whole && c.ifAllMoved < enough
 }
 
 func (w *Way) count(all placement.Set, need placement.Need, enough int) count {
@@ -71,12 +75,12 @@ func (w *Way) count(all placement.Set, need placement.Need, enough int) count {
 			break
 		}
 		sure, most = min(sure, shape.MostOn(n)), min(most, shape.MostOn(n))
-		inPlace, byMoves = inPlace+min(sure, enough), min(byMoves+max(most-sure, 0), mostByMoves)
-		if inPlace+byMoves >= enough {
+		inPlace, byMoves = inPlace+min(sure, enough), byMoves+min(max(most-sure, 0), enough)
+		if inPlace+min(byMoves, mostByMoves) >= enough {
 			return count{places: enough}
 		}
 	}
-	return count{inPlace + byMoves, true}
+	return count{inPlace + min(byMoves, mostByMoves), true, inPlace + byMoves}
 }
 
 // gainByMoves bounds how many of a demand could take the place of holds that move at no cost.
