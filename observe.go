@@ -60,7 +60,7 @@ func (s *Scheduler) observe(c placement.Change) {
 		s.freed(a, c.Hold.Node())
 	case placement.HoldEnded:
 		s.decide(Decision{Kind: Released, App: c.App, Hold: c.Hold, Cause: c.Cause})
-		s.holds.Forget(c.Hold.ID())
+		s.holds.Forget(c.Hold)
 		if c.Cause == placement.Evicted {
 			s.addToPlan(&c)
 			s.lostToAClaim(c.Hold)

@@ -55,7 +55,7 @@ func (s *Scheduler) nextAsk() *backlog.Ask {
 // order, and while they only hold it, their victims cannot reserve it and may lose the rest to younger work.
 func (s *Scheduler) lineUpClaimants() {
 	var asks []*backlog.Ask
-	for h := range s.holds.ReadyEarmarks() {
+	for h := range s.holds.Claimants {
 		if ask := s.backlog.AskOfHold(h); ask != nil {
 			asks = append(asks, ask)
 		}

@@ -15,6 +15,7 @@ type queueLoads struct {
 	capacity resources.Vector
 	pools    []*placement.Pool // all queues but the root, as the view yields them
 	root     Load
+	tree     *loadTree // of root
 	leaves   []leafLoad
 }
 
@@ -42,7 +43,7 @@ func (s *search) findIdeals(v placement.View) Shares {
 		}
 	}
 	// Sums too large to add up leave every ideal empty, and all queues pay alike.
-	shares, _ := IdealShares(s.finerVector(l.capacity), l.root, ShareOptions{})
+	shares, _ := l.tree.shares(s.finerVector(l.capacity), ShareOptions{})
 	return shares
 }
 
@@ -70,6 +71,7 @@ func (s *search) listLoads(v placement.View) {
 		}
 	}
 	s.listLoad(&s.loads.root, s.grounds.root, children)
+	s.loads.tree, _ = flattenLoads(&s.loads.root) // paths are unique, and a tree of queues has checked its weights
 }
 
 func (s *search) listLoad(l *Load, p *placement.Pool, children map[*placement.Pool][]*placement.Pool) {

@@ -126,16 +126,21 @@ func IdealShares(total resources.Vector, root Load, opts ShareOptions) (Shares, 
 	if err := opts.check(); err != nil {
 		return Shares{}, err
 	}
-	tree, index, err := flattenLoads(&root)
+	tree, err := flattenLoads(&root)
 	if err != nil {
 		return Shares{}, err
 	}
-	shares := Shares{index: index, leaves: make([]bool, len(tree.queues))}
-	for i, q := range tree.queues {
+	return tree.shares(total, opts)
+}
+
+// shares reads the loads as they are now.
+func (t *loadTree) shares(total resources.Vector, opts ShareOptions) (Shares, error) {
+	shares := Shares{index: t.index, leaves: make([]bool, len(t.queues))}
+	for i, q := range t.queues {
 		shares.leaves[i] = q.isLeaf()
 	}
-	for _, resource := range tree.resources(total) {
-		column, err := tree.divide(resource, rawAmount(total, resource), opts)
+	for _, resource := range t.resources(total) {
+		column, err := t.divide(resource, rawAmount(total, resource), opts)
 		if err != nil {
 			return Shares{}, err
 		}

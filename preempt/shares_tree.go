@@ -13,7 +13,8 @@ import (
 // one resource at a time.
 type loadTree struct {
 	queues []loadQueue
-	basins []basin // parallel to queues; a weight is a guarantee
+	basins []basin        // parallel to queues; a weight is a guarantee
+	index  map[string]int // of a queue, by name
 	filler filler
 }
 
@@ -26,22 +27,21 @@ type loadQueue struct {
 
 func (q loadQueue) isLeaf() bool { return len(q.Children) == 0 }
 
-// flattenLoads also returns each queue's index by name.
-func flattenLoads(root *Load) (*loadTree, map[string]int, error) {
+func flattenLoads(root *Load) (*loadTree, error) {
 	queues := []loadQueue{{Load: root}}
 	index := make(map[string]int, 1+len(root.Children))
 	for i := 0; i < len(queues); i++ {
 		load := queues[i].Load
 		// This also ends a tree that contains itself.
 		if _, seen := index[load.Name]; seen {
-			return nil, nil, fmt.Errorf("%w: two queues are named %.200q", ErrInvalidLoad, load.Name)
+			return nil, fmt.Errorf("%w: two queues are named %.200q", ErrInvalidLoad, load.Name)
 		}
 		if len(load.Children) > 0 && (!load.Used.IsZero() || !load.Pending.IsZero()) {
-			return nil, nil, fmt.Errorf("%w: parent %.200q has Used or Pending of its own", ErrInvalidLoad, load.Name)
+			return nil, fmt.Errorf("%w: parent %.200q has Used or Pending of its own", ErrInvalidLoad, load.Name)
 		}
 		weights, err := weightsOf(load.Children)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		index[load.Name] = i
 		queues[i].first, queues[i].weights = len(queues), weights
@@ -50,7 +50,7 @@ func flattenLoads(root *Load) (*loadTree, map[string]int, error) {
 			queues = append(queues, loadQueue{Load: &load.Children[c]})
 		}
 	}
-	return &loadTree{queues: queues, basins: make([]basin, len(queues))}, index, nil
+	return &loadTree{queues: queues, basins: make([]basin, len(queues)), index: index}, nil
 }
 
 // resources returns the sorted names that the cluster has or a queue uses.

@@ -4,8 +4,6 @@ package holds
 
 import (
 	"cmp"
-	"iter"
-	"maps"
 	"slices"
 
 	"github.com/berth-scheduler/berth/internal/slots"
@@ -18,12 +16,9 @@ type Holds struct {
 	unready map[placement.HoldID]*unready
 	// due are to be looked at in the next call of Settle, and overLimit once anything has been freed.
 	due, overLimit []*unready
-	// claims are the earmarks that have been ready.
-	claims map[placement.HoldID]*placement.Hold
-	// awaited counts each gang's earmarks that are unready, by its app's index.
-	awaited map[int]int
-	freed   bool
-	nodes   []*placement.Node // on which
+	earmarks       earmarks
+	freed          bool
+	nodes          []*placement.Node // on which
 }
 
 type unready struct {
@@ -33,37 +28,23 @@ type unready struct {
 
 // New returns Holds that follow a live view.
 func New(v placement.View) *Holds {
-	return &Holds{view: v,
-		unready: map[placement.HoldID]*unready{}, claims: map[placement.HoldID]*placement.Hold{}, awaited: map[int]int{}}
+	return &Holds{view: v, unready: map[placement.HoldID]*unready{}, earmarks: earmarks{ofTasks: holdSet{}, ofGangs: map[int]*gangEarmarks{}}}
 }
 
 // Watch follows a hold until it is ready or forgotten.
 func (hs *Holds) Watch(h *placement.Hold) {
 	u := &unready{hold: h, listed: true}
 	hs.unready[h.ID()], hs.due = u, append(hs.due, u)
-	hs.countAwaited(h, 1)
-}
-
-func (hs *Holds) countAwaited(h *placement.Hold, sign int) {
-	if app := h.App().Index(); h.Kind() == placement.Earmark && h.Group() != nil {
-		if hs.awaited[app] += sign; hs.awaited[app] == 0 {
-			delete(hs.awaited, app)
-		}
-	}
-}
-
-// AwaitsOthers reports whether a hold is a gang's earmark, and of no use yet because another of those is not ready.
-func (hs *Holds) AwaitsOthers(h *placement.Hold) bool {
-	return h.Kind() == placement.Earmark && h.Group() != nil && hs.awaited[h.App().Index()] > 0
+	hs.earmarks.countUnready(h, 1)
 }
 
 // Forget stops following a hold.
-func (hs *Holds) Forget(id placement.HoldID) {
-	if u := hs.unready[id]; u != nil {
-		hs.countAwaited(u.hold, -1)
-		delete(hs.unready, id)
+func (hs *Holds) Forget(h *placement.Hold) {
+	if u := hs.unready[h.ID()]; u != nil {
+		hs.earmarks.countUnready(u.hold, -1)
+		delete(hs.unready, h.ID())
 	}
-	delete(hs.claims, id)
+	hs.earmarks.forget(h)
 }
 
 // Replace follows a hold by the handle that an update of its app has given it.
@@ -71,20 +52,17 @@ func (hs *Holds) Replace(h *placement.Hold) {
 	if u := hs.unready[h.ID()]; u != nil {
 		u.hold = h
 	}
-	if hs.claims[h.ID()] != nil {
-		hs.claims[h.ID()] = h
+	if ready := hs.earmarks.readyWith(h); ready[h.ID()] != nil {
+		ready[h.ID()] = h
 	}
 }
-
-// ReadyEarmarks yields the earmarks that have been ready, in no particular order. Some may be placeholders by now.
-func (hs *Holds) ReadyEarmarks() iter.Seq[*placement.Hold] { return maps.Values(hs.claims) }
 
 // CopyFrom follows the same holds as the original of a fork.
 func (hs *Holds) CopyFrom(original *Holds) {
 	for _, u := range original.unready {
 		hs.Watch(u.hold)
 	}
-	hs.claims = maps.Clone(original.claims)
+	hs.earmarks.copyReady(&original.earmarks)
 }
 
 // Freed notes that room or quota may have been freed, on a node that may be nil.
@@ -136,11 +114,8 @@ func (hs *Holds) checkDue() (ready []*placement.Hold) {
 			blocked, hs.overLimit = h, append(hs.overLimit, u)
 		} else if misfit.OK() {
 			delete(hs.unready, h.ID())
-			hs.countAwaited(h, -1)
 			ready = append(ready, hs.view.Current(h))
-			if h.Kind() == placement.Earmark {
-				hs.claims[h.ID()] = h
-			}
+			hs.earmarks.becomeReady(h)
 		}
 	}
 	hs.due = slots.Emptied(hs.due)
@@ -154,5 +129,5 @@ func standsBehind(h, earlier *placement.Hold) bool {
 
 // Kept counts the entries of its tables, for tests of what is freed.
 func (hs *Holds) Kept() int {
-	return len(hs.unready) + len(hs.claims) + len(hs.due) + len(hs.overLimit) + len(hs.awaited)
+	return len(hs.unready) + len(hs.earmarks.ofTasks) + len(hs.earmarks.ofGangs) + len(hs.due) + len(hs.overLimit)
 }

@@ -1,14 +1,8 @@
 package rank
 
-import (
-	"math/bits"
-	"slices"
-)
+import "slices"
 
-// MaxMarks is how many marks there are.
-const MaxMarks = 128
-
-// Marks is a set of marks, whose meaning is the caller's. Unlike an array, it stays in registers.
+// Marks is a set of up to 128 marks, whose meaning is the caller's. Unlike an array, it stays in registers.
 type Marks struct{ low, high uint64 }
 
 // Mark returns the set of just the i'th mark, for i below 64.
@@ -28,9 +22,6 @@ func (m Marks) Only(o Marks) Marks { return Marks{m.low & o.low, m.high & o.high
 
 // Meets reports whether both have a mark in common.
 func (m Marks) Meets(o Marks) bool { return m.low&o.low|m.high&o.high != 0 }
-
-// Len returns the number of marks in the set.
-func (m Marks) Len() int { return bits.OnesCount64(m.low) + bits.OnesCount64(m.high) }
 
 // IsZero reports whether the set is empty.
 func (m Marks) IsZero() bool { return m == Marks{} }

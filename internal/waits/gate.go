@@ -27,13 +27,6 @@ type gateKey struct {
 	class *class // in place of the Shape, for a wait on a node
 }
 
-// A crowd of sleepers makes a gate worth a mark, and a throng worth one of the last keptMarks.
-const (
-	crowd     = 3
-	throng    = 256
-	keptMarks = 64
-)
-
 // A place is that of a sleeper behind a gate.
 type place struct {
 	gate  *gate
@@ -150,48 +143,11 @@ func (w *Waits) drop(g *gate) {
 		w.offering = slices.DeleteFunc(w.offering, func(other *gate) bool { return other == g })
 		w.stale = true
 	}
-	w.used = w.used.Without(g.mark)
+	w.takeMarkBack(g)
 	w.gateAlarms.Stop(&g.timer, g)
 	w.lists.remove(g)
 	w.classes.use(g.key.class, -1)
 	delete(w.gates, g.key)
-}
-
-func (w *Waits) markIfCrowded(g *gate) {
-	// One sleeper's turn must answer for the others, or each needs its own anyway.
-	answersForAll := g.key.shared || g.bySize()
-	if !answersForAll || !g.mark.IsZero() || len(g.sleepers) < crowd {
-		return
-	}
-	// There may be gates for thousands of queues. Those for nodes open far more often, so some marks are kept for them.
-	if g.key.endedBy&ofAPool != 0 && len(g.sleepers) < throng && w.used.Len() >= rank.MaxMarks-keptMarks {
-		return
-	}
-	g.mark = w.used.FirstMissing()
-	if g.mark.IsZero() {
-		return
-	}
-	w.used = w.used.With(g.mark)
-	for _, s := range g.sleepers {
-		w.mark(s, s.Marks())
-	}
-}
-
-// mark gives a sleeper some marks, and those of its gates with its sizes there.
-func (w *Waits) mark(s *Sleeper, marks rank.Marks) {
-	var buffer [4]rank.Sized
-	sizes := buffer[:0]
-	for _, p := range s.places {
-		if p.declined {
-			continue
-		}
-		marks = marks.With(p.gate.mark)
-		if p.gate.bySize() && !p.gate.mark.IsZero() {
-			sizes = append(sizes, rank.Sized{Mark: p.gate.mark, Size: p.size})
-		}
-	}
-	w.tree.SetMarks(&s.Node, marks)
-	w.tree.SetSizes(&s.Node, sizes)
 }
 
 // openGate makes all the sleepers behind a gate due.

@@ -169,7 +169,10 @@ func (w *Waits) findQueueRoom(g *gate) {
 		w.findPoolRoom(g)
 	}
 	g.rooms = slices.DeleteFunc(g.rooms, func(room rank.Size) bool { return !g.least.Fits(&room) })
-	if g.mark.IsZero() && len(g.rooms) > 0 {
+	if len(g.rooms) == 0 {
+		return
+	}
+	if w.lendMark(g); g.mark.IsZero() {
 		w.wakeFitting(g, g.rooms)
 		g.rooms = g.rooms[:0]
 	}

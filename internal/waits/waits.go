@@ -132,6 +132,7 @@ type Waits struct {
 	lists lists
 	// used are the marks that have a meaning, and open those whose sleepers are all due.
 	used, open rank.Marks
+	borrowers  []*gate // of lentMarks, in the order in which they got theirs
 	// offering are the gates that have room for some of their sleepers, and offers is that room.
 	offering []*gate
 	offers   []rank.Offer
