@@ -28,7 +28,13 @@ type crowd struct {
 	now            time.Time
 	leaves, apps   []string
 	runs, victims  []placement.RunID
+	absent         []member
 	log            []string
+}
+
+type member struct {
+	app  string
+	task berth.TaskSpec
 }
 
 func choose[T any](c *crowd, choices ...T) T { return choices[c.random.IntN(len(choices))] }
@@ -89,6 +95,10 @@ func (c *crowd) submit() {
 	if c.oneIn(6) {
 		task.Group, app.Gang = "g", &berth.GangSpec{Require: choose(c, "", "", "rack"), Groups: []berth.GroupSpec{{Name: "g", Min: count, Demand: demand}}}
 	}
+	if app.Gang != nil && c.oneIn(2) { // its members come one by one
+		app.Gang.Groups[0].Min, count = count+2, c.random.IntN(2)
+		c.absent = append(c.absent, slices.Repeat([]member{{app.ID, task}}, app.Gang.Groups[0].Min-count)...)
+	}
 	for i := range count {
 		task.ID = strconv.Itoa(i)
 		app.Tasks = append(app.Tasks, task)
@@ -136,6 +146,10 @@ func (c *crowd) step() {
 	switch kind := c.random.IntN(40); {
 	case kind < 10 || len(c.apps) < 12:
 		c.submit()
+	case kind < 16 && len(c.absent) > 0:
+		next := c.absent[0]
+		c.absent, next.task.ID = c.absent[1:], "late"+strconv.Itoa(len(c.log))
+		c.tell("member of "+next.app, func(s *berth.Scheduler) error { return s.AddTasks(c.now, next.app, next.task) })
 	case kind < 26:
 		c.endOneOf(&c.runs, berth.Outcome{})
 	case kind < 38:

@@ -129,7 +129,7 @@ func (s *Scheduler) AddTasks(now time.Time, app string, specs ...TaskSpec) error
 	return s.fact(now, func() error {
 		tasks, err := s.ledger.AddTasks(app, specs...)
 		for i, t := range tasks {
-			s.backlog.Enqueue(s.backlog.App(t.App()), t, s.orNow(specs[i].Since))
+			s.enqueueAdded(t, s.orNow(specs[i].Since))
 		}
 		return err
 	})

@@ -69,8 +69,21 @@ func (b *Backlog) Enqueue(a *App, t *placement.Task, since time.Time) {
 	b.enqueue(b.keyOf(a, t, false), t, since)
 }
 
+// EnqueueQuietly is Enqueue that does not touch the app, if the task only joins the end of an ask and no plug-in ranks apps.
+func (b *Backlog) EnqueueQuietly(a *App, t *placement.Task, since time.Time) {
+	into := b.ask(b.keyOf(a, t, false))
+	if b.add(into, t, since); into.Task == t || b.policy.Rank != nil {
+		b.Touch(a)
+	}
+}
+
 func (b *Backlog) enqueue(key Key, t *placement.Task, since time.Time) {
-	into, index := b.ask(key), int32(t.Index())
+	b.add(b.ask(key), t, since)
+	b.Touch(key.App)
+}
+
+func (b *Backlog) add(into *Ask, t *placement.Task, since time.Time) {
+	index := int32(t.Index())
 	b.waiters.Extend(t.Index())
 	w := b.at(index)
 	*w = waiter{task: t, ask: into, since: since, sequence: t.Sequence()}
@@ -82,11 +95,10 @@ func (b *Backlog) enqueue(key Key, t *placement.Task, since time.Time) {
 	if b.began != nil {
 		b.began[t] = since
 	}
-	key.App.Queue.countPending(into, 1)
+	into.App.Queue.countPending(into, 1)
 	if prev == none || !b.at(prev).since.Equal(since) {
-		b.byLatest.Raise(&key.App.latest, since, key.App)
+		b.byLatest.Raise(&into.App.latest, since, into.App)
 	}
-	b.Touch(key.App)
 }
 
 // neighbours returns between which of an ask's tasks a new one belongs. That is nearly always at one end, so it looks from both.

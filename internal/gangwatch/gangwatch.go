@@ -183,6 +183,9 @@ func (gs *Gangs) Missing(app *placement.App, present func(*placement.Task) bool)
 	return m
 }
 
+// MembersChanged follows a change in who is there, of which nothing else comes.
+func (gs *Gangs) MembersChanged(app *placement.App) { gs.byIndex[app.Index()].missing = nil }
+
 // Resized follows a change in the cluster's capacity, by which the largest places are put first.
 func (gs *Gangs) Resized() { gs.resizes++ }
 
