@@ -64,16 +64,16 @@ const (
 	noMovesFound
 	noGround
 	aboveGuarantee
-	noNodeYields    // no node could be cleared, for what is on each
-	tooRichToShare  // no sibling could give anything by fair share
-	standingChanges // its own queues may come to give it more grounds
-	guaranteeMayFit
-	victimIsWithin
-	sharesOrDomainsChange
-	nothingToTake    // no victims would help, whatever room is freed
-	noVictims        // none would help with the room that is free now
-	noVictimsFound   // a heuristic has found none, which proves nothing
-	planOnlyObserved // see Config.ObserveOnly
+	noNodeYields          // no node could be cleared, for what is on each
+	tooRichToShare        // no sibling could give anything by fair share
+	standingChanges       // its own queues may come to give it more grounds
+	guaranteeMayFit       // one of its own queues is too far above its guarantee to give it a ground
+	victimIsWithin        // a queue's guarantee has kept a victim from it
+	sharesOrDomainsChange // its miss rests on the cluster's size, or on the labels of nodes
+	nothingToTake         // no victims would help, whatever room is freed
+	noVictims             // none would help with the room that is free now
+	noVictimsFound        // a heuristic has found none, which proves nothing
+	planOnlyObserved      // see Config.ObserveOnly
 
 	// It is at the head of its lane or has its quota, and does not reserve.
 	behindReservations // its leaf has as many on those nodes, or under that limit, as it may

@@ -41,6 +41,10 @@
 // by all that it names. Usage here is runs, placeholders and earmarks, without runs that are leaving. A
 // reservation counts only when the question is whether it must yield.
 //
+// A claimant that is above a guarantee may first evict on its own side, to come within it. It does so only
+// in resources for which it has a ground beneath that queue, and only if the excess is at most four times
+// the claim. Fair share takes, for each place, only from the sides that could afford one before it is sought.
+//
 // Evictions can only go round if evicted work evicts. So from when it loses a run, an earmark or a
 // placeholder until it starts again, work
 //
@@ -91,7 +95,8 @@
 // ground again, so claims that were planned on one snapshot cannot together take too much. After a [Miss]
 // that is Settled, there is no use in asking again until [Planner.Prospects] returns another number, a gang
 // or a budget changes, RetryAt comes, or [Claim.Spare] spares fewer. After one that is Unproven any change
-// may help, and after any other, room that is freed.
+// may help, and after any other, room that is freed. A loop with thousands of claims can ask less often
+// still, by watching what [Miss.RetryIf] names.
 //
 // # Ideal shares
 //
