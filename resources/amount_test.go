@@ -136,3 +136,26 @@ func TestAnAmountSurvivesAsText(t *testing.T) {
 	_, err := resources.Whole("cpu", -1).MarshalText()
 	require.ErrorIs(t, err, resources.ErrNegative)
 }
+
+func TestUnitsAreTheSmallestOfEachResource(t *testing.T) {
+	for _, c := range []struct {
+		amount resources.Amount
+		units  int64
+	}{
+		{resources.Whole("cpu", 2), 2000},
+		{resources.Milli("nvidia.com/gpu", 250), 250},
+		{resources.Whole("memory", 2), 2},
+		{resources.Whole("cpu", 0), 0},
+		{resources.Milli("cpu", int64(math.MaxInt64)), math.MaxInt64},
+	} {
+		assert.Equal(t, c.units, c.amount.Units(), c.amount)
+		assert.Equal(t, c.amount, resources.Units(c.amount.Name(), c.units))
+	}
+}
+
+func TestNegativeUnitsReadAsZeroAndAreRefused(t *testing.T) {
+	bad := resources.Units("cpu", -1)
+	assert.Zero(t, bad.Units())
+	_, err := resources.New(bad)
+	require.ErrorIs(t, err, resources.ErrNegative)
+}
