@@ -63,6 +63,8 @@ type kind struct {
 	// could use, and no node that is better than the worst, since they are about to move there.
 	spare map[int]int
 	slack int // the sum of those
+	// hasSpareEnough says that all its places could move, even without any one of those nodes. More would make no difference.
+	hasSpareEnough bool
 }
 
 // movable returns how many of the places on a node could go elsewhere at no cost.

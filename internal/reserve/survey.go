@@ -112,7 +112,7 @@ func (p *Promise) isStale(n *placement.Node) bool {
 func (ps *Promises) findSpare(p *Promise, k *kind) {
 	most := 0
 	for n, outlook := range ps.reserver.elsewhere(ps.view, k.hold, &p.site) {
-		if p.Outlook.Sooner(outlook) || k.slack-most >= k.places {
+		if p.Outlook.Sooner(outlook) {
 			return
 		}
 		if outlook.Sooner(k.worst) {
@@ -124,6 +124,9 @@ func (ps *Promises) findSpare(p *Promise, k *kind) {
 			k.spare = map[int]int{}
 		}
 		k.spare[n.Index()], k.slack, most = copies, k.slack+copies, max(most, copies)
+		if k.hasSpareEnough = k.slack-most >= k.places; k.hasSpareEnough {
+			return
+		}
 	}
 }
 

@@ -44,18 +44,20 @@ func (ps *Promises) followNode(n *placement.Node, freed bool) {
 	}
 }
 
-// compare reports whether one of its places might be ready on a node sooner than it is, and whether one might be no later than is promised.
+// compare reports whether one of its places might be ready on a node sooner than it is, and whether one that
+// has too few spare nodes might be ready there no later than is promised.
 func (p *Promise) compare(n *sighting) (better, asGood bool) {
 	for i := range p.kinds {
 		k := &p.kinds[i]
+		wantsSpare := p.Outlook.Known() && !k.hasSpareEnough
 		switch outlook, fits := n.outlookFor(k.shape); {
 		case !fits:
 		case outlook.Sooner(k.worst):
 			better = true
-			asGood = asGood || k.hold.Need().Member() != nil && p.Outlook.Known() && n.hasRunOf(p.handle) // which it must not count on
+			asGood = asGood || wantsSpare && k.hold.Need().Member() != nil && n.hasRunOf(p.handle) // which it must not count on
 		default:
 			better = better || p.mayLeaveDomain && outlook.Sooner(p.worst())
-			asGood = asGood || p.Outlook.Known() && !p.Outlook.Sooner(outlook)
+			asGood = asGood || wantsSpare && !p.Outlook.Sooner(outlook)
 		}
 	}
 	return better, asGood
