@@ -30,7 +30,8 @@ func (c *Counter) Tightest(v placement.View, assume placement.Assumption, needs 
 		narrowest := levels[0]
 		if narrowest.Key() == "" && c.tallies[narrowest.key(needs[0].Shape(), assume)] == nil {
 			// Counting pays only for those that have to wait, so it begins with the first failure.
-			if yield(set) && len(needs) > 1 {
+			// For a few places it never does: trying them is quicker than a look at every node.
+			if yield(set) && len(needs) > maxSearchedNeeds {
 				c.count(v, assume, needs[0].Shape(), narrowest)
 			}
 			return
