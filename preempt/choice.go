@@ -173,8 +173,11 @@ func (c *choice) tryNode(n *placement.Node) {
 	if c.memo.hopeless.has(n.Index()) || c.unsure.has(n.Index()) || slices.Contains(c.cleared, n) {
 		return
 	}
-	if !c.isWorthATrial(n) {
+	if c.best == nil && !c.isWorthATrial(n, ownTier) {
 		c.memo.hopeless.add(n.Index())
+		return
+	}
+	if c.best != nil && !c.isWorthATrial(n, c.bestCost.tier) { // any victim of a later tier costs more
 		return
 	}
 	c.guarded, c.volatile, c.budgeted = c.guarded[:0], false, false

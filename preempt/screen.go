@@ -1,6 +1,8 @@
 package preempt
 
 import (
+	"slices"
+
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/resources"
@@ -24,8 +26,19 @@ func (bits contestBits) among(demand resources.Vector, c contest) contest {
 // screenedResources is for how many resources a payer can remember every contest.
 const screenedResources = 6
 
-// isWorthATrial reports whether a node would have room without its holds, and without all that the claimant has a ground against.
-func (c *choice) isWorthATrial(n *placement.Node) bool {
+// lackingOn is contestOn as bits.
+func lackingOn(n placement.NodeState, demand resources.Vector) (bits contestBits) {
+	for i := range demand.Len() {
+		if units.Raw(n.Largest(demand.At(i).Name())) < units.Raw(demand.At(i)) {
+			bits |= 1 << i
+		}
+	}
+	return bits
+}
+
+// isWorthATrial reports whether a node would have room without its holds, and without all that the claimant
+// has a ground against in the payers up to a tier.
+func (c *choice) isWorthATrial(n *placement.Node, upTo tier) bool {
 	demand := c.shape.Demand()
 	if !demand.Fits(n.Capacity()) || !c.shape.Selects(n) || n.Cordoned() {
 		return false
@@ -35,36 +48,41 @@ func (c *choice) isWorthATrial(n *placement.Node) bool {
 		return true
 	}
 	// A run is exposed only if it would be without reservations, whose changes the memo does not hear of.
-	var lacking contestBits
-	if !c.sharesRuns() {
-		for i := range demand.Len() {
-			if units.Raw(state.Largest(demand.At(i).Name())) < units.Raw(demand.At(i)) {
-				lacking |= 1 << i
-			}
-		}
-	}
+	lacking := lackingOn(state, demand)
 	unheld, _ := c.soon.Assume(placement.VictimsGone | placement.NoHolds).State(n)
-	runs := c.index.nodes[n.Index()].runs
+	var short [screenedResources]int64
 	for i := range demand.Len() {
-		name := demand.At(i).Name()
-		short := units.Raw(demand.At(i)) - units.Raw(unheld.Free(name))
-		for j := 0; j < len(runs) && short > 0; j++ {
-			if r := &runs[j]; c.mayTake(r, lacking) {
-				short -= units.Raw(r.run.Shape().Demand().Get(name))
+		short[i] = units.Raw(demand.At(i)) - units.Raw(unheld.Free(demand.At(i).Name()))
+	}
+	isShort := func() bool { return slices.Max(short[:]) > 0 }
+	runs := c.index.nodes[n.Index()].runs
+	for j := 0; j < len(runs) && isShort(); j++ {
+		if r := &runs[j]; c.mayTake(r, upTo, lacking) {
+			for i := range demand.Len() {
+				short[i] -= min(short[i], units.Raw(r.run.Shape().Demand().Get(demand.At(i).Name())))
 			}
 		}
-		if short > 0 {
-			return false
-		}
 	}
-	return true
+	return !isShort()
 }
 
-func (c *choice) mayTake(r *indexedRun, lacking contestBits) bool {
-	if !r.canGiveWay || !c.mayPay(r.payer) || (r.payer.queue == c.grounds.leaf && r.rank.priority >= c.grounds.priority) {
+func (c *choice) mayTake(r *indexedRun, upTo tier, lacking contestBits) bool {
+	if !r.canGiveWay || !c.mayPay(r.payer) || r.payer.tier > upTo || (r.payer.queue == c.grounds.leaf && r.rank.priority >= c.grounds.priority) {
 		return false
 	}
-	return lacking == 0 || c.hasGround(r.payer, lacking)
+	return lacking == 0 || c.hasGround(r.payer, lacking) || (c.sharesRuns() && c.keepsItsGuarantees(r))
+}
+
+// keepsItsGuarantees reports whether a run's side would, without it. Most claims between borrowers fail for that.
+func (c *choice) keepsItsGuarantees(r *indexedRun) bool {
+	state, _ := c.soon.State(r.run.Node())
+	contested := lackingOn(state, c.shape.Demand()).among(c.shape.Demand(), make(contest, 0, screenedResources))
+	lost := append(make([]placement.Need, 0, 16), r.run.Need())
+	if r.group != nil {
+		u := runUnit(c.soon, r.run)
+		lost = u.places(c.soon, lost[:0])
+	}
+	return !contested.dips(c.soon.Assume(settled), r.payer.queue, sharedAncestor(c.grounds.leaf, r.payer.queue), lost)
 }
 
 // fewWorthATrial returns all nodes of the domain that are, if the claimant needs some of its resources to be free and few nodes have those.
@@ -88,7 +106,7 @@ func (c *choice) fewWorthATrial() (_ []*placement.Node, areFew bool) {
 
 func (c *choice) fewWithRoomFor(part *placement.Shape) (nodes []*placement.Node, areFew bool) {
 	for n := range c.nodes.Candidates(c.soon, part) {
-		if !c.domain.Matches(n) || !c.isWorthATrial(n) {
+		if !c.domain.Matches(n) || !c.isWorthATrial(n, ownTier) {
 			continue
 		}
 		if nodes = append(nodes, n); len(nodes) > maxMisleading {

@@ -1,6 +1,7 @@
 package bench_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -16,6 +17,8 @@ import (
 	"github.com/berth-scheduler/berth/queue"
 	"github.com/berth-scheduler/berth/resources"
 )
+
+var slow = flag.Bool("slow", false, "also run the production cluster with fair share, which takes about ten minutes")
 
 const (
 	productionNodes   = 5000
@@ -181,6 +184,9 @@ func BenchmarkProduction(b *testing.B) {
 	})
 	b.Run("limits=distinct", func(b *testing.B) {
 		withEachSharing(b, func(b *testing.B, settings sharing) {
+			if settings.fairShare && !*slow {
+				b.Skip("needs -slow")
+			}
 			measureProduction(b, settings, func(random *rand.Rand) time.Duration {
 				return 10*time.Minute + time.Duration(random.Int64N(int64(220*time.Minute)))
 			})
