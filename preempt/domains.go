@@ -27,7 +27,7 @@ func (c *Claim) stance(d *placement.Draft) seat.Stance {
 // findIn writes the cheapest plan that it finds with a scope, in any domain.
 func (s *search) findIn(scope scope) (found bool) {
 	s.grounds.scope, s.seats = scope, slots.Emptied(s.seats)
-	levels := s.counter.Levels(s.d.View(), placement.EmptyCluster, s.claim.Needs, s.stance)
+	levels := s.counter.Levels(s.d.View(), placement.EmptyCluster, &seat.Wanted{Needs: s.claim.Needs}, s.stance)
 	required := levels[len(levels)-1]
 	if len(levels) == 1 && len(required) == 1 {
 		return s.tryIn(required[0])

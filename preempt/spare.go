@@ -42,7 +42,7 @@ func (s *search) spareWhatItCan(start placement.Mark) bool {
 	if len(s.taken) == 0 || oneForOne {
 		return true
 	}
-	taken, seats := s.taken, slices.Clone(s.seats)
+	taken, seats, wanted := s.taken, slices.Clone(s.seats), &seat.Wanted{Needs: s.claim.Needs}
 	s.d.Undo(start)
 	// On other nodes, a unit that was needed before may not be.
 	for moved := true; moved && len(taken) > 0; {
@@ -53,7 +53,7 @@ func (s *search) spareWhatItCan(start placement.Mark) bool {
 					return false
 				}
 			}
-			found, same := s.seatAgain(seats)
+			found, same := s.seatAgain(wanted, seats)
 			if found != nil && !same {
 				seats, moved = found, true
 			}
@@ -67,9 +67,9 @@ func (s *search) spareWhatItCan(start placement.Mark) bool {
 
 // seatAgain returns places for the claim as the draft stands: the same if they
 // still do, or others, or nil. It leaves the draft as it was.
-func (s *search) seatAgain(seats []place) (found []place, same bool) {
+func (s *search) seatAgain(wanted *seat.Wanted, seats []place) (found []place, same bool) {
 	needs, mark := s.claim.Needs, s.d.Mark()
-	if !s.soon.AdmitsAll(s.grounds.app, needs).OK() || !s.counter.Holds(s.soon, placement.VictimsGone, needs, s.stance, s.domain) {
+	if !s.soon.AdmitsBatches(s.grounds.app, wanted.Batches()).OK() || !s.counter.Holds(s.soon, placement.VictimsGone, wanted, s.stance, s.domain) {
 		return nil, false
 	}
 	defer s.d.Undo(mark)

@@ -136,9 +136,9 @@ func (t *tally) drop(index int) {
 }
 
 // roomy is withRoom without the domains in which a group finds no domain of its own.
-func (c *Counter) roomy(v placement.View, assume placement.Assumption, needs []placement.Need, l Level, anchor *placement.Node) []domain {
-	found := c.withRoom(v, assume, needs, l, anchor)
-	for _, part := range Parts(needs) {
+func (c *Counter) roomy(v placement.View, assume placement.Assumption, wanted *Wanted, l Level, anchor *placement.Node) []domain {
+	found := c.withRoom(v, assume, wanted.Batches(), l, anchor)
+	for _, part := range wanted.Parts() {
 		if part.Group == nil || len(found) == 0 {
 			continue
 		}
@@ -155,49 +155,28 @@ func (c *Counter) roomy(v placement.View, assume placement.Assumption, needs []p
 // forGroup is withRoom for the needs of a group that requires a domain, at a level that is divided by its label.
 func (c *Counter) forGroup(v placement.View, assume placement.Assumption, part Part, l Level) []domain {
 	own := GroupDomain(v, part.Group)
-	return slices.DeleteFunc(c.withRoom(v, assume, part.Needs, l, nil), func(d domain) bool { return !own.Matches(d.sample) })
+	return slices.DeleteFunc(c.withRoom(v, assume, batches(part.Needs), l, nil), func(d domain) bool { return !own.Matches(d.sample) })
 }
 
-// withRoom returns, tightest first, the domains that have room for each shape of
-// the needs taken by itself. If anchor is not nil, only its domain counts.
-func (c *Counter) withRoom(v placement.View, assume placement.Assumption, needs []placement.Need, l Level, anchor *placement.Node) []domain {
+// withRoom returns, tightest first, the domains that have room for each
+// batch taken by itself. If anchor is not nil, only its domain counts.
+func (c *Counter) withRoom(v placement.View, assume placement.Assumption, wanted []placement.Batch, l Level, anchor *placement.Node) []domain {
 	var found []domain
-	for i, b := range batches(needs) {
-		domains := c.count(v, assume, b.shape, l)
+	for i, b := range wanted {
+		domains := c.count(v, assume, b.Shape(), l)
 		if i == 0 && anchor != nil {
 			if id, ok := l.DomainID(anchor); ok && domains[id] != nil {
 				found = append(found, *domains[id])
 			}
 		} else if i == 0 {
 			for _, d := range domains {
-				if d.copies >= b.count {
+				if d.copies >= b.Count {
 					found = append(found, *d)
 				}
 			}
 		}
-		found = slices.DeleteFunc(found, func(d domain) bool { return domains[d.id].copies < b.count })
+		found = slices.DeleteFunc(found, func(d domain) bool { return domains[d.id].copies < b.Count })
 	}
 	slices.SortFunc(found, func(a, b domain) int { return cmp.Or(cmp.Compare(a.copies, b.copies), cmp.Compare(a.id, b.id)) })
 	return found
-}
-
-// A batch is how many of the needs have one shape.
-type batch struct {
-	shape *placement.Shape
-	count int
-}
-
-func batches(needs []placement.Need) (list []batch) {
-	index, at := map[*placement.Shape]int{}, 0
-	for _, need := range needs {
-		if shape := need.Shape(); len(list) == 0 || list[at].shape != shape {
-			var known bool
-			if at, known = index[shape]; !known {
-				at, index[shape] = len(list), len(list)
-				list = append(list, batch{shape: shape})
-			}
-		}
-		list[at].count++
-	}
-	return list
 }

@@ -36,13 +36,14 @@ func (c *Counter) Tightest(v placement.View, assume placement.Assumption, needs 
 			}
 			return
 		}
-		for domain := range devicesLast(v.Assume(assume), needs[0].Shape(), set, c.roomy(v, assume, needs, narrowest, anchor)) {
+		wanted := &Wanted{Needs: needs}
+		for domain := range devicesLast(v.Assume(assume), needs[0].Shape(), set, c.roomy(v, assume, wanted, narrowest, anchor)) {
 			if !yield(domain) {
 				return
 			}
 		}
 		for i := 1; i < len(levels); i++ {
-			for _, cover := range c.fewest(v, assume, needs, levels[:i+1], anchor) {
+			for _, cover := range c.fewest(v, assume, wanted, levels[:i+1], anchor) {
 				if !cover.offer(set, yield) {
 					return
 				}
@@ -74,21 +75,27 @@ func devicesLast(v placement.View, shape *placement.Shape, set placement.Set, do
 
 // Levels returns, for each level of the gang's topology, the domains that may hold the needs, those with the most room
 // now first. The last level is the required one. Without such a level that is at most the whole cluster, whose selector is empty.
-func (c *Counter) Levels(v placement.View, assume placement.Assumption, needs []placement.Need, stance Stance) [][]placement.Selector {
+func (c *Counter) Levels(v placement.View, assume placement.Assumption, wanted *Wanted, stance Stance) [][]placement.Selector {
+	needs := wanted.Needs
 	if group := needs[0].Member(); group == nil || len(group.App().Gang().Prefer) == 0 {
-		c.oneLevel[0] = c.Required(v, assume, needs, stance)
+		c.oneLevel[0] = c.required(v, assume, wanted, stance)
 		return c.oneLevel[:]
 	}
 	levels, anchor := topology(v, needs, stance)
 	selectors := make([][]placement.Selector, len(levels))
 	for i, l := range levels {
-		selectors[i] = c.roomiestFirst(v, c.roomy(v, assume, needs, l, anchor), needs[0].Shape(), l)
+		selectors[i] = c.roomiestFirst(v, c.roomy(v, assume, wanted, l, anchor), needs[0].Shape(), l)
 	}
 	return selectors
 }
 
 // Required returns the last of [Counter.Levels].
 func (c *Counter) Required(v placement.View, assume placement.Assumption, needs []placement.Need, stance Stance) []placement.Selector {
+	return c.required(v, assume, &Wanted{Needs: needs}, stance)
+}
+
+func (c *Counter) required(v placement.View, assume placement.Assumption, wanted *Wanted, stance Stance) []placement.Selector {
+	needs := wanted.Needs
 	if len(needs) == 1 && !IsBound(needs[0].Member(), stance) {
 		return c.anywhere[:] // a search answers this as quickly
 	}
@@ -97,7 +104,7 @@ func (c *Counter) Required(v placement.View, assume placement.Assumption, needs 
 	}
 	levels, anchor := topology(v, needs, stance)
 	l := levels[len(levels)-1]
-	return c.roomiestFirst(v, c.roomy(v, assume, needs, l, anchor), needs[0].Shape(), l)
+	return c.roomiestFirst(v, c.roomy(v, assume, wanted, l, anchor), needs[0].Shape(), l)
 }
 
 // firstNodesHold reports whether a few equal needs have room on the first nodes. That spares a count of all for each new shape.
@@ -142,7 +149,7 @@ func (c *Counter) roomiestFirst(v placement.View, found []domain, shape *placeme
 // MightHold reports whether a domain of the gang's required level has room for each shape of the needs, taken by itself.
 func (c *Counter) MightHold(v placement.View, assume placement.Assumption, needs []placement.Need, stance Stance) bool {
 	levels, anchor := topology(v, needs, stance)
-	return len(c.roomy(v, assume, needs, levels[len(levels)-1], anchor)) > 0
+	return len(c.roomy(v, assume, &Wanted{Needs: needs}, levels[len(levels)-1], anchor)) > 0
 }
 
 // Within narrows a set to a domain, whose selector may be empty.
@@ -154,8 +161,8 @@ func Within(set placement.Set, selector placement.Selector) placement.Set {
 }
 
 // Holds reports whether a domain that Levels returned may hold the needs.
-func (c *Counter) Holds(v placement.View, assume placement.Assumption, needs []placement.Need, stance Stance, within placement.Selector) bool {
-	return slices.ContainsFunc(slices.Concat(c.Levels(v, assume, needs, stance)...), func(s placement.Selector) bool {
+func (c *Counter) Holds(v placement.View, assume placement.Assumption, wanted *Wanted, stance Stance, within placement.Selector) bool {
+	return slices.ContainsFunc(slices.Concat(c.Levels(v, assume, wanted, stance)...), func(s placement.Selector) bool {
 		return maps.EqualFunc(s, within, slices.Equal)
 	})
 }

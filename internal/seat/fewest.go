@@ -68,19 +68,19 @@ func (c *cover) union(set placement.Set) placement.Set {
 }
 
 // fewest returns a cover for each domain of the last level that may hold the needs: the smallest first, and of equals the tightest.
-func (c *Counter) fewest(v placement.View, assume placement.Assumption, needs []placement.Need, levels []Level, anchor *placement.Node) []cover {
+func (c *Counter) fewest(v placement.View, assume placement.Assumption, all *Wanted, levels []Level, anchor *placement.Node) []cover {
 	top := len(levels) - 1
-	wide := c.roomy(v, assume, needs, levels[top], anchor)
+	wide := c.roomy(v, assume, all, levels[top], anchor)
 	if len(wide) == 0 {
 		return nil
 	}
-	wanted := batches(needs)
+	wanted := all.Batches()
 	// The pieces of one level by the domain of another that they lie in.
 	nested := map[[2]int]map[string][]piece{}
 	piecesIn := func(parents []piece, outer, inner int) (pieces []piece) {
 		key := [2]int{outer, inner}
 		if nested[key] == nil {
-			nested[key] = byParent(c.pieces(v, assume, needs[0].App(), wanted, levels[inner]), levels[outer])
+			nested[key] = byParent(c.pieces(v, assume, all.Needs[0].App(), wanted, levels[inner]), levels[outer])
 		}
 		for _, parent := range parents {
 			pieces = append(pieces, nested[key][parent.id]...)
@@ -108,11 +108,11 @@ func (c *Counter) fewest(v placement.View, assume placement.Assumption, needs []
 }
 
 // pieces returns the domains of a level that have room for any of a gang's places, in no particular order.
-func (c *Counter) pieces(v placement.View, assume placement.Assumption, app *placement.App, wanted []batch, l Level) map[string]*piece {
+func (c *Counter) pieces(v placement.View, assume placement.Assumption, app *placement.App, wanted []placement.Batch, l Level) map[string]*piece {
 	const whole = 1 << 24 // the worth of all of one batch
 	pieces := map[string]*piece{}
 	for i, b := range wanted {
-		for id, d := range c.count(v, assume, b.shape, l) {
+		for id, d := range c.count(v, assume, b.Shape(), l) {
 			if d.copies == 0 {
 				continue
 			}
@@ -120,7 +120,7 @@ func (c *Counter) pieces(v placement.View, assume placement.Assumption, app *pla
 				pieces[id] = &piece{domain: d, room: make([]int, len(wanted))}
 			}
 			pieces[id].room[i] = d.copies
-			pieces[id].worth += whole * int64(min(d.copies, b.count)) / int64(b.count)
+			pieces[id].worth += whole * int64(min(d.copies, b.Count)) / int64(b.Count)
 		}
 	}
 	for n := range settledOn(v, app) {
@@ -158,10 +158,10 @@ func tighter(a, b piece) int { return cmp.Or(slices.Compare(a.room, b.room), cmp
 const noCover = math.MaxInt
 
 // choose takes pieces in order until they have room for each batch. It also returns how many are not the gang's own, or noCover.
-func choose(pieces []piece, wanted []batch) (chosen []piece, added int) {
+func choose(pieces []piece, wanted []placement.Batch) (chosen []piece, added int) {
 	left := make([]int, len(wanted))
 	for i, b := range wanted {
-		left[i] = b.count
+		left[i] = b.Count
 	}
 	for at, p := range pieces {
 		helps, completes := p.against(left)

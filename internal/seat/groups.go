@@ -117,7 +117,7 @@ func (g *grouping) domains(part Part) iter.Seq[placement.Selector] {
 			values := g.firstToFill(key, first, tried)
 			more = len(values) == domainsAtOnce
 			if g.assume&placement.RunsEnded == 0 { // a reservation's set has the soonest first, which matters more
-				g.sortByRoom(key, values, first.shape)
+				g.sortByRoom(key, values, first.Shape())
 			}
 			for _, value := range values {
 				if !yield(placement.Selector{key: {value}}) {
@@ -130,9 +130,9 @@ func (g *grouping) domains(part Part) iter.Seq[placement.Selector] {
 
 // firstToFill goes through the set in its order, and returns the first few values of a label whose
 // nodes have room for a batch between them. It skips those that are in tried, and adds those that it returns.
-func (g *grouping) firstToFill(key string, b batch, tried map[string]bool) (values []string) {
+func (g *grouping) firstToFill(key string, b placement.Batch, tried map[string]bool) (values []string) {
 	room, counted := map[string]int{}, map[int]bool{}
-	for n := range g.set.Candidates(g.view, b.shape) {
+	for n := range g.set.Candidates(g.view, b.Shape()) {
 		state, known := g.view.State(n)
 		if !known || counted[n.Index()] { // a user's set may offer anything, and twice
 			continue
@@ -142,7 +142,7 @@ func (g *grouping) firstToFill(key string, b batch, tried map[string]bool) (valu
 		if !labelled || tried[value] {
 			continue
 		}
-		if room[value] += roomOn(state, b.shape); room[value] >= b.count {
+		if room[value] += roomOn(state, b.Shape()); room[value] >= b.Count {
 			tried[value], values = true, append(values, value)
 		}
 		if len(values) == domainsAtOnce {

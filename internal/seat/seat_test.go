@@ -162,7 +162,7 @@ func TestCounterMatchesAScan(t *testing.T) {
 			}
 			for _, selector := range counter.Required(v, assume, needs, Stance{}) {
 				required = append(required, selector["zone"]...)
-				require.True(t, counter.Holds(v, assume, needs, Stance{}, selector))
+				require.True(t, counter.Holds(v, assume, &Wanted{Needs: needs}, Stance{}, selector))
 			}
 			require.Equal(t, scanZones(v.Assume(assume), needs), tightest)
 			require.ElementsMatch(t, tightest, required)
