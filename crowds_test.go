@@ -88,14 +88,6 @@ func (c *crowd) putNode(i int) {
 	c.tell(fmt.Sprint("node ", spec.Name, " ", spec.Capacity, spec.Labels), func(s *berth.Scheduler) error { return s.PutNode(spec) })
 }
 
-// makeLarge adds nodes that nothing fits, until claims by fair share back off.
-func (c *crowd) makeLarge() {
-	for i := range 252 { // the nodes that have room take it to about the bound
-		spec := berth.NodeSpec{Name: "filler" + strconv.Itoa(i), Capacity: resources.MustParse("disk=1")}
-		c.tell("node "+spec.Name, func(s *berth.Scheduler) error { return s.PutNode(spec) })
-	}
-}
-
 func (c *crowd) submit() {
 	demand := resources.MustParse(fmt.Sprintf("cpu=%d, memory=%d, gpu=%d", choose(c, 1, 1, 2, 2, 3, 4, 8), choose(c, 1, 2, 2, 4, 10), choose(c, 0, 0, 0, 1, 1, 2, 4)))
 	app := berth.AppSpec{ID: "a" + strconv.Itoa(len(c.apps)), Queue: choose(c, c.leaves...), Priority: choose[int32](c, 0, 0, 0, 1, 2)}
@@ -176,16 +168,12 @@ func TestL11ACrowdedClusterMissesNoWakeUp(t *testing.T) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			c := &crowd{t: t, random: rand.New(rand.NewPCG(uint64(seed), 0)), now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
 			var err error
-			queues := c.queues()
-			c.actual, err = berth.New(berth.Config{Queues: queues, PreemptionDelay: new(choose(c, 0, 5*time.Second)),
+			c.actual, err = berth.New(berth.Config{Queues: c.queues(), PreemptionDelay: new(choose(c, 0, 5*time.Second)),
 				ReserveAfter: new(choose(c, 0, 10*time.Second, berth.Never)), ReserveFor: choose(c, time.Minute, time.Hour)})
 			require.NoError(t, err)
 			c.oracle = c.actual.Fork()
 			for i := range 3 + c.random.IntN(4) {
 				c.putNode(i)
-			}
-			if queues.Root().FairSharePreemption() && seed%3 == 0 {
-				c.makeLarge()
 			}
 			for range 100 {
 				c.step()

@@ -152,7 +152,7 @@ func (s *Scheduler) forgetWait(o backoff.Owner) {
 		s.backoffs.Delete(backoff.Owner{App: o.App}, backoff.Reserve)
 		s.backlog.Wake(s.backlog.App(o.App))
 	}
-	s.backoffs.Delete(o, backoff.Claim, backoff.Search, backoff.Expired, backoff.Evicted)
+	s.backoffs.Delete(o, backoff.Claim, backoff.Expired, backoff.Evicted)
 	if o.Task != nil { // a gang's placeholders may yet turn out to be of no use
 		s.backoffs.Delete(o, backoff.Spoilt)
 	}

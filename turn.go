@@ -16,7 +16,7 @@ import (
 )
 
 // A turn is one ask's attempt to start. Either it changes the ledger, in one step, or it
-// changes no state but the ask's back-off, and returns what the ask waits for. Its stages are in the files turn_*.go.
+// changes no state and returns what the ask waits for. Its stages are in the files turn_*.go.
 type turn struct {
 	*Scheduler
 	ask *backlog.Ask
@@ -61,8 +61,6 @@ type verdict struct {
 	// claimAt is from when it may evict, or the zero time. miss is why a search for victims failed, if there was one.
 	claimAt time.Time
 	miss    *preempt.Miss
-	// missedAtACost says that the search for one of its alternatives was [preempt.Miss.Costly].
-	missedAtACost bool
 	// ahead is the app that it may not pass, or nil.
 	ahead *placement.App
 }
@@ -123,8 +121,12 @@ func (t *turn) take() *verdict {
 		result = stop
 	}
 	// 3. Evict.
-	if result == goOn {
-		result = t.evict()
+	switch {
+	case result != goOn:
+	case t.dry: // one choice is enough to explain
+		result = t.claim()
+	default:
+		result = t.withEachAlternative((*turn).claim)
 	}
 	// 4. Reserve.
 	t.deferred = result == goOn && t.early

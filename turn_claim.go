@@ -13,20 +13,7 @@ import (
 	"github.com/berth-scheduler/berth/preempt"
 )
 
-// evict is the stage of the turn in which an ask claims, with each of its alternatives.
-func (t *turn) evict() next {
-	if t.dry { // one choice is enough to explain
-		return t.claim()
-	}
-	result := t.withEachAlternative((*turn).claim)
-	if result == goOn && t.missedAtACost {
-		// Were each such claim tried again after every change, one pass would take minutes.
-		t.wait(claimDelayed.until(t.backoffs.Double(backoff.Search, t.ask.Owner(), t.now).Until))
-	}
-	return result
-}
-
-// claim looks for victims, unless it is too early or known to be in vain.
+// claim is the stage of the turn in which an ask evicts.
 func (t *turn) claim() next {
 	if t.observeOnly && t.has(planOnlyObserved) { // for a better alternative
 		return goOn
@@ -69,8 +56,6 @@ func (t *turn) claim() next {
 	result, miss := t.search(t.preemption.Plan)
 	switch t.miss = miss; {
 	case miss == nil:
-	case miss.Costly && !t.dry:
-		t.missedAtACost = true
 	case miss.RetryIf != nil:
 		t.awaitCondition(miss.RetryIf, miss.RetryAt)
 	default:
@@ -121,8 +106,8 @@ func (t *turn) mayClaimAt() (_ time.Time, ok bool) {
 		return time.Time{}, false
 	}
 	at := timers.Earlier(t.since, t.now).Add(delay) // a question may be about a time before the wait began
-	for _, kind := range [...]backoff.Kind{backoff.Claim, backoff.Search} {
-		at = timers.Later(at, t.backoffs.Get(kind, t.ask.Owner()).Until)
+	if until := t.backoffs.Get(backoff.Claim, t.ask.Owner()).Until; until.After(at) {
+		at = until
 	}
 	return at, true
 }

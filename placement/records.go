@@ -73,7 +73,7 @@ type Facts struct {
 
 // A BackoffRecord is something that a Scheduler leaves undone until a time.
 type BackoffRecord struct {
-	// Kind says what: "start", "claim", a costly "search", "reserve", "evict", or to say "overdue" again. Others remember that
+	// Kind says what: "start", "claim", "reserve", "evict", or to say "overdue" again. Others remember that
 	// a claim was "spoilt", that a reservation has "expired" on a node, or that a gang, or a task's earmark, was "evicted".
 	// One has no App, and says that its Node is "refusing" starts.
 	Kind string `json:"kind"`

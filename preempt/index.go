@@ -19,7 +19,6 @@ type victimIndex struct {
 	cursor placement.Cursor
 	seed   maphash.Seed
 	nodes  []indexedNode // by node index
-	count  int           // of those that exist
 	queues map[*placement.Pool]*payer
 	groups map[*placement.Group]*indexedGroup
 	// capacity is the cluster's, or empty if a node has been put or removed since it was asked for.
@@ -120,9 +119,6 @@ func (x *victimIndex) advance(v placement.View) {
 			if x.nodes[index].node != n.Node() {
 				x.capacity = resources.Vector{}
 			}
-			if x.nodes[index].node == nil {
-				x.count++
-			}
 			x.nodes[index].node, x.nodes[index].contents = n.Node(), contents
 			x.log = append(x.log, index)
 			x.enrol(index, n)
@@ -130,9 +126,6 @@ func (x *victimIndex) advance(v placement.View) {
 	}, func(index int) {
 		// It may never have been known. Runs on such a node still count in their queues.
 		x.nodes = slots.Extend(x.nodes, index)
-		if x.nodes[index].node != nil {
-			x.count--
-		}
 		unstock(x.dismiss(&x.nodes[index]))
 		x.replace(index, nil)
 		x.nodes[index], x.log, x.blind, x.capacity = indexedNode{}, append(x.log, index), true, resources.Vector{}

@@ -89,9 +89,6 @@ type Miss struct {
 	Settled bool
 	// Unproven says that the search may only have missed a way, which any change, even of the time, can bring to light.
 	Unproven bool
-	// Costly says that it claims as a borrower, on a cluster of over 256 nodes. Nearly any change can turn
-	// that, and each search looks at every node, so a loop with many claims should let some time pass.
-	Costly bool
 	// RetryAt is when a run that was passed over has had its minimum run time, or the zero time.
 	RetryAt time.Time
 	// RetryIf, if not nil, is all that can turn the search, apart from RetryAt and a change to the claimant, the queues, or a gang's domains.
@@ -171,16 +168,13 @@ func (p *Planner) open() {
 	}
 }
 
-// smallCluster is up to how many nodes it is cheap to look at all after each change.
-const smallCluster = 256
-
 // miss says why the search has failed, and what could change that.
 func (s *search) miss() *Miss {
-	g, needs, nothingToTake := &s.grounds, s.claim.Needs, s.nothingToTake()
-	costly := s.sharesRuns() && s.index.count > smallCluster && !nothingToTake
 	if s.roomIsLeaving {
-		return &Miss{Kind: RoomIsLeaving, Unproven: true, Costly: costly}
+		return &Miss{Kind: RoomIsLeaving, Unproven: true}
 	}
+	g, needs := &s.grounds, s.claim.Needs
+	s.follow(s.d.View(), g.root)
 	miss := &Miss{Kind: NoVictims, Queue: s.protectedDebtor()}
 	if miss.Queue == nil && s.retryAt.IsZero() && s.guaranteeSparesABorrower() {
 		miss = g.aboveGuarantee(s.d.View(), needs)
@@ -191,7 +185,7 @@ func (s *search) miss() *Miss {
 	// A gang, a limit and the claimant's own guarantees also depend on room that is freed elsewhere.
 	onlyNodesMatter := !miss.Unproven && g.app.Gang() == nil && !g.isBounded() && len(g.stalled) == 0 &&
 		s.d.View().Admits(g.app, needs[0].Shape()).OK()
-	miss.Costly = costly
+	nothingToTake := s.nothingToTake()
 	if miss.Settled = onlyNodesMatter || nothingToTake; miss.Settled {
 		miss.Unproven = false
 	}

@@ -21,8 +21,6 @@ const (
 	Start Kind = "start"
 	// Claim is that of a task or a gang whose last claim came to nothing.
 	Claim Kind = "claim"
-	// Search is that of an ask whose costly search for victims has failed. It lies on the ask's first task, or on its gang.
-	Search Kind = "search"
 	// Spoilt doubles each time that a constraint keeps a task or a gang from the room that it has claimed.
 	Spoilt Kind = "spoilt"
 	// Reserve is the pause of an app whose last reservation came to nothing.
@@ -37,9 +35,7 @@ const (
 	Overdue Kind = "overdue"
 )
 
-func kinds() []Kind {
-	return []Kind{Start, Claim, Search, Spoilt, Reserve, Expired, Evicted, Evict, Overdue}
-}
+func kinds() []Kind { return []Kind{Start, Claim, Spoilt, Reserve, Expired, Evicted, Evict, Overdue} }
 
 // Longest is where doubling stops.
 const Longest = time.Minute
