@@ -59,6 +59,9 @@ func (c *crowd) queues() *queue.Tree {
 	if c.oneIn(8) {
 		root.Preemption.MinRunTime = new(20 * time.Second)
 	}
+	if c.oneIn(6) {
+		root.Share.HalfLife = new(time.Minute)
+	}
 	guarantees := choose(c, "cpu=%[1]d", "gpu=%[2]d", "cpu=%d, gpu=%d", "cpu=%d, gpu=%d")
 	mostCPUs := choose(c, 2, 8, 14)
 	for p := range 2 + c.random.IntN(2) {
@@ -71,7 +74,7 @@ func (c *crowd) queues() *queue.Tree {
 			if c.oneIn(12) {
 				leaf.Max = resources.MustParseLimit("cpu=16")
 			}
-			leaf.Share.Weight = choose(c, nil, nil, nil, nil, new(2.0))
+			leaf.Share.Weight = choose(c, nil, nil, nil, nil, nil, nil, new(2.0), new(0.0))
 			parent.Children, c.leaves = append(parent.Children, leaf), append(c.leaves, "root."+parent.Name+"."+leaf.Name)
 		}
 		root.Children = append(root.Children, parent)

@@ -104,6 +104,10 @@
 //   - an app that pauses after an expiry, a task that backs off or holds out, and a claimant with earmarks;
 //   - a member that fits only in the place of its fellows, since it never counts on their end.
 //
+// Where siblings share by weight, a queue is above its share if its weighted share is higher than that of all the
+// siblings that wait, taken together. Work beneath it does not reserve while a sibling with a lower weighted share has
+// work that comes first in turn order, could use the same nodes, is within its limits and has waited for ReserveAfter.
+//
 // Work that a limit blocks first reserves that quota, with no node. Once that is ready it goes on to the next
 // wider limit in its way, and then to nodes. A hold for a queue's limit blocks all work under its limits, and
 // counts as one of the leaf's reservations. One for a user's limit blocks that user's work, and one for a

@@ -3,6 +3,7 @@ package berth
 import (
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/backlog"
 	"github.com/berth-scheduler/berth/internal/backoff"
 	"github.com/berth-scheduler/berth/internal/holds"
 	"github.com/berth-scheduler/berth/internal/reserve"
@@ -91,6 +92,10 @@ func (t *turn) standInLine() next {
 		t.stayAtTheHead(t.waitBehindLaterWork(&step))
 		return stop
 	}
+	if t.line.LeavesNodesToThePoorer(t.ask, t.stand.Key, t.lacksOnlyNodes) {
+		t.stayAtTheHead(aboveItsShare.wait())
+		return stop
+	}
 	switch made, obstacle := t.takeStep(&step); {
 	case made:
 		return acted
@@ -100,6 +105,18 @@ func (t *turn) standInLine() next {
 		t.wait(nothingToReserve.wait())
 	}
 	return stop
+}
+
+// lacksOnlyNodes reports whether a blocked ask has waited for long enough to reserve, and is within its limits.
+func (s *Scheduler) lacksOnlyNodes(ask *backlog.Ask) bool {
+	app := ask.App.Handle
+	switch {
+	case s.now.Before(s.backlog.WaitingSince(ask).Add(s.reserveAfter)):
+		return false
+	case ask.IsGang():
+		return s.view.AdmitsBatches(app, s.gangs.Missing(app, s.presentIn(app)).Batches).OK()
+	}
+	return s.view.Admits(app, ask.Shape).OK()
 }
 
 // extendReservation has an ask whose quota is ready take the next step. While only other

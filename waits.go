@@ -88,6 +88,7 @@ const (
 	closedForLong   // the nodes that it needs have windows which end too late to reserve for
 	windowsMayClose // that may come to be so
 	tooYoungToReserve
+	aboveItsShare    // a poorer queue waits for the same nodes
 	nothingToReserve // others' holds are in the way, or those who are held up before it
 	notYetOverdue    // it has not been held up for ReserveFor
 	ownLimitChanges  // which may change what it would reserve, or whether
@@ -178,6 +179,7 @@ var whys = [...]struct {
 	notYetOverdue:           {},
 	ownLimitChanges:         {endedBy: waits.PoolFills | waits.PoolDrops},
 	rivalMayCome:            {endedBy: waits.RivalComes},
+	aboveItsShare:           {endedBy: waits.AnyChange | waits.NewPass}, // shares follow every start and end, and with a history the time
 	nothingToReserve:        {endedBy: waits.AnyChange | waits.NewPass}, // who must leave nodes to whom follows the turn order
 }
 

@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/fair"
 	"github.com/berth-scheduler/berth/internal/rank"
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/placement"
@@ -26,8 +27,9 @@ type Queue struct {
 	Order queue.Order
 	// HasRivalsWithin says that work in it or beneath it may evict its own apps' work.
 	HasRivalsWithin bool
-	weighted        bool // it and its siblings share by weight
-	remembers       bool // it or an ancestor has a half-life
+	weighted        bool       // it and its siblings share by weight
+	share           fair.Share // that its key divides by its weight, if it is weighted
+	remembers       bool       // it or an ancestor has a half-life
 	users           map[string]*user
 	// pending is what they wait for, by resource. It is nil, and not kept, until someone asks.
 	pending map[string]*big.Int

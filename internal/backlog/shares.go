@@ -96,11 +96,28 @@ func (b *Backlog) keyOfQueue(q *Queue) int64 {
 		q.Node.Share = resources.Ratio(int64(share.Over(settings.MilliWeight())), 1)
 		share = b.history.Average(queueKey(q.Pool), b.now)
 	}
+	q.share = share
 	within := fair.Within(settings.Guarantee(), use)
 	if within {
 		q.Node.Share = b.shareOfQueue(q)
 	}
 	return fair.TurnKey(within, share, settings.MilliWeight())
+}
+
+// IsAboveItsShare reports whether a queue that shares by weight has more than its weight's part of what all the siblings that wait have.
+func (b *Backlog) IsAboveItsShare(q *Queue) bool {
+	if !q.weighted || q.Node.Key <= 0 {
+		return false
+	}
+	const coarser = 24 // bits, so that no sum overflows
+	var shares, weights int64
+	for child := range b.tree.Waiting(q.Parent.Node) {
+		if sibling := queueOf(child); sibling != nil {
+			shares, weights = shares+int64(sibling.share>>coarser), weights+sibling.Pool.Queue().MilliWeight()
+		}
+	}
+	weight := q.Pool.Queue().MilliWeight()
+	return weight == 0 || resources.Ratio(int64(q.share>>coarser), weight).Compare(resources.Ratio(shares, weights)) > 0
 }
 
 // rankQueue gives a queue that is not the root its present keys.

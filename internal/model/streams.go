@@ -80,6 +80,12 @@ func (s *stream) open() berth.AppSpec {
 		}
 	}
 	w.tree = queue.Config{Name: "root", Children: []queue.Config{a, {Name: "b", Children: []queue.Config{leaf("x"), leaf("y")}}, leaf("c")}}
+	// Queues that use less go first, and so outrank. The large app's own are busy alone or not at all.
+	s.busy = pick(w, []string{"root.a.x"}, []string{"root.a.x"}, []string{"root.a.y"}, []string{"root.b.x", "root.c"}, []string{"root.b.x", "root.b.y", "root.c"},
+		leaves)
+	if len(s.busy) < len(leaves) && w.oneIn(3) { // where all are busy, its queue may stay above its share
+		w.tree.Children[0].Share.Weight, w.tree.Children[0].Children[0].Share.Weight = new(pick(w, 0.1, 1, 5)), new(pick(w, 0.1, 1, 5))
+	}
 	tree, err := queue.New(w.tree)
 	must(err)
 	w.config.Queues, w.config.SetFor, w.config.Rank, w.config.ReserveAfter = tree, nil, nil, new(pick(w, 0, 20*time.Second))
@@ -91,9 +97,6 @@ func (s *stream) open() berth.AppSpec {
 		w.nodes[spec.Name] = spec
 		must(w.s.PutNode(spec))
 	}
-	// Queues that use less go first, and so outrank. The large app's own are busy alone or not at all.
-	s.busy = pick(w, []string{"root.a.x"}, []string{"root.a.x"}, []string{"root.a.y"}, []string{"root.b.x", "root.c"}, []string{"root.b.x", "root.b.y", "root.c"},
-		leaves)
 	w.note("stream of %s in %v on %d nodes of %d", s.resource, s.busy, len(w.nodes), s.nodeSize)
 	return large
 }

@@ -9,6 +9,7 @@ package rank
 
 import (
 	"cmp"
+	"iter"
 	"math"
 
 	"github.com/berth-scheduler/berth/resources"
@@ -83,6 +84,18 @@ func (n *Node) isRequest() bool { return n.first == n }
 
 // Len returns the number of a group's children.
 func (n *Node) Len() int { return len(n.bracket.players) }
+
+// Waiting yields those of a group's children that have a request, in no particular order.
+func (t *Tree) Waiting(group *Node) iter.Seq[*Node] {
+	t.rank()
+	return func(yield func(*Node) bool) {
+		for _, child := range group.bracket.players {
+			if child.first != nil && !yield(child) {
+				return
+			}
+		}
+	}
+}
 
 // A Tree is the nodes beneath a root. The zero value is empty.
 type Tree struct {
