@@ -92,7 +92,8 @@ func (s *Scheduler) makeOwners() {
 		s.windows.ReplaceNode(nil, n.Node())
 	}
 	s.promises = reserve.NewPromises(s.view, order, s.waits, s.backlog, s.reserver,
-		reserve.Policy{SiteOf: s.siteOf, IsOverdue: s.isOverdue, Depth: s.reserveDepth, Ranked: s.config.Rank != nil, Windows: s.windows})
+		reserve.Policy{SiteOf: s.siteOf, IsOverdue: s.isOverdue, LacksOnlyNodes: s.lacksOnlyNodes,
+			Depth: s.reserveDepth, Ranked: s.config.Rank != nil, Windows: s.windows})
 	s.line = reserve.NewLine(s.promises)
 	s.preemption.Pending = s.backlog.Pending
 	s.reports = waitReports{view: s.view, backlog: s.backlog, queues: map[string]bool{}}

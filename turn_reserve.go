@@ -92,8 +92,8 @@ func (t *turn) standInLine() next {
 		t.stayAtTheHead(t.waitBehindLaterWork(&step))
 		return stop
 	}
-	if t.line.LeavesNodesToThePoorer(t.ask, t.stand.Key, t.lacksOnlyNodes) {
-		t.stayAtTheHead(aboveItsShare.wait())
+	if richer := t.line.RicherQueue(t.ask, t.stand.Key); richer != nil {
+		t.stayAtTheHead(aboveItsShare.on(waits.Subject{Pool: richer}))
 		return stop
 	}
 	switch made, obstacle := t.takeStep(&step); {

@@ -179,7 +179,7 @@ var whys = [...]struct {
 	notYetOverdue:           {},
 	ownLimitChanges:         {endedBy: waits.PoolFills | waits.PoolDrops},
 	rivalMayCome:            {endedBy: waits.RivalComes},
-	aboveItsShare:           {endedBy: waits.AnyChange | waits.NewPass}, // shares follow every start and end, and with a history the time
+	aboveItsShare:           {endedBy: waits.RivalGoes},
 	nothingToReserve:        {endedBy: waits.AnyChange | waits.NewPass}, // who must leave nodes to whom follows the turn order
 }
 

@@ -41,6 +41,7 @@ type Backlog struct {
 	aging       *timers.Queue[*App]
 	history     *history.Book
 	remembering int              // queues that remember
+	reshares    uint64           // see Reshares
 	used        []*App           // for Remember
 	total       resources.Vector // for the method capacity
 

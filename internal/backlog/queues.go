@@ -29,6 +29,7 @@ type Queue struct {
 	HasRivalsWithin bool
 	weighted        bool       // it and its siblings share by weight
 	share           fair.Share // that its key divides by its weight, if it is weighted
+	level           level      // of its children
 	remembers       bool       // it or an ancestor has a half-life
 	users           map[string]*user
 	// pending is what they wait for, by resource. It is nil, and not kept, until someone asks.

@@ -104,24 +104,39 @@ func (b *Backlog) keyOfQueue(q *Queue) int64 {
 	return fair.TurnKey(within, share, settings.MilliWeight())
 }
 
+// A level is the sum of the shares, and of the weights, of those of a queue's children that wait.
+type level struct {
+	shares, weights int64
+	reshares        uint64 // when it was worked out
+}
+
+// coarser is how many bits of a share a level leaves out, so that no sum overflows.
+const coarser = 24
+
 // IsAboveItsShare reports whether a queue that shares by weight has more than its weight's part of what all the siblings that wait have.
 func (b *Backlog) IsAboveItsShare(q *Queue) bool {
-	if !q.weighted || q.Node.Key <= 0 {
+	if !q.weighted || q.Node.Key <= 0 || q.Node.Len() == 0 {
 		return false
 	}
-	const coarser = 24 // bits, so that no sum overflows
-	var shares, weights int64
-	for child := range b.tree.Waiting(q.Parent.Node) {
-		if sibling := queueOf(child); sibling != nil {
-			shares, weights = shares+int64(sibling.share>>coarser), weights+sibling.Pool.Queue().MilliWeight()
+	l := &q.Parent.level
+	if l.reshares != b.reshares {
+		*l = level{reshares: b.reshares}
+		for child := range b.tree.Waiting(q.Parent.Node) {
+			if sibling := queueOf(child); sibling != nil {
+				l.shares, l.weights = l.shares+int64(sibling.share>>coarser), l.weights+sibling.Pool.Queue().MilliWeight()
+			}
 		}
 	}
 	weight := q.Pool.Queue().MilliWeight()
-	return weight == 0 || resources.Ratio(int64(q.share>>coarser), weight).Compare(resources.Ratio(shares, weights)) > 0
+	return weight == 0 || resources.Ratio(int64(q.share>>coarser), weight).Compare(resources.Ratio(l.shares, l.weights)) > 0
 }
+
+// Reshares returns a number that changes whenever a queue's use, history or waiting work may have.
+func (b *Backlog) Reshares() uint64 { return b.reshares }
 
 // rankQueue gives a queue that is not the root its present keys.
 func (b *Backlog) rankQueue(q *Queue) {
+	b.reshares++
 	q.Node.Share = b.shareOfQueue(q)
 	if q.weighted {
 		q.Node.Key = b.keyOfQueue(q)

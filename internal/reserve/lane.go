@@ -71,6 +71,7 @@ func (l *Line) Slept(a *backlog.Ask, stand Stand) rank.Marks {
 		t.setHeldUp(false)
 	}
 	t.setHeldUp(stand.HeldUp)
+	t.setHead(stand.Head)
 	t.Stand = stand
 	if stand.Head {
 		t.lane.setFirst(t)
@@ -94,7 +95,7 @@ func (t *ticket) setHeldUp(heldUp bool) {
 func (n *lane) setFirst(t *ticket) {
 	if old := n.first; old != nil && old != t {
 		old.setHeldUp(false)
-		old.Head = false
+		old.setHead(false)
 	}
 	n.first = t
 }
@@ -127,6 +128,7 @@ func (l *Line) join(t *ticket) {
 // Cancel takes the ask out of the line. Its flag is the caller's to clear.
 func (t *ticket) Cancel() {
 	t.setHeldUp(false)
+	t.setHead(false)
 	t.ask.Ticket = nil
 	t.Key.reach.uses--
 	n := t.lane
@@ -163,11 +165,17 @@ func (l *Line) reviewAll(leaf *leafLine) {
 	}
 }
 
-// Settle wakes each ask that has come to the head of its lane. Turn order must be up to date.
+// Settle wakes each ask that has come to the head of its lane, or need no longer leave nodes to the poorer. Turn order must be up to date.
 func (l *Line) Settle() {
-	if len(l.changed) == 0 {
-		return
+	if len(l.changed) > 0 {
+		l.reviewLanes()
 	}
+	if len(l.outbid.rivals) > 0 {
+		l.reviewBids()
+	}
+}
+
+func (l *Line) reviewLanes() {
 	for _, n := range l.changed {
 		if n.changed = false; len(n.tickets) == 0 {
 			continue

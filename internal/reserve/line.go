@@ -25,11 +25,13 @@ type Line struct {
 	changed []*lane
 	// heldUp are those whom only others' reservations keep from making their own.
 	heldUp []*ticket
+	outbid outbid
 }
 
 // NewLine returns an empty Line.
 func NewLine(ps *Promises) *Line {
-	return &Line{promises: ps, reaches: &ps.reaches, tree: ps.tree, waits: ps.waits, leaves: map[*backlog.Queue]*leafLine{}}
+	return &Line{promises: ps, reaches: &ps.reaches, tree: ps.tree, waits: ps.waits, leaves: map[*backlog.Queue]*leafLine{},
+		outbid: outbid{rivals: map[bid]*ticket{}}}
 }
 
 // A LaneKey is what the asks of one lane in a leaf have in common.
@@ -148,6 +150,7 @@ func (l *Line) Follow(a *backlog.App) {
 func (l *Line) ReplaceNode(before, after *placement.Node) (void bool) {
 	differ, void := l.reaches.replaceNode(before, after)
 	if differ {
+		l.outbid.inDoubt = true
 		for leaf := range l.promises.byLeaf {
 			l.waits.PoolsChanged([]*placement.Pool{leaf.Pool}, waits.RivalComes|waits.RivalGoes)
 		}
@@ -156,4 +159,6 @@ func (l *Line) ReplaceNode(before, after *placement.Node) (void bool) {
 }
 
 // Kept counts the entries of its tables, for tests of what is freed.
-func (l *Line) Kept() int { return len(l.leaves) + len(l.changed) + len(l.heldUp) }
+func (l *Line) Kept() int {
+	return len(l.leaves) + len(l.changed) + len(l.heldUp) + len(l.outbid.rivals)
+}

@@ -1,39 +1,98 @@
 package reserve
 
-import "github.com/berth-scheduler/berth/internal/backlog"
+import (
+	"github.com/berth-scheduler/berth/internal/backlog"
+	"github.com/berth-scheduler/berth/internal/waits"
+	"github.com/berth-scheduler/berth/placement"
+)
 
-// LeavesNodesToThePoorer reports whether an ask must not reserve, because one of its queues is above its share while a poorer
-// sibling waits for nodes that it could use. Each leaf with a backlog would otherwise have a reservation at all times, and room
-// would go round the leaves whatever their weights. It asks lacksOnlyNodes of the heads of the lanes that come before the ask.
-func (l *Line) LeavesNodesToThePoorer(a *backlog.Ask, key LaneKey, lacksOnlyNodes func(*backlog.Ask) bool) bool {
-	for side := a.App.Queue; side != nil; side = side.Parent {
-		if !l.promises.backlog.IsAboveItsShare(side) {
-			continue
-		}
-		for head := range l.heads {
-			goesFirst := isBeneathAPoorerSibling(head.ask.App.Queue, side) && l.tree.Compare(&head.ask.Node, &a.Node) < 0
-			if goesFirst && l.reaches.overlap(key.reach, head.Key.reach) && lacksOnlyNodes(head.ask) {
-				return true
-			}
-		}
-	}
-	return false
+// A queue that is above its share reserves no nodes for which a poorer sibling waits. Each leaf with a backlog
+// would otherwise have a reservation at all times, and room would go round the leaves whatever their weights.
+
+// A bid is that of a queue, for work beneath it, for a set of nodes.
+type bid struct {
+	queue *backlog.Queue
+	nodes *reach
 }
 
-// heads yields the first of each lane, in no particular order.
-func (l *Line) heads(yield func(*ticket) bool) {
-	for _, leaf := range l.leaves {
+// outbid has the bids on which asks sleep, each with a head that is in its way.
+type outbid struct {
+	rivals map[bid]*ticket
+	// They were all in the way when the backlog had been reshared so often. inDoubt says that a head or a node has changed since.
+	reshares uint64
+	inDoubt  bool
+}
+
+// RicherQueue returns that of an ask's queues which must leave the nodes to a poorer sibling, or nil.
+// When it no longer must, the Line tells the waits that a rival of that queue has gone.
+func (l *Line) RicherQueue(a *backlog.Ask, key LaneKey) *placement.Pool {
+	for q := a.App.Queue; q != nil; q = q.Parent {
+		b := bid{q, key.reach}
+		known := l.outbid.rivals[b]
+		if rival := l.rivalOf(b, known); rival != nil {
+			if known == nil {
+				b.nodes.uses++
+			}
+			l.outbid.rivals[b] = rival
+			return q.Pool
+		}
+	}
+	return nil
+}
+
+// rivalOf returns a head that is in the way of a bid, or nil. The one that is tried first may be nil.
+func (l *Line) rivalOf(b bid, likely *ticket) *ticket {
+	if !l.promises.backlog.IsAboveItsShare(b.queue) {
+		return nil
+	}
+	if likely != nil && l.outbids(likely, b) {
+		return likely
+	}
+	for _, leaf := range l.leaves { // any will do, so the order does not matter
 		for _, n := range leaf.lanes {
-			if n.first != nil && n.first.Head && !yield(n.first) {
-				return
+			if n.first != nil && l.outbids(n.first, b) {
+				return n.first
 			}
+		}
+	}
+	return nil
+}
+
+func (l *Line) outbids(t *ticket, b bid) bool {
+	if !t.Head {
+		return false
+	}
+	sibling := t.ask.App.Queue
+	for sibling != nil && sibling.Parent != b.queue.Parent {
+		sibling = sibling.Parent
+	}
+	goesFirst := sibling != nil && sibling.Node.Key < b.queue.Node.Key && l.tree.Compare(sibling.Node, b.queue.Node) < 0
+	return goesFirst && l.reaches.overlap(b.nodes, t.Key.reach) && l.promises.policy.LacksOnlyNodes(t.ask)
+}
+
+// reviewBids wakes the asks of each bid that no longer has a rival.
+func (l *Line) reviewBids() {
+	o, reshares := &l.outbid, l.promises.backlog.Reshares()
+	if !o.inDoubt && o.reshares == reshares {
+		return
+	}
+	o.inDoubt, o.reshares = false, reshares
+	for b, known := range o.rivals {
+		switch rival := l.rivalOf(b, known); {
+		case rival == nil:
+			delete(o.rivals, b)
+			b.nodes.uses--
+			l.waits.PoolsChanged([]*placement.Pool{b.queue.Pool}, waits.RivalGoes)
+		case rival != known:
+			o.rivals[b] = rival
 		}
 	}
 }
 
-func isBeneathAPoorerSibling(q, of *backlog.Queue) bool {
-	for q != nil && q.Parent != of.Parent {
-		q = q.Parent
+// setHead notes whether a ticket's turn has found it to be the first of its lane.
+func (t *ticket) setHead(head bool) {
+	if t.Head && !head {
+		t.line.outbid.inDoubt = true
 	}
-	return q != nil && q.Node.Key < of.Node.Key
+	t.Head = head
 }

@@ -46,6 +46,8 @@ type Policy struct {
 	SiteOf func(*backlog.Ask) Site
 	// IsOverdue reports whether an ask has waited for so long that shares no longer count.
 	IsOverdue func(*backlog.Ask) bool
+	// LacksOnlyNodes reports whether a blocked ask has waited for long enough to reserve, and is within its limits.
+	LacksOnlyNodes func(*backlog.Ask) bool
 	// Depth is how many reservations a leaf may have on the same nodes.
 	Depth int
 	// Ranked says that a plug-in orders the apps, so seniority does not.

@@ -57,6 +57,7 @@ const (
 	PoolDrops
 	PoolFills
 	// RivalComes and RivalGoes are that a reservation in the leaf Pool may be in the way of more of its asks, and of fewer.
+	// A rival also goes when the Pool, leaf or not, need no longer leave nodes to a poorer sibling.
 	RivalComes
 	RivalGoes
 
