@@ -98,3 +98,15 @@ func TestWithoutWeightsEveryLeafReserves(t *testing.T) {
 	r.submit(jobOf("w", "rich", 2, "cpu=2"), jobOf("many", "poor", 2, "cpu=2"))
 	r.at(300).expect("reservation many n1, reservation w n2")
 }
+
+func TestAQueueAboveItsShareReservesOnceTheirNodesNoLongerOverlap(t *testing.T) {
+	r := richAndPoor(t, weighted("poor", 1))
+	r.node("n1", "cpu=2", "for-rich", "yes")
+	r.node("n2", "cpu=2", "for-rich", "yes", "for-poor", "yes")
+	r.node("n3", "cpu=2", "for-poor", "yes")
+	r.submit(jobOf("w", "rich", 1, "cpu=2", onNodesWith("for-rich", "yes")), jobOf("many", "poor", 2, "cpu=2", onNodesWith("for-poor", "yes")))
+	r.at(300).expect("reservation many n2")
+	r.node("n1", "cpu=2", "for-rich", "yes", "rack", "1")
+	r.expect("").node("n2", "cpu=2", "for-poor", "yes")
+	r.expect("reservation w n1")
+}
