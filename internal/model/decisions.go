@@ -136,10 +136,11 @@ func (w *world) underWay(a *hostApp) bool {
 	})
 }
 
-// checkOpenedGangs checks L4 for each gang whose own proposal is over, which is so once another app's decision comes.
+// checkOpenedGangs checks L4 for each gang whose own proposal is over, which is so once another app's decision comes,
+// or an eviction, or a deadline that a late pass applies right after the start.
 func (b *batch) checkOpenedGangs(next berth.Decision) {
 	for _, id := range slices.Sorted(maps.Keys(b.opened)) {
-		if next.App != nil && next.App.ID() == id && next.Kind != berth.Evict && next.Cause != placement.Evicted {
+		if next.App != nil && next.App.ID() == id && next.Kind != berth.Evict && next.Cause != placement.Evicted && next.Cause != placement.Unused {
 			continue
 		}
 		a := b.apps[id]
