@@ -17,7 +17,7 @@ import (
 	"github.com/berth-scheduler/berth/resources"
 )
 
-var crowds = flag.Int("crowds", 60, "how many crowded clusters are compared with the oracle")
+var crowds = flag.Int("crowds", 90, "how many crowded clusters are compared with the oracle")
 
 // A crowd is a full cluster on which many claims fail and many asks wait to reserve. The model draws
 // every feature, and so is seldom that full. This draws few, and checks only that no wake-up is missed.
@@ -30,6 +30,8 @@ type crowd struct {
 	runs, victims  []placement.RunID
 	absent         []member
 	log            []string
+	// ofGangs says that most apps are gangs of a few kinds, so that equal ones share their waits.
+	ofGangs bool
 }
 
 type member struct {
@@ -91,7 +93,28 @@ func (c *crowd) putNode(i int) {
 	c.tell(fmt.Sprint("node ", spec.Name, " ", spec.Capacity, spec.Labels), func(s *berth.Scheduler) error { return s.PutNode(spec) })
 }
 
+// submitCommonGang has a gang come whose members may keep apart, by a rule of its own.
+func (c *crowd) submitCommonGang() {
+	app := berth.AppSpec{ID: "a" + strconv.Itoa(len(c.apps)), Queue: choose(c, c.leaves[0], c.leaves[len(c.leaves)-1]), Priority: choose[int32](c, 0, 0, 0, 0, 1)}
+	group := berth.GroupSpec{Name: "g", Min: 3, Demand: resources.MustParse("cpu=3")}
+	if c.oneIn(2) {
+		group.Labels, group.Rules = map[string]string{"app": app.ID}, []placement.Rule{placement.Apart("", placement.Selector{"app": {app.ID}})}
+	}
+	task := berth.TaskSpec{Group: "g", Demand: group.Demand, Labels: group.Labels, Rules: group.Rules, RunLimit: choose(c, time.Minute, 10*time.Minute)}
+	for i := range group.Min {
+		task.ID = strconv.Itoa(i)
+		app.Tasks = append(app.Tasks, task)
+	}
+	app.Gang, c.apps = &berth.GangSpec{Groups: []berth.GroupSpec{group}}, append(c.apps, app.ID)
+	c.tell(fmt.Sprint("submit ", app.ID, " ", app.Queue, " priority ", app.Priority, " for ", task.RunLimit, " gang ", app.Gang),
+		func(s *berth.Scheduler) error { return s.Submit(c.now, app) })
+}
+
 func (c *crowd) submit() {
+	if c.ofGangs && !c.oneIn(5) {
+		c.submitCommonGang()
+		return
+	}
 	demand := resources.MustParse(fmt.Sprintf("cpu=%d, memory=%d, gpu=%d", choose(c, 1, 1, 2, 2, 3, 4, 8), choose(c, 1, 2, 2, 4, 10), choose(c, 0, 0, 0, 1, 1, 2, 4)))
 	app := berth.AppSpec{ID: "a" + strconv.Itoa(len(c.apps)), Queue: choose(c, c.leaves...), Priority: choose[int32](c, 0, 0, 0, 1, 2)}
 	task, count := berth.TaskSpec{Demand: demand, RunLimit: choose(c, 0, time.Minute, 3*time.Minute, 10*time.Minute)}, 1+c.random.IntN(3)
@@ -147,7 +170,7 @@ func (c *crowd) pass() {
 
 func (c *crowd) step() {
 	switch kind := c.random.IntN(40); {
-	case kind < 10 || len(c.apps) < 12:
+	case kind < 10 || len(c.apps) < 12 || (c.ofGangs && len(c.apps) < 30):
 		c.submit()
 	case kind < 16 && len(c.absent) > 0:
 		next := c.absent[0]
@@ -170,6 +193,7 @@ func TestL11ACrowdedClusterMissesNoWakeUp(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*crowds; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			c := &crowd{t: t, random: rand.New(rand.NewPCG(uint64(seed), 0)), now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
+			c.ofGangs = seed%3 == 0
 			var err error
 			c.actual, err = berth.New(berth.Config{Queues: c.queues(), PreemptionDelay: new(choose(c, 0, 5*time.Second)),
 				ReserveAfter: new(choose(c, 0, 10*time.Second, berth.Never)), ReserveFor: choose(c, time.Minute, time.Hour)})

@@ -60,8 +60,8 @@ func (t *turn) gather() next {
 	} else if awaitsClock && why(lack.Why) != noNode { // even room for a part of it would matter
 		lack = noRoom.wait()
 	}
-	if why(lack.Why) == noRoom && !awaitsClock {
-		lack = noRoomForItsKind.on(t.equalGangs())
+	if !awaitsClock {
+		lack = t.withEqualGangs(lack)
 	}
 	if t.wait(lack); why(lack.Why) == noTotal {
 		t.wait(totalMayChange.wait())
@@ -71,20 +71,6 @@ func (t *turn) gather() next {
 		return stop
 	}
 	return t.watchingUnlent(goOn)
-}
-
-// equalGangs returns the subject of the gangs that lack nodes just as this one does, or none if counting does not show that it lacks any.
-func (t *turn) equalGangs() waits.Subject {
-	state, _ := t.view.Gang(t.app)
-	hasAnything := state.Started() || t.view.LatestHold(t.app) != 0
-	if len(t.needs) == 0 || hasAnything || t.hasChoice || t.anyMayBeHeldBack(t.app) {
-		return waits.Subject{}
-	}
-	outline := t.gangs.Missing(t.app, nil).Outline()
-	if outline == "" || !t.gathering.NeedsMoreNodes(t.view, t.needs) {
-		return waits.Subject{}
-	}
-	return waits.Subject{Resource: outline}
 }
 
 func (t *turn) hasAStuckMember() bool {
@@ -116,16 +102,19 @@ func (t *turn) countRoom() (_ waits.Wait, lacksRoom bool) {
 		return nowhere, true
 	}
 	if !t.view.AnyReservation() {
-		return nowhere, t.noNodeFits(false)
+		if !t.noNodeFits(false) {
+			return waits.Wait{}, false
+		}
+		return t.untilAnyNodeHasRoom(), true
 	}
 	if !t.view.MightFit(t.needs) {
 		return t.untilTotalFits(), true
 	}
-	switch places, byNode := t.way().Count(t.openNow(t.allNodes), t.needs[0], len(t.needs)); {
+	switch places, byNode := t.way().Count(t.openNow(t.roomyNodes), t.needs[0], len(t.needs)); {
 	case places >= len(t.needs):
 		return waits.Wait{}, false
 	case places == 0 && t.noNodeFits(true):
-		return nowhere, true
+		return t.untilAnyNodeHasRoom(), true
 	case byNode && t.own != nil && why(nowhere.Why) == noNode: // one that holds nothing shares its count with its equals
 		nowhere.Why = uint8(tooFewNodes)
 		return nowhere, true

@@ -1,6 +1,9 @@
 package placement
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // keepsOwnKindApart reports whether one of the shape's rules keeps its tasks apart from each other.
 func (s *Shape) keepsOwnKindApart(rule int) bool {
@@ -16,6 +19,25 @@ func (s *Shape) MostOn(n *Node) int {
 		}
 	}
 	return math.MaxInt
+}
+
+// CountKey is equal for shapes for which [NodeState.Copies] and [Shape.MostOn] agree on every node.
+// So jobs that each have a rule of their own can share one count of the room.
+func (s *Shape) CountKey() string {
+	if s == nil {
+		return ""
+	}
+	return cmp.Or(s.countKey, s.key)
+}
+
+func (s *Shape) makeCountKey() string {
+	key := []byte(s.bare.key)
+	for i := range s.rules {
+		if s.keepsOwnKindApart(i) {
+			key = appendText(key, s.rules[i].Domain)
+		}
+	}
+	return string(key)
 }
 
 // FitsGreedily reports whether giving each task of the shape any node that fits places as many as can be placed.

@@ -25,8 +25,9 @@ type Shape struct {
 	slot        int    // in its ledger's count of uses
 	alternative int    // which of its task's or group's it is, or 0
 	ruled
-	tallies []*tally // one for each rule, as are the last of the constraints
-	bare    *Shape   // nil if it has no constraints
+	tallies  []*tally // one for each rule, as are the last of the constraints
+	bare     *Shape   // nil if it has no constraints
+	countKey string   // empty likewise
 }
 
 // Demand returns the resources that the shape asks for.
@@ -183,6 +184,7 @@ func (l *Ledger) internShape(spec shapeSpec) *Shape {
 		l.bindRules(shape, spec.ruled)
 		if len(shape.constraints) > 0 {
 			shape.bare = shape.stripped()
+			shape.countKey = shape.makeCountKey()
 		}
 		l.shapes[shape.key] = shape
 	}

@@ -216,7 +216,7 @@ func (m *Missing) Outline() string {
 	text, count := strconv.AppendQuote(nil, m.Batches[0].App().Gang().Require), 0
 	for i, b := range m.Batches {
 		if count += b.Count; i+1 == len(m.Batches) || m.Batches[i+1].Group != b.Group {
-			text = fmt.Appendf(text, " %d of %q on %q in %q", count, b.Shape().Demand(), b.Shape().AppendPlace(nil), b.Group.Require())
+			text = fmt.Appendf(text, " %d of %q in %q", count, b.Shape().CountKey(), b.Group.Require())
 			count = 0
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 // Run limits that the same reservations lend to fare alike.
 type countKey struct {
-	shape   *placement.Shape
+	shape   string
 	lenders int
 	// Where windows close nodes, only equal work of one queue fares alike.
 	queue    string
@@ -27,14 +27,14 @@ type count struct {
 }
 
 // Count returns how many equal places might be had on all nodes, free or through the way, but stops counting at enough.
-// It spares a gang the attempt, which is dear. The set is all nodes that are open to the place.
+// It spares a gang the attempt, which is dear. The set is all nodes that are open to the place. Of its rules, only those count that keep the places apart.
 // If byNode is set, they stay too few until a node has more free, or lends more.
 func (w *Way) Count(all placement.Set, need placement.Need, enough int) (places int, byNode bool) {
 	if w.IsWider() {
 		c := w.count(all, need, enough)
 		return c.places, c.whole && c.ifAllMoved < enough
 	}
-	key := countKey{shape: need.Shape()}
+	key := countKey{shape: need.Shape().CountKey()}
 	if w.ps.policy.Windows.MayClose(w.now, need.RunLimit()) {
 		key.queue, key.runLimit = need.App().Queue(), need.RunLimit()
 	}
@@ -58,7 +58,7 @@ func (w *Way) count(all placement.Set, need placement.Need, enough int) count {
 	v, shape, demand := w.ps.view, need.Shape(), need.Shape().Demand()
 	// Each node's loan counts on the same spare room elsewhere, which will serve only so many.
 	inPlace, byMoves, mostByMoves := 0, 0, w.ps.gainByMoves(demand)
-	for n := range all.Candidates(v.Assume(placement.NoReservations), shape) {
+	for n := range all.Candidates(v.Assume(placement.NoReservations), shape.Unconstrained()) {
 		state, _ := v.State(n)
 		idle, _ := v.Assume(placement.NoReservations).State(n)
 		sure, most := state.Copies(shape), 0

@@ -23,7 +23,7 @@ type Counter struct {
 const maxTallies = 64
 
 type tallyKey struct {
-	shape  *placement.Shape
+	shape  string
 	assume placement.Assumption
 	labels string
 }

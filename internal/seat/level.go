@@ -18,9 +18,9 @@ type Level struct {
 
 func (l Level) key(shape *placement.Shape, assume placement.Assumption) tallyKey {
 	if len(l.needed) == 0 {
-		return tallyKey{shape: shape, assume: assume}
+		return tallyKey{shape: shape.CountKey(), assume: assume}
 	}
-	return tallyKey{shape, assume, strings.Join(l.needed, "\x00") + "\x01" + strings.Join(l.wider, "\x00")}
+	return tallyKey{shape.CountKey(), assume, strings.Join(l.needed, "\x00") + "\x01" + strings.Join(l.wider, "\x00")}
 }
 
 // DomainID names the domain of a node.

@@ -264,6 +264,13 @@ func (w *Waits) Known(s *Sleeper, wait *Wait) bool {
 	return true
 }
 
+// IsCrowded reports whether several asks sleep on a wait, so that the turn of one spares the others theirs.
+func (w *Waits) IsCrowded(wait *Wait) bool {
+	key, _ := w.keyOf(wait)
+	g := w.gates[key]
+	return g != nil && len(g.sleepers) >= crowd
+}
+
 // Awaited reports whether any ask waits for a change that concerns the whole cluster.
 func (w *Waits) Awaited(change Change) bool { return len(w.lists.of(change).gates) > 0 }
 

@@ -38,6 +38,7 @@ var workloads = []struct {
 	{"gang-victims-leave", 1000, "end", gangVictimsLeave},
 	{"gangs-topology", 200, "cycle", gangsTopology},
 	{"gangs-mixed", 200, "cycle", gangsMixed},
+	{"gangs-apart", 200, "cycle", gangsApart},
 	{"gangs-claim", 50, "cycle", gangsClaim},
 	{"node-churn", 2000, "node", nodeChurn},
 	{"node-update", 1000, "node", nodeUpdate},

@@ -283,6 +283,29 @@ func gangsMixed(h *host, n int) step {
 	return h.restartOne
 }
 
+// In gangsApart each keeps its members apart by a rule of its own, as the jobs of Slurm's log do. The first has reserved the cluster.
+func gangsApart(h *host, n int) step {
+	h.open(berth.Config{ReserveAfter: new(time.Duration(0))})
+	h.addNodes(64)
+	h.fill("", 60)
+	h.submit(gang("", 64, cpus(8)))
+	h.submitEach(n, func(i int) berth.AppSpec {
+		app, labels := gang("", 2, cpus(1)), map[string]string{"job": name("j", i)}
+		rules := []placement.Rule{placement.Apart("", placement.Selector{"job": {labels["job"]}})}
+		app.Gang.Groups[0].Labels, app.Gang.Groups[0].Rules = labels, rules
+		for t := range app.Tasks {
+			app.Tasks[t].Labels, app.Tasks[t].Rules = labels, rules
+		}
+		return app
+	})
+	h.schedule()
+	return func() (int, bool) {
+		h.endOne(berth.Outcome{})
+		h.schedule()
+		return 1, len(h.running) > 1
+	}
+}
+
 // Nodes change.
 
 // replaceNode is a step in which an idle, small node joins and leaves, with a pass after each.
