@@ -49,6 +49,9 @@ func (s *Scheduler) obstaclesTo(d *placement.Draft, needs []placement.Batch) (re
 		if c.copies < count && need.Group != nil {
 			reasons = append(reasons, groupShort(needs, need, c.copies))
 		}
+		if c.copies < count && c.keptApart {
+			reasons = append(reasons, Reason{Kind: NotTogether, Name: firstConstraint([]placement.Batch{{Need: need}})})
+		}
 		if c.copies < count {
 			reasons = append(reasons, c.reasons(d, need.Shape())...)
 		}
@@ -127,6 +130,7 @@ func groupShort(needs []placement.Batch, need placement.Need, room int) Reason {
 // A census is what the nodes say to one shape.
 type census struct {
 	nodes, copies int
+	keptApart     bool // a rule allows fewer copies on some node than it has room for
 	unfit         map[unfitKey]int
 	holders       map[*placement.App]holding
 	// missing is what the nodes that lack only room do not have between them.
@@ -184,7 +188,8 @@ func takeCensus(v placement.View, need placement.Need, now time.Time) census {
 		}
 		switch misfit.Cause {
 		case 0:
-			c.copies += n.Copies(shape)
+			room, allowed := n.Copies(shape), shape.MostOn(n.Node())
+			c.copies, c.keptApart = c.copies+min(room, allowed), c.keptApart || allowed < room
 			continue
 		case placement.HeldForOthers:
 			var named []*placement.App

@@ -184,7 +184,7 @@ func (t *turn) checkItCouldEverFit() (possible bool) {
 		t.wait(fitsNoEmptyCluster.wait())
 	case !limit.OK():
 		t.wait(aboveItsLimit.wait())
-	case t.dependsOnOthers():
+	case len(t.needs) == 1 && t.dependsOnOthers(): // several are only counted, in which no plug-in has a say
 		t.wait(fitsNowhereForNow.wait())
 	case t.ask.IsGang():
 		t.wait(fitsNoEmptyCluster.wait())

@@ -28,6 +28,8 @@ func withOwnFiles(t *testing.T) {
 <property><name>yarn.scheduler.capacity.root.bio.capacity</name><value>25</value></property>
 </configuration>`,
 		"kueue.yaml":  "apiVersion: kueue.x-k8s.io/v1beta1\nkind: ClusterQueue",
+		"table.csv":   "User,Submit,Elapsed\nann,2024-03-01T00:00:00,01:00",
+		"wide.txt":    "JobID|Submit|Elapsed|AllocTRES\n1|2024-03-01T00:00:00|01:00|cpu=3,node=3",
 		"values.yaml": "yunikornDefaults: {}",
 		"s.yaml":      "nodes: [{name: n, resources: {cpu: 4}}]\napps: [{name: a, queue: root.Physics, tasks: [{resources: {cpu: 3}, runs: 1s}]}]",
 	} {
@@ -49,6 +51,11 @@ func TestSacctRunsOnACluster(t *testing.T) {
 	assert.Contains(t, succeed(t, "compare", "-cluster", "cluster.yaml", "bare.txt"), "1m40s")
 }
 
+func TestAJobOnMoreNodesThanThereAreIsSaidNeverToFit(t *testing.T) {
+	withOwnFiles(t)
+	assert.Regexp(t, "needs 3 places and there is room for 2; .*apart.*; it could not start even if nothing else ran", succeed(t, "run", "-cluster", "cluster.yaml", "wide.txt"))
+}
+
 func TestYARNsQueuesAreShownAndTried(t *testing.T) {
 	withOwnFiles(t)
 	queues := decode(t, succeed(t, "queues", "-json", "-total", "cpu=400", "cs.xml"))["queues"]
@@ -64,16 +71,18 @@ func TestYARNsQueuesAreShownAndTried(t *testing.T) {
 func TestARefusalSaysWhatToGive(t *testing.T) {
 	withOwnFiles(t)
 	for command, message := range map[string]string{
-		"run jobs.txt":                       "give -cluster",
-		"run bare.txt":                       "give -cluster",
-		"queues cs.xml":                      "give it as in -total",
-		"queues -total cpu=1 values.yaml":    "-total is only for YARN",
-		"queues kueue.yaml":                  "looks like Kueue's manifests; Berth reads queues from",
-		"run kueue.yaml":                     "looks like Kueue's manifests; the simulator runs",
-		"run cs.xml":                         "takes a queue file with -queues",
-		"run -cluster jobs.txt cluster.yaml": "looks like the output of Slurm's sacct; -cluster takes a scenario",
-		"run -cluster cluster.yaml s.yaml":   "looks like a scenario of the simulator; with -cluster, the jobs are",
-		"run -cluster s.yaml jobs.txt":       "it has apps",
+		"run jobs.txt":                        "give -cluster",
+		"run bare.txt":                        "give -cluster",
+		"queues cs.xml":                       "give it as in -total",
+		"queues -total cpu=1 values.yaml":     "-total is only for YARN",
+		"queues kueue.yaml":                   "looks like Kueue's manifests; Berth reads queues from",
+		"run kueue.yaml":                      "looks like Kueue's manifests; the simulator runs",
+		"run table.csv":                       "looks like a table in CSV; the simulator runs",
+		"run -cluster cluster.yaml table.csv": "the header lacks JobID",
+		"run cs.xml":                          "takes a queue file with -queues",
+		"run -cluster jobs.txt cluster.yaml":  "looks like the output of Slurm's sacct; -cluster takes a scenario",
+		"run -cluster cluster.yaml s.yaml":    "looks like a scenario of the simulator; with -cluster, the jobs are",
+		"run -cluster s.yaml jobs.txt":        "it has apps",
 		"run -cluster cluster.yaml jobs.txt -events cluster.yaml": "cluster.yaml",
 	} {
 		code, _, stderr := simulate(strings.Fields(command)...)

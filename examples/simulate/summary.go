@@ -59,8 +59,12 @@ func printSummary(w io.Writer, r runResult) {
 			text.Span(r.MeanWaitSeconds), text.Span(r.P95WaitSeconds), text.Span(r.MaxWaitSeconds))})
 	}
 	if r.JobsSkipped != nil {
+		steps := count{r.StepsSkipped, "steps skipped"}
+		if steps.n == 1 {
+			steps.what = "step skipped"
+		}
 		rows = append(rows, []string{"Slowdown", fmt.Sprintf("mean bounded %.2f", r.MeanBoundedSlowdown)},
-			[]string{"Trace", counts(text.Count(*r.JobsSkipped, "job")+" skipped", count{r.StepsSkipped, "steps skipped"},
+			[]string{"Trace", counts(text.Count(*r.JobsSkipped, "job")+" skipped", steps,
 				count{*r.JobsOverran, "ended at their limit"}, count{r.JobsDependent, "did not wait for a preceding job"})})
 	}
 	var used []string

@@ -20,6 +20,7 @@ const (
 	Sacct        Kind = "the output of Slurm's sacct"
 	Trace        Kind = "a trace in the Standard Workload Format"
 	Manifests    Kind = "Kubernetes manifests"
+	Table        Kind = "a table in CSV"
 )
 
 // HeadBytes is how much of a file's start is looked at.
@@ -54,6 +55,8 @@ var signs = sync.OnceValue(func() []sign {
 		is("an accounting log of PBS or Torque", `(?m)^\d\d/\d\d/\d{4} \d\d:\d\d:\d\d;[A-Z];`),
 		is("an accounting log of LSF", `(?m)^"JOB_FINISH" `),
 		is(Trace, `(?m)^;\s*Max(Procs|Nodes|Jobs):|^[ \t]*(-?[\d.]+[ \t]+){17}-?[\d.]+\s*$`),
+		is("a list of nodes or pods for simulate pack", `(?i)\A[^\n#]*\bcpu_milli\b`),
+		is(Table, `\A"?\w[\w ]*"?(,"?\w[\w ]*"?){2,}\r?\n`),
 		is("XML", `\A\s*<[?!\w]`),
 	}
 })

@@ -21,6 +21,8 @@ func TestKindsAreToldApart(t *testing.T) {
 		"<configuration><property><name>fs.defaultFS":                   "Hadoop",
 		"yarn.scheduler.capacity.root.queues=a":                         "not as XML",
 		"\n<!DOCTYPE html><p>partitions:":                               "web page",
+		"name,cpu_milli,num_gpu\n":                                      "simulate pack",
+		"job_id,num_gpu,duration\r\n":                                   "CSV",
 		"<pools/>":                                                      "XML",
 		"PK\x03\x04":                                                    "spreadsheet",
 		"# JobID\nnodes: []":                                            "scenario",

@@ -30,6 +30,11 @@ func helmValues(object yamlin.Fields) (yamlin.Fields, bool) {
 	if subchart := object.Get(helmSubchart); subchart.IsMapping() {
 		object = subchart.AnyFields()
 	}
+	for _, entry := range object.Entries() {
+		if entry.Key() != helmDefaults && strings.EqualFold(entry.Key(), helmDefaults) {
+			entry.Failf("Helm would not read this key; it is spelt %s", helmDefaults)
+		}
+	}
 	return object, slices.ContainsFunc([]string{helmDefaults, helmOlderConfig, "embedAdmissionController"},
 		func(key string) bool { return object.Get(key).Present() })
 }

@@ -50,6 +50,7 @@ func TestFaultsInHelmValues(t *testing.T) {
 		"yunikornDefaults:\n  queues.yaml:\n  partitions: []":                            "f:2: queues.yaml" + stray,
 		"yunikornDefaults:\n  group.yaml: " + teamQueues:                                 "f:2: group.yaml" + stray,
 		"embedAdmissionController: true\nyunikornDefault:\n  queues.yaml: " + teamQueues: "f:3: queues.yaml" + stray,
+		"yunikorndefaults: {}":  "it is spelt yunikornDefaults",
 		"yunikornDefaults: [a]": "f:1: yunikornDefaults: want a mapping",
 	} {
 		_, err := queuefile.Read("f", strings.NewReader(text))

@@ -65,7 +65,7 @@ func (c *Cluster) Load(path string) (*Scenario, error) {
 			kind, read = filekind.Trace, c.ReadTrace
 		}
 		s, err := read(path, r)
-		return s, explainForeign(path, head, err, jobKinds, kind)
+		return s, explainForeign(path, head, err, jobKinds, kind, filekind.Table) // the error for a table names the columns that it lacks
 	})
 }
 
@@ -103,11 +103,11 @@ func hasExtension(path string, extensions ...string) bool {
 }
 
 // explainForeign replaces an error, if there is one, for a file that is not of the kind that it was read as.
-func explainForeign(path string, head []byte, err error, whatIsRead string, readAs filekind.Kind) error {
+func explainForeign(path string, head []byte, err error, whatIsRead string, readAs ...filekind.Kind) error {
 	if err == nil {
 		return nil
 	}
-	if cause := filekind.Foreign(head, whatIsRead, readAs); cause != nil {
+	if cause := filekind.Foreign(head, whatIsRead, readAs...); cause != nil {
 		return &Error{File: path, Err: cause}
 	}
 	return err

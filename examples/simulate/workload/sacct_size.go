@@ -24,7 +24,7 @@ func allocation(row sacctRow) (string, error) {
 		_, cpus := row.get("alloccpus", "ncpus")
 		tres = "cpu=" + cpus
 	}
-	if _, nodes := row.get("nnodes", "allocnodes"); !strings.Contains(tres, "node=") {
+	if _, nodes := row.get("nnodes", "allocnodes"); !strings.Contains(strings.ToLower(tres), "node=") {
 		tres += ",node=" + nodes
 	}
 	if _, known := row.table.sizes[tres]; known {

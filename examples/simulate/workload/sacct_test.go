@@ -115,6 +115,7 @@ func sacctLine(id, tres string) string { return id + "|2024-03-01T00:00:00|01:00
 func TestAJobIsSpreadOverItsNodes(t *testing.T) {
 	for tres, want := range map[string][]string{
 		"cpu=8,gres/gpu=2,mem=3G,node=3":           {"2 × cpu=3, gpu=1, memory=1Gi apart", "1 × cpu=2, memory=1Gi apart"},
+		"CPU=2,NODE=1":                             {"1 × cpu=2"},
 		"cpu=8K,node=1K":                           {"1024 × cpu=8"},
 		"cpu=1,gres/gpu:a=1,gres/gpu:b=1,node=1":   {"1 × cpu=1, gpu=2"},
 		"cpu=1,energy=9,license/x=1,mem=64,node=1": {"1 × cpu=1, memory=64Mi"},
