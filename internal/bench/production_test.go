@@ -18,7 +18,7 @@ import (
 	"github.com/berth-scheduler/berth/resources"
 )
 
-var slow = flag.Bool("slow", false, "also run the production cluster with fair share, which takes about ten minutes")
+var slow = flag.Bool("slow", false, "also run the production cluster with fair share, which may take hours")
 
 const (
 	productionNodes   = 5000
