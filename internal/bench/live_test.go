@@ -33,7 +33,7 @@ func newLiveCluster(b *testing.B, nodes int, windows func(node int) []berth.Wind
 	}
 	for s.Stats().Pending < 2*nodes {
 		for range nodes {
-			c.submit()
+			c.submit(time.Duration(1+c.random.IntN(48*60)) * time.Minute)
 		}
 		c.pass()
 	}
@@ -42,9 +42,9 @@ func newLiveCluster(b *testing.B, nodes int, windows func(node int) []berth.Wind
 	return c
 }
 
-func (c *liveCluster) submit() {
+func (c *liveCluster) submit(runLimit time.Duration) {
 	cores := 2 + c.random.IntN(9)
-	task := berth.TaskSpec{ID: "t", Demand: cpuAndMemory(1000*cores, 2*cores), RunLimit: time.Duration(1+c.random.IntN(48*60)) * time.Minute}
+	task := berth.TaskSpec{ID: "t", Demand: cpuAndMemory(1000*cores, 2*cores), RunLimit: runLimit}
 	c.jobs++
 	app := berth.AppSpec{ID: strconv.Itoa(c.jobs), Tasks: []berth.TaskSpec{task}}
 	c.edit(&app)
@@ -78,10 +78,11 @@ func (c *liveCluster) takeRun() *placement.Run {
 	}
 }
 
-// turnOver ends a job and submits another.
+// turnOver ends a job and submits another that is as long, or those that are too long for a window would come to be all that is left.
 func (c *liveCluster) turnOver() {
-	require.NoError(c.b, c.RemoveApp(c.now, c.takeRun().Task().App().ID()))
-	c.submit()
+	task := c.takeRun().Task()
+	require.NoError(c.b, c.RemoveApp(c.now, task.App().ID()))
+	c.submit(task.RunLimit())
 }
 
 func (c *liveCluster) update() {
