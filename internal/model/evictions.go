@@ -127,7 +127,7 @@ func (w *world) highestGuarantee(claimant, victim *hostApp, charges []charge) (w
 }
 
 func (w *world) isStalled(a *hostApp) bool {
-	if a.spec.Gang == nil || a.spec.Gang.StartOnly || a.gang.Phase != "" || !w.underWay(a) {
+	if a.spec.Gang == nil || a.spec.Gang.StartOnly || a.gang.Phase.Final() || !w.underWay(a) {
 		return false
 	}
 	return slices.ContainsFunc(w.pending(a), func(t berth.TaskSpec) bool {
