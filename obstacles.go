@@ -46,15 +46,16 @@ func (s *Scheduler) obstaclesTo(d *placement.Draft, needs []placement.Batch) (re
 		if c.nodes == 0 {
 			return append(reasons, Reason{Kind: NoNodes})
 		}
-		if c.copies < count && need.Group != nil {
+		if c.copies >= count {
+			continue
+		}
+		if need.Group != nil {
 			reasons = append(reasons, groupShort(needs, need, c.copies))
 		}
-		if c.copies < count && c.keptApart {
+		if c.keptApart {
 			reasons = append(reasons, Reason{Kind: NotTogether, Name: firstConstraint([]placement.Batch{{Need: need}})})
 		}
-		if c.copies < count {
-			reasons = append(reasons, c.reasons(d, need.Shape())...)
-		}
+		reasons = append(reasons, c.reasons(d, need.Shape())...)
 	}
 	if eachGroupHasRoom := len(reasons) == limits; eachGroupHasRoom {
 		reasons = append(reasons, missingDomain(v, needs)...)

@@ -12,6 +12,9 @@ type roster struct {
 	slots []int32
 }
 
+// pending counts the members that do not run.
+func (g *groupRow) pending() int { return g.roster.members - g.progress.Running - g.progress.Leaving }
+
 // listAsPending follows a fact after which a task waits.
 func (l *Ledger) listAsPending(t *Task) {
 	if t.group == nil {
@@ -19,7 +22,7 @@ func (l *Ledger) listAsPending(t *Task) {
 	}
 	g := &l.editApp(t.app).groups[t.group.index]
 	const slack = 8
-	if pending := g.roster.members - g.progress.Running - g.progress.Leaving; len(g.roster.slots) > 2*pending+slack {
+	if len(g.roster.slots) > 2*g.pending()+slack {
 		listed := l.View().PendingMembers(t.group)
 		g.roster.slots = make([]int32, len(listed))
 		for i, member := range listed {
@@ -35,7 +38,7 @@ func (v View) PendingMembers(g *Group) (members []*Task) {
 		return nil
 	}
 	row := &v.s.appRow(g.app).groups[g.index]
-	pending := row.roster.members - row.progress.Running - row.progress.Leaving
+	pending := row.pending()
 	if pending == 0 {
 		return nil
 	}

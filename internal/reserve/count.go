@@ -30,9 +30,14 @@ type count struct {
 // It spares a gang the attempt, which is dear. The set is all nodes that are open to the place. Of its rules, only those count that keep the places apart.
 // If byNode is set, they stay too few until a node has more free, or lends more.
 func (w *Way) Count(all placement.Set, need placement.Need, enough int) (places int, byNode bool) {
+	c := w.sharedCount(all, need, enough)
+	return c.places, c.whole && c.ifAllMoved < enough
+}
+
+// sharedCount is count, kept for all asks that the same reservations lend to.
+func (w *Way) sharedCount(all placement.Set, need placement.Need, enough int) count {
 	if w.IsWider() {
-		c := w.count(all, need, enough)
-		return c.places, c.whole && c.ifAllMoved < enough
+		return w.count(all, need, enough)
 	}
 	key := countKey{shape: need.Shape().CountKey()}
 	if w.ps.policy.Windows.MayClose(w.now, need.RunLimit()) {
@@ -51,7 +56,7 @@ func (w *Way) Count(all placement.Set, need placement.Need, enough int) (places 
 		c = w.count(all, need, enough)
 		w.ps.counts[key] = c
 	}
-	return c.places, c.whole && c.ifAllMoved < enough
+	return c
 }
 
 func (w *Way) count(all placement.Set, need placement.Need, enough int) count {
