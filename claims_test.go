@@ -170,3 +170,10 @@ func TestASideThatIsFarAboveItsGuaranteeIsNotShed(t *testing.T) {
 		assert.Len(t, r.decided(berth.Evict), evictions, "with %d runs of a sibling", siblings)
 	}
 }
+
+func TestOwnersWhoCouldEvictEachOtherLetOneThatIsSafeGoFirst(t *testing.T) {
+	const all = "cpu=2, memory=2Gi"
+	r := treeRig(t, all, guaranteed("a", "cpu=1, memory=9Gi"), guaranteed("b", "cpu=9, memory=1Gi"), guaranteed("safe", all))
+	r.submit(jobOf("a1", "a", 1, all), jobOf("b1", "b", 1, all), jobOf("a2", "a", 1, all), jobOf("b2", "b", 1, all), jobOf("last", "safe", 1, all))
+	r.expect("start last/0 n1")
+}

@@ -37,7 +37,7 @@ func (s *Scheduler) oracleActs(only placement.Set) bool {
 	}
 	asks = s.backlog.InTurnOrder(asks)
 	tried := map[*backlog.Ask]bool{}
-	firstOwner := func(_ *backlog.Ask, _ *placement.Pool) *backlog.Ask {
+	firstOwner := func() *backlog.Ask {
 		if i := slices.IndexFunc(asks, func(a *backlog.Ask) bool { return !tried[a] && s.threatens(a) }); i >= 0 {
 			return asks[i]
 		}

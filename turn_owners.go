@@ -15,18 +15,17 @@ import (
 // that could then evict it. Such a turn is early: it may start or claim, and leaves reserving until it is in order.
 
 // An ownerFinder returns the first ask in turn order that is due, and of which [Scheduler.threatens] holds.
-type ownerFinder func(borrower *backlog.Ask, exposure *placement.Pool) *backlog.Ask
+type ownerFinder func() *backlog.Ask
 
 // A borrowing is what ownerBefore is looking at. It is kept for its memory, since every turn needs one.
 type borrowing struct {
+	backlog.Borrowing
 	// chain is the ask that is due, and the owners found so far. work is that of the last.
 	chain           []*backlog.Ask
 	work            preempt.Work
 	need, ownerNeed [1]placement.Need
 	exposures       []backlog.Exposure
-	// These are bound once.
-	threatens     func(*rank.Node) bool
-	findExposures backlog.Exposures
+	threatens       func(*rank.Node) bool // bound once, as Exposures is
 }
 
 // mayHaveAnOwner is a quick look that spares most starts ownerBefore: work within its leaf's guarantee can only lose to its own leaf.
@@ -43,16 +42,20 @@ func (s *Scheduler) ownerBefore(ask *backlog.Ask, only placement.Set, find owner
 	if !s.backlog.AnyGrounds() || s.observeOnly {
 		return nil
 	}
-	// An owner may in its turn be a borrower to another. In two resources, two may be so to each other.
+	// An owner may in its turn be a borrower to another.
 	b := &s.borrowing
 	for b.chain = slots.Emptied(b.chain); ; {
-		b.work = s.workOf(ask, &b.need)
-		exposure := preempt.Exposure(s.view, b.work)
-		if exposure == nil {
+		b.Ask, b.work, b.OnlyToTheSafe = ask, s.workOf(ask, &b.need), false
+		if b.Exposure = preempt.Exposure(s.view, b.work); b.Exposure == nil {
 			return owner
 		}
 		b.chain = append(b.chain, ask)
-		next := find(ask, exposure)
+		next := find()
+		// In two resources, two may be so to each other. No order suits those, and there may be thousands like them.
+		if slices.Contains(b.chain, next) {
+			b.OnlyToTheSafe = true
+			next = find()
+		}
 		if next == nil || !s.wouldStart(ask, only) {
 			return owner
 		}
@@ -92,23 +95,26 @@ func (s *Scheduler) workOf(ask *backlog.Ask, buffer *[1]placement.Need) preempt.
 // threatens reports whether an ask, now or after its delay, would have a ground against the borrower's work once that had started.
 func (s *Scheduler) threatens(ask *backlog.Ask) bool {
 	b := &s.borrowing
-	if slices.Contains(b.chain, ask) || s.delayOf(ask.App.Queue) == Never || s.isHeldBack(ask) || (ask.Group != nil && s.standingOf(ask) != startsAlone) {
+	if ask == b.Ask || s.delayOf(ask.App.Queue) == Never || s.isHeldBack(ask) || (ask.Group != nil && s.standingOf(ask) != startsAlone) {
 		return false
 	}
 	own := s.workOf(ask, &b.ownerNeed)
+	if b.OnlyToTheSafe && (slices.Contains(b.chain, ask) || preempt.Exposure(s.view, own) != ask.App.Queue.Pool) {
+		return false
+	}
 	return !own.Held && s.preemption.Threatens(s.view, preempt.Claim{Needs: own.Needs, Evicted: s.wasEvicted(ask)}, b.work) && s.firstBlocked(ask) == nil
 }
 
 // firstOwner is the ownerFinder that uses the turn order's indexes.
-func (s *Scheduler) firstOwner(borrower *backlog.Ask, exposure *placement.Pool) *backlog.Ask {
+func (s *Scheduler) firstOwner() *backlog.Ask {
 	b := &s.borrowing
 	if b.threatens == nil {
 		b.threatens = func(n *rank.Node) bool { return s.threatens(backlog.AskOf(n)) }
-		b.findExposures = s.exposures
+		b.Exposures = s.exposures
 	}
 	query := s.waits.DueEarly()
 	query.Takes = b.threatens
-	return s.backlog.FirstOwner(borrower, exposure, b.findExposures, query)
+	return s.backlog.FirstOwner(&b.Borrowing, query)
 }
 
 func (s *Scheduler) exposures() []backlog.Exposure {

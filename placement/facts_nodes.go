@@ -196,23 +196,21 @@ func (l *Ledger) recountDevices(n *Node) {
 	row := l.editNode(n)
 	row.devices = make([]load, n.devices)
 	for _, h := range row.holds {
-		unit := h.unit()
-		row.chargeDevices(&unit, h.shape, h.devices, 1)
+		row.chargeDevices(h.charge(), h.shape, h.devices, 1)
 	}
 	row.runsChanged()
 	var unsure []int
 	for i, r := range row.runs {
-		if unit := r.unit(); n.hasDevices(r.shape, r.devices) {
-			row.chargeDevices(&unit, r.shape, r.devices, 1)
+		if n.hasDevices(r.shape, r.devices) {
+			row.chargeDevices(r.charge(), r.shape, r.devices, 1)
 		} else {
 			unsure = append(unsure, i)
 		}
 	}
 	for _, i := range unsure {
 		r := *row.runs[i]
-		unit := r.unit()
 		r.devices = row.adoptDevices(r.shape, r.devices, 0)
-		row.chargeDevices(&unit, r.shape, r.devices, 1)
+		row.chargeDevices(r.charge(), r.shape, r.devices, 1)
 		if row.runs[i] = &r; r.task != nil {
 			l.editTask(r.task.slot).run = &r
 		} else {

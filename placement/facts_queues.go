@@ -54,10 +54,7 @@ func (l *Ledger) SetQueues(tree *queue.Tree) error {
 func (s *state) chargePools(app *appRow, sign int64) {
 	for _, p := range app.account.pools {
 		pool := s.editPool(p)
-		for i := range app.loads {
-			own := &app.loads[i]
-			pool.loads.add(&own.load, []term{{own.column, 1}}, sign)
-		}
+		pool.loads.addAll(app.loads, sign)
 		if app.active() {
 			pool.apps += int(sign)
 		}

@@ -198,11 +198,11 @@ func (h *Hold) member() *Group {
 	return h.group
 }
 
-func (h *Hold) unit() load {
+func (h *Hold) charge() charge {
 	if h.kind == Reservation {
-		return load{held: 1, reserved: 1}
+		return asHeld | asReserved
 	}
-	return load{held: 1}
+	return asHeld
 }
 
 // covers reports whether the hold, which may be nil, has at least that amount.

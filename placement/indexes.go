@@ -86,7 +86,7 @@ func (x *nodeIndex) update(v View, slot int) {
 	case isOpen:
 		var room index.Room
 		for _, t := range row.node.terms {
-			room[t.column%index.Lanes] = max(room[t.column%index.Lanes], row.largest(t.column, v.assume))
+			room.Raise(t.column, row.largest(t.column, v.assume))
 		}
 		x.ranked.Put(slot, x.key.scorer.node(n), &room)
 	default:

@@ -32,14 +32,35 @@ type load struct {
 	reserved   int64 // part of held
 }
 
-// add charges amount in each way that unit, a load of ones and zeros, marks.
-func (l *load) add(unit *load, amount int64) {
-	l.used += unit.used * amount
-	l.held += unit.held * amount
-	if unit.leaving|unit.foreign|unit.reserved != 0 {
-		l.leaving += unit.leaving * amount
-		l.foreign += unit.foreign * amount
-		l.reserved += unit.reserved * amount
+// A charge says in which parts of a load something counts.
+type charge uint8
+
+const (
+	asUsed charge = 1 << iota
+	asHeld
+	asLeaving
+	asForeign
+	asReserved
+)
+
+func (l *load) add(as charge, amount int64) {
+	if as&asUsed != 0 {
+		l.used += amount
+	}
+	if as == asUsed { // as most runs are
+		return
+	}
+	if as&asHeld != 0 {
+		l.held += amount
+	}
+	if as&asLeaving != 0 {
+		l.leaving += amount
+	}
+	if as&asForeign != 0 {
+		l.foreign += amount
+	}
+	if as&asReserved != 0 {
+		l.reserved += amount
 	}
 }
 
@@ -76,23 +97,34 @@ func (ls loads) inPlace(column int) bool { return column < len(ls) && ls[column]
 
 // search returns where a column is, or where it would go.
 func (ls loads) search(column int) (i int, found bool) {
-	return slices.BinarySearchFunc(ls, column, func(l columnLoad, column int) int { return l.column - column })
+	end := min(column+1, len(ls)) // no entry stands later than its column
+	for i < end {
+		if middle := (i + end) / 2; ls[middle].column < column {
+			i = middle + 1
+		} else {
+			end = middle
+		}
+	}
+	return i, i < len(ls) && ls[i].column == column
 }
 
 // noLoad is only ever read.
 var noLoad load
 
-// at returns the load of a column, for reading. It looks as [sparse.at] does.
+// at returns the load of a column, for reading.
 func (ls loads) at(column int) *load {
-	for i := min(column, len(ls)-1); len(ls) > 0; i = len(ls) / 2 {
-		switch {
-		case ls[i].column == column:
-			return &ls[i].load
-		case ls[i].column < column:
-			ls = ls[i+1:]
-		default:
-			ls = ls[:i]
-		}
+	if column < len(ls) && ls[column].column == column {
+		return &ls[column].load
+	}
+	return ls.find(column)
+}
+
+// find is kept out of line, which leaves at small enough to be inlined.
+//
+//go:noinline
+func (ls loads) find(column int) *load {
+	if i, found := ls.search(column); found {
+		return &ls[i].load
 	}
 	return &noLoad
 }
@@ -110,23 +142,39 @@ func (ls loads) wouldPass(bound int64, shape *Shape) int {
 // commonColumns keep their entry while nothing is charged to them, which spares moving the others.
 const commonColumns = 8
 
-func (ls *loads) add(unit *load, terms []term, sign int64) {
+func (ls *loads) add(as charge, terms []term, sign int64) {
+	list := *ls
+	for i, t := range terms {
+		if t.column >= commonColumns || !list.inPlace(t.column) {
+			ls.addAnywhere(as, terms[i:], sign)
+			return
+		}
+		list[t.column].add(as, sign*t.amount)
+	}
+}
+
+func (ls *loads) addAnywhere(as charge, terms []term, sign int64) {
 	if *ls == nil {
 		*ls = make(loads, 0, len(terms))
 	}
 	for _, t := range terms {
-		if t.column < commonColumns && ls.inPlace(t.column) {
-			(*ls)[t.column].add(unit, sign*t.amount)
-			continue
-		}
 		i, found := ls.search(t.column)
 		if !found {
 			*ls = slices.Insert(*ls, i, columnLoad{column: t.column})
 		}
 		entry := &(*ls)[i]
-		entry.add(unit, sign*t.amount)
-		if t.column >= commonColumns && entry.load == (load{}) {
+		if entry.add(as, sign*t.amount); t.column >= commonColumns && entry.load == (load{}) {
 			*ls = slices.Delete(*ls, i, i+1)
+		}
+	}
+}
+
+// addAll adds other loads, part by part.
+func (ls *loads) addAll(other loads, sign int64) {
+	for _, l := range other {
+		parts := [...]int64{l.used, l.held, l.leaving, l.foreign, l.reserved} // in the order of the charges
+		for i, amount := range parts {
+			ls.add(1<<i, []term{{l.column, amount}}, sign)
 		}
 	}
 }

@@ -102,11 +102,20 @@ func (l *Ledger) editNames(shared *names) *names {
 // A sparse vector holds the raw amounts that are not zero, sorted by column. It is immutable.
 type sparse []term
 
-// at is a binary search that begins at the index that equals the column: no entry can stand later, and most stand there.
-// It is written out so that the compiler inlines it.
+// at looks first at the index that equals the column, where most entries stand.
 func (s sparse) at(column int) int64 {
-	for i := min(column, len(s)-1); len(s) > 0; i = len(s) / 2 {
-		switch {
+	if column < len(s) && s[column].column == column {
+		return s[column].amount
+	}
+	return s.find(column)
+}
+
+// find is kept out of line, as [loads.find] is.
+//
+//go:noinline
+func (s sparse) find(column int) int64 {
+	for s = s[:min(column, len(s))]; len(s) > 0; { // no entry stands later than its column
+		switch i := len(s) / 2; {
 		case s[i].column == column:
 			return s[i].amount
 		case s[i].column < column:

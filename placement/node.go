@@ -111,7 +111,10 @@ func (r *nodeRow) addRun(run *Run, newest bool) {
 	for !newest && i > 0 && runBefore(run, r.runs[i-1]) {
 		i--
 	}
-	r.runs = slices.Insert(r.runs, i, run)
+	if r.runs = append(r.runs, run); i < len(r.runs)-1 {
+		copy(r.runs[i+1:], r.runs[i:])
+		r.runs[i] = run
+	}
 }
 
 func (r *nodeRow) free(column int, a Assumption) int64 {
@@ -126,15 +129,17 @@ func (r *nodeRow) largest(column int, a Assumption) int64 {
 	return r.free(column, a)
 }
 
-func (r *nodeRow) charge(unit *load, shape *Shape, devices []Device, sign int64) {
-	r.loads.add(unit, shape.terms, sign)
-	r.chargeDevices(unit, shape, devices, sign)
+func (r *nodeRow) charge(as charge, shape *Shape, devices []Device, sign int64) {
+	r.loads.add(as, shape.terms, sign)
+	if len(devices) > 0 {
+		r.chargeDevices(as, shape, devices, sign)
+	}
 }
 
-func (r *nodeRow) chargeDevices(unit *load, shape *Shape, devices []Device, sign int64) {
+func (r *nodeRow) chargeDevices(as charge, shape *Shape, devices []Device, sign int64) {
 	for _, d := range devices {
 		if b := r.node.bankOf(d); b != nil {
-			r.devices[b.offset+d.Index].add(unit, sign*min(shape.amount(b.column), b.unit))
+			r.devices[b.offset+d.Index].add(as, sign*min(shape.amount(b.column), b.unit))
 		}
 	}
 }

@@ -145,7 +145,7 @@ func (n NodeState) without(ended func(*Run) bool) NodeState {
 		if row == n.row {
 			row = row.scratch()
 		}
-		row.charge(new(r.unit()), r.shape, r.devices, -1)
+		row.charge(r.charge(), r.shape, r.devices, -1)
 	}
 	return NodeState{row, n.view}
 }
@@ -219,7 +219,7 @@ func (r *nodeRow) drain(w waiter) (drained *nodeRow, outlook Outlook, ok bool) {
 			if drained == r {
 				drained = r.scratch()
 			}
-			drained.charge(new(e.run.unit()), e.shape, e.run.devices, -1)
+			drained.charge(e.run.charge(), e.shape, e.run.devices, -1)
 		}
 		left := lacks[:0]
 		for _, l := range lacks {

@@ -127,16 +127,14 @@ func (r *Run) vacating() bool { return r.eviction != nil && !r.eviction.stuck }
 // Stuck reports whether the run is a victim that has been written off: see [Ledger.WriteOff].
 func (r *Run) Stuck() bool { return r.eviction != nil && r.eviction.stuck }
 
-// unit marks the ways in which the run is charged.
-func (r *Run) unit() load {
-	unit := load{used: 1}
-	if r.vacating() {
-		unit.leaving = 1
+func (r *Run) charge() charge {
+	switch {
+	case r.task == nil:
+		return asUsed | asForeign
+	case r.vacating():
+		return asUsed | asLeaving
 	}
-	if r.task == nil {
-		unit.foreign = 1
-	}
-	return unit
+	return asUsed
 }
 
 // A RunRecord is what a host keeps of a run for a restart.

@@ -63,7 +63,7 @@ func (s *Shape) Only(names ...string) *Shape {
 
 func roomFor(terms []term) (room index.Room) {
 	for _, t := range terms {
-		room[t.column%index.Lanes] = max(room[t.column%index.Lanes], t.amount)
+		room.Raise(t.column, t.amount)
 	}
 	return room
 }

@@ -190,9 +190,9 @@ func (s *state) editTask(slot int32) *taskRow { return s.tasks.Edit(&s.writer, i
 
 // countRun adds a run to every sum, or takes it out if sign is -1.
 func (s *state) countRun(r *Run, sign int64) {
-	unit := r.unit()
+	as := r.charge()
 	node := s.editNode(r.node)
-	node.charge(&unit, r.shape, r.devices, sign)
+	node.charge(as, r.shape, r.devices, sign)
 	node.runsChanged()
 	s.tallyRun(r, sign)
 	if sign > 0 {
@@ -231,17 +231,17 @@ func (s *state) countRun(r *Run, sign int64) {
 			app.groups[r.task.group.index].alternative = r.shape.alternative
 		}
 	}
-	s.chargeApp(app, wasActive, &unit, r.shape, sign)
+	s.chargeApp(app, wasActive, as, r.shape, sign)
 }
 
 // countHold adds a hold to every sum, or takes it out if sign is -1.
 func (s *state) countHold(h *Hold, sign int64) {
-	unit := h.unit()
+	as := h.charge()
 	s.loosened++
 	s.tallyHold(h, sign)
 	if h.node != nil {
 		node := s.editNode(h.node)
-		node.charge(&unit, h.shape, h.devices, sign)
+		node.charge(as, h.shape, h.devices, sign)
 		node.holds = editHolds(node.holds, h, sign)
 	}
 	if h.task != nil {
@@ -272,7 +272,7 @@ func (s *state) countHold(h *Hold, sign int64) {
 		app.places += int(sign)
 	}
 	if h.under == queue.QueueQuota {
-		s.chargeApp(app, wasActive, &unit, h.shape, sign)
+		s.chargeApp(app, wasActive, as, h.shape, sign)
 	} else {
 		app.personalHolds += int(sign)
 		s.chargePersonal(app, h, sign)
@@ -294,7 +294,7 @@ func (s *state) countReserving(app *App, sign int64) {
 func (s *state) chargePersonal(app *appRow, h *Hold, sign int64) {
 	for _, p := range app.account.pools {
 		if h.Binds(p) {
-			s.editPool(p).loads.add(new(h.unit()), h.shape.terms, sign)
+			s.editPool(p).loads.add(h.charge(), h.shape.terms, sign)
 		}
 	}
 }
@@ -303,28 +303,28 @@ func (s *state) chargePersonal(app *appRow, h *Hold, sign int64) {
 func (s *state) charges(h *Hold, p *Pool) bool { return h.Binds(p) && s.appRow(h.app).account.has(p) }
 
 // chargeApp charges an app and its pools for a run or a hold.
-func (s *state) chargeApp(app *appRow, wasActive bool, unit *load, shape *Shape, sign int64) {
-	app.loads.add(unit, shape.terms, sign)
+func (s *state) chargeApp(app *appRow, wasActive bool, as charge, shape *Shape, sign int64) {
+	app.loads.add(as, shape.terms, sign)
 	activated := 0
 	if app.active() != wasActive {
 		activated = int(sign)
 	}
 	for _, p := range app.account.pools {
 		row := s.editPool(p)
-		row.loads.add(unit, shape.terms, sign)
+		row.loads.add(as, shape.terms, sign)
 		row.apps += activated
 	}
 }
 
 // swapRun replaces a run by a version that has another eviction, or none.
 func (s *state) swapRun(old, next *Run) {
-	unit, sign := load{leaving: 1}, int64(rise(old.vacating(), next.vacating()))
+	sign := int64(rise(old.vacating(), next.vacating()))
 	s.tallyRun(old, -1)
 	s.tallyRun(next, 1)
 	node, app := s.replaceRun(old, next), s.editApp(next.task.app)
 	if sign != 0 {
-		node.charge(&unit, next.shape, next.devices, sign)
-		s.chargeApp(app, true, &unit, next.shape, sign)
+		node.charge(asLeaving, next.shape, next.devices, sign)
+		s.chargeApp(app, true, asLeaving, next.shape, sign)
 	}
 	leaving := rise(old.eviction != nil, next.eviction != nil)
 	app.out += leaving

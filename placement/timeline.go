@@ -54,7 +54,7 @@ func (n NodeState) appendMoments(moments []moment) []moment {
 	note := func(o Outlook) {
 		m := moment{score: o.score()}
 		for _, t := range free {
-			m.room[t.column%index.Lanes] = max(m.room[t.column%index.Lanes], t.amount)
+			m.room.Raise(t.column, t.amount)
 		}
 		if last := len(moments) - 1; last >= 0 && moments[last].score == m.score {
 			moments = moments[:last]

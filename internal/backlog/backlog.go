@@ -45,8 +45,8 @@ type Backlog struct {
 	used        []*App           // for Remember
 	total       resources.Vector // for the method capacity
 
-	withGrounds int            // queues of which givesGrounds holds
-	measures    map[string]int // by resource: see guarantees
+	withGrounds int      // queues of which givesGrounds holds
+	resources   []string // by measure: see guarantees
 	borrower    borrower
 
 	touched  []*App
@@ -65,7 +65,7 @@ type Policy struct {
 // New returns an empty backlog, which follows a live view.
 func New(tree *rank.Tree, w *waits.Waits, backoffs *backoff.Table, book *history.Book, v placement.View, policy Policy) *Backlog {
 	return &Backlog{tree: tree, waits: w, backoffs: backoffs, history: book, view: v, policy: policy, aging: timers.New[*App](),
-		queues: map[*placement.Pool]*Queue{}, asks: map[Key]*Ask{}, measures: map[string]int{}, byLatest: timers.New[*App]()}
+		queues: map[*placement.Pool]*Queue{}, asks: map[Key]*Ask{}, byLatest: timers.New[*App]()}
 }
 
 // An App is an app's place in the turn order. Others only read it.
@@ -130,7 +130,7 @@ func (b *Backlog) RemoveApp(a *App) {
 	b.apps = slots.Trim(b.apps)
 	if len(b.apps) == 0 {
 		b.waiters = slots.Paged[waiter]{}
-		clear(b.measures)
+		b.resources = nil
 	}
 }
 

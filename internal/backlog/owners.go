@@ -15,8 +15,16 @@ func givesGrounds(q *queue.Queue) bool { return q.Guarantee().Len() > 0 || q.InQ
 // AnyGrounds reports whether any app is in a queue that could give it a ground to evict.
 func (b *Backlog) AnyGrounds() bool { return b.withGrounds > 0 }
 
-// Exposures returns a borrower's exposure in a contest for each resource that it asks for.
-type Exposures func() []Exposure
+// A Borrowing is an ask that is about to start beyond a guarantee.
+type Borrowing struct {
+	Ask *Ask
+	// Exposure is the highest queue from beneath which it could be evicted.
+	Exposure *placement.Pool
+	// Exposures returns that in a contest for each resource that it asks for.
+	Exposures func() []Exposure
+	// OnlyToTheSafe says that no owner counts which is above any part of its own leaf's guarantee.
+	OnlyToTheSafe bool
+}
 
 // An Exposure is the highest queue from beneath which a borrower could be evicted for one resource.
 type Exposure struct {
@@ -26,27 +34,30 @@ type Exposure struct {
 
 // FirstOwner returns the first ask that a query takes, of those that might have a ground against
 // a borrower's: the ones above its priority in its leaf, and the ones within a guarantee beneath the exposure.
-func (b *Backlog) FirstOwner(ask *Ask, exposure *placement.Pool, exposures Exposures, query *rank.Query) (first *Ask) {
+func (b *Backlog) FirstOwner(of *Borrowing, query *rank.Query) (first *Ask) {
 	keep := func(n *rank.Node) {
 		if n != nil && (first == nil || b.tree.Compare(n, &first.Node) < 0) {
 			first = AskOf(n)
 		}
 	}
-	leaf, priority := ask.App.Queue, b.leastPriority(ask)
+	leaf, priority := of.Ask.App.Queue, b.leastPriority(of.Ask)
 	if leaf.Pool.Queue().InQueuePreemption() {
 		query.Enters = isApp
 		keep(b.tree.FirstAbove(leaf.Node, priority, query))
 	}
-	top := b.queues[exposure]
+	top := leaf
+	for top.Pool != of.Exposure {
+		top = top.Parent
+	}
 	if top == leaf && leaf.Pool.Queue().IsLeaf() {
 		return first
 	}
 	o := &b.borrower
 	if o.enters == nil {
-		o.guarantees, o.enters, o.bounds = (*guarantees)(b), o.mayYieldTo, o.boundOn
+		o.guarantees, o.enters, o.bounds, o.contested = (*guarantees)(b), o.mayYieldTo, o.boundOn, o.exposedMeasures
 	}
-	o.leaf, o.priority, o.findExposures, o.exposures = leaf, priority, exposures, nil
-	query.Enters, query.Bounds = o.enters, o.bounds
+	o.Borrowing, o.leaf, o.priority, o.exposures = of, leaf, priority, nil
+	query.Enters, query.Bounds, query.Contested = o.enters, o.bounds, o.contested
 	keep(b.tree.FirstOwed(top.Node, (*guarantees)(b), query))
 	return first
 }
@@ -56,13 +67,34 @@ func isApp(n *rank.Node) bool { return queueOf(n) == nil }
 // A borrower is the one for which FirstOwner is looking.
 type borrower struct {
 	*guarantees
-	leaf          *Queue
-	priority      int32
-	findExposures Exposures
-	exposures     []Exposure // nil until they are needed
+	*Borrowing
+	leaf      *Queue
+	priority  int32
+	exposures []Exposure // nil until they are needed
 	// Its methods are bound once, so that no turn allocates them.
-	enters func(*rank.Node) bool
-	bounds func(*rank.Node) (rank.Bound, bool)
+	enters    func(*rank.Node) bool
+	bounds    func(*rank.Node) (rank.Room, bool)
+	contested func() rank.Measures
+}
+
+func (b *borrower) allExposures() []Exposure {
+	if b.exposures == nil {
+		b.exposures = b.Exposures()
+	}
+	return b.exposures
+}
+
+// exposedMeasures returns those of the resources for which another queue could evict the borrower.
+func (b *borrower) exposedMeasures() (measures rank.Measures) {
+	if b.OnlyToTheSafe {
+		return rank.Whole
+	}
+	for _, e := range b.allExposures() {
+		if e.Queue != b.leaf.Pool || !e.Queue.Queue().IsLeaf() {
+			measures |= 1 << b.measureOf(e.Resource)
+		}
+	}
+	return measures
 }
 
 // mayYieldTo reports whether an owner may lie beneath a group.
@@ -73,7 +105,7 @@ func (b *borrower) mayYieldTo(group *rank.Node) bool {
 
 // boundOn returns what an owner may ask for, if a group is the highest with a guarantee on its side. That one must
 // hold whatever room the queues beneath it have, so without the bound all that waits in those would be asked in vain.
-func (b *borrower) boundOn(group *rank.Node) (bound rank.Bound, ok bool) {
+func (b *borrower) boundOn(group *rank.Node) (bound rank.Room, ok bool) {
 	q := queueOf(group)
 	if q == nil || q.Pool.Queue().Guarantee().Len() == 0 || b.leaf.isWithin(q) {
 		return bound, false
@@ -84,24 +116,16 @@ func (b *borrower) boundOn(group *rank.Node) (bound rank.Bound, ok bool) {
 			return bound, false
 		}
 	}
-	if b.exposures == nil {
-		b.exposures = b.findExposures()
-	}
-	guarantee := q.Pool.Queue().Guarantee()
-	room, _ := b.Room(group)
-	bound = rank.Bound{Any: rank.Nothing(), All: rank.Nothing()}
-	for _, e := range b.exposures {
+	guarantee, room := q.Pool.Queue().Guarantee(), b.Room(group)
+	bound = rank.Room{Any: rank.Nothing(), All: rank.Nothing()}
+	for _, e := range b.allExposures() {
 		if e.Queue.Queue().Depth() > shared.Pool.Queue().Depth() {
 			continue
 		}
 		if _, named := guarantee.Get(e.Resource); named {
-			bound.Any[b.measureOf(e.Resource)] = room[b.measureOf(e.Resource)]
-			continue
-		}
-		bound.All = rank.Anything() // it is judged by all that it names
-		for i := range guarantee.Len() {
-			measure := b.measureOf(guarantee.At(i).Name())
-			bound.All[measure] = room[measure]
+			bound.Any[b.measureOf(e.Resource)] = room.Any[b.measureOf(e.Resource)]
+		} else { // it is judged by all that it names
+			bound.All = room.All
 		}
 	}
 	return bound, true
@@ -144,16 +168,19 @@ func queueOf(n *rank.Node) *Queue {
 	return q
 }
 
-// guarantees measures asks and queues for the turn order. Resources share the measures if there are too many.
+// guarantees measures asks and queues for the turn order. If there are too many resources, the later ones share the last measure.
 type guarantees Backlog
 
+const lastMeasure = len(rank.Size{}) - 1
+
 func (g *guarantees) measureOf(resource string) int {
-	i, known := g.measures[resource]
-	if !known {
-		i = len(g.measures) % len(rank.Size{})
-		g.measures[resource] = i
+	if i := slices.Index(g.resources, resource); i >= 0 {
+		return min(i, lastMeasure)
 	}
-	return i
+	if len(g.resources) <= lastMeasure+1 { // one more shows that they share
+		g.resources = append(g.resources, resource)
+	}
+	return min(len(g.resources)-1, lastMeasure)
 }
 
 func (g *guarantees) Asked(request *rank.Node) rank.Size {
@@ -194,17 +221,28 @@ func (g *guarantees) lower(asked *rank.Size, shape *placement.Shape, places int6
 	}
 }
 
-func (g *guarantees) Room(group *rank.Node) (room rank.Size, guaranteed bool) {
+// Room keeps its answer until the queue is ranked again.
+func (g *guarantees) Room(group *rank.Node) *rank.Room {
 	q := queueOf(group)
 	if q == nil || q.Pool.Queue().Guarantee().Len() == 0 {
-		return room, false
+		return nil
 	}
-	room = rank.Nothing()
-	v, guarantee := g.view.Assume(placement.VictimsGone|placement.NoReservations), q.Pool.Queue().Guarantee()
+	if !q.knowsRoom {
+		q.room, q.knowsRoom = g.roomOf(q.Pool), true
+	}
+	if len(g.resources) > lastMeasure+1 { // what is asked in a measure may then be of a resource that is not named
+		q.room.All = rank.Anything()
+	}
+	return &q.room
+}
+
+func (g *guarantees) roomOf(pool *placement.Pool) rank.Room {
+	room := rank.Room{Any: rank.Nothing(), All: rank.Anything()}
+	v, guarantee := g.view.Assume(placement.VictimsGone|placement.NoReservations), pool.Queue().Guarantee()
 	for i := range guarantee.Len() {
 		bound := guarantee.At(i)
-		measure := g.measureOf(bound.Name())
-		room[measure] = max(room[measure], units.Raw(bound)-units.Raw(v.Taken(q.Pool, bound.Name())))
+		measure, left := g.measureOf(bound.Name()), units.Raw(bound)-units.Raw(v.Taken(pool, bound.Name()))
+		room.Any[measure], room.All[measure] = max(room.Any[measure], left), min(room.All[measure], left)
 	}
-	return room, true
+	return room
 }

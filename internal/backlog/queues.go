@@ -32,6 +32,9 @@ type Queue struct {
 	level           level      // of its children
 	remembers       bool       // it or an ancestor has a half-life
 	users           map[string]*user
+	// room is that within its guarantee, if it knowsRoom.
+	room      rank.Room
+	knowsRoom bool
 	// pending is what they wait for, by resource. It is nil, and not kept, until someone asks.
 	pending map[string]*big.Int
 	// capped is the last answer of Pending, and cappedAt the capacity then. That is empty once pending has changed.

@@ -137,7 +137,7 @@ func (b *Backlog) Reshares() uint64 { return b.reshares }
 // rankQueue gives a queue that is not the root its present keys.
 func (b *Backlog) rankQueue(q *Queue) {
 	b.reshares++
-	q.Node.Share = b.shareOfQueue(q)
+	q.Node.Share, q.knowsRoom = b.shareOfQueue(q), false
 	if q.weighted {
 		q.Node.Key = b.keyOfQueue(q)
 	}

@@ -9,12 +9,37 @@ import (
 type bracket struct {
 	// matches is a binary tree in an array: the final is 1, and player i is len/2 + i.
 	// Most apps have one request, which needs none.
-	matches   []match
-	final     match
-	players   []*Node
-	leasts    [][]Sized // by match, and nil until a search has an offer: see least
-	debts     []debt    // likewise, until a search is for what is owed
-	shortests []*Node   // likewise, until a search is by Length
+	matches []match
+	final   match
+	players []*Node
+	notes   *notes // nil until a search makes one
+}
+
+// notes are what searches have worked out about each match. Each list is nil until a search needs it.
+type notes struct {
+	leasts    [][]Sized
+	debts     []debt
+	shortests []*Node
+}
+
+func (b *bracket) openNotes() *notes {
+	if b.notes == nil {
+		b.notes = new(notes)
+	}
+	return b.notes
+}
+
+// forget drops what is known of a player's own match and of those above it.
+func (n *notes) forget(own int) {
+	for i := own / 2; n.leasts != nil && i > 0; i /= 2 {
+		n.leasts[i] = n.leasts[i][:0]
+	}
+	for i := own; n.debts != nil && i > 0; i /= 2 {
+		n.debts[i].known = false
+	}
+	for i := own / 2; n.shortests != nil && i > 0; i /= 2 {
+		n.shortests[i] = nil
+	}
 }
 
 // A match sums up the players beneath it. Groups without requests do not play.
@@ -65,13 +90,13 @@ func (b *bracket) remove(n *Node, rule *Rule) {
 }
 
 func (b *bracket) resize(size int, rule *Rule) {
-	b.matches, b.leasts, b.debts, b.shortests = slices.Repeat([]match{entry(nil)}, 2*size), nil, nil, nil
+	b.matches, b.notes = slices.Repeat([]match{entry(nil)}, 2*size), nil
 	for slot, n := range b.players {
 		b.matches[size+slot] = entry(n)
 	}
 	for i := size - 1; i > 0; i-- {
 		winner, rival := b.matches[2*i].winner, b.matches[2*i+1].winner
-		if rival != nil && (winner == nil || compare(rule, winner, rival) > 0) {
+		if rival != nil && (winner == nil || before(rule, rival, winner)) {
 			winner = rival
 		}
 		b.matches[i].winner = winner
@@ -88,21 +113,16 @@ func (b *bracket) replay(slot int, player *Node, rule *Rule) {
 		return
 	}
 	own := len(b.matches)/2 + slot
-	sumsDiffer := b.matches[own].marks != next.marks || b.matches[own].priority != next.priority
-	b.matches[own] = next
-	for i := own / 2; sumsDiffer && i > 0; i /= 2 {
-		b.sumUp(i)
+	if old := &b.matches[own]; *old != next {
+		*old = next
+		for i := own / 2; i > 0; i /= 2 {
+			b.sumUp(i)
+		}
 	}
-	b.findWinners(own, rule)
+	findWinners(b.matches, uint(own), rule)
 	b.final = b.matches[1]
-	for i := own / 2; b.leasts != nil && i > 0; i /= 2 {
-		b.leasts[i] = b.leasts[i][:0]
-	}
-	for i := own; b.debts != nil && i > 0; i /= 2 {
-		b.debts[i].known = false
-	}
-	for i := own / 2; b.shortests != nil && i > 0; i /= 2 {
-		b.shortests[i] = nil
+	if b.notes != nil {
+		b.notes.forget(own)
 	}
 }
 
@@ -121,14 +141,16 @@ func (b *bracket) sumUp(i int) {
 }
 
 // findWinners decides the matches above a player's own.
-func (b *bracket) findWinners(own int, rule *Rule) {
-	player := b.matches[own].winner
+func findWinners(matches []match, own uint, rule *Rule) {
+	player := matches[own].winner
 	winner := player
-	for i := uint(own); i > 1; i /= 2 {
-		if rival := b.matches[i^1].winner; rival != nil && (winner == nil || compare(rule, winner, rival) > 0) {
+	for i := own; i > 1; i /= 2 {
+		above := &matches[i/2]
+		switch rival := matches[i^1].winner; {
+		case rival == nil:
+		case winner == nil || before(rule, rival, winner):
 			winner = rival
 		}
-		above := &b.matches[i/2]
 		if winner == above.winner && winner != player { // the player loses here as it did before, so the rest stands
 			return
 		}

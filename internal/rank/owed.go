@@ -7,9 +7,13 @@ import "math"
 type Guarantees interface {
 	// Asked returns no more than a request asks for in each measure, or [NotAsked].
 	Asked(request *Node) Size
-	// Room returns no less than a group may still take in each measure. It is negative where the group has no guarantee.
-	Room(group *Node) (_ Size, guaranteed bool)
+	// Room returns that of a group, or nil if it has no guarantee. The caller does not change it.
+	Room(group *Node) *Room
 }
+
+// A Room admits a request that fits Any in one measure that it asks for, or fits All in every measure.
+// For a guarantee, each has no less than may still be taken. Where that names nothing, Any is negative and All has no bound.
+type Room struct{ Any, All Size }
 
 // NotAsked fits no room.
 const NotAsked = math.MaxInt64
@@ -21,11 +25,10 @@ type Query struct {
 	// Enters says whether to look beneath a group, and Takes whether a request will do.
 	Enters, Takes func(*Node) bool
 	// Bounds, if not nil, may give FirstOwed a bound for the requests beneath a group.
-	Bounds func(group *Node) (_ Bound, ok bool)
+	Bounds func(group *Node) (_ Room, ok bool)
+	// Contested, if not nil, tells FirstOwed the only measures that matter. It is asked once anything is owed.
+	Contested func() Measures
 }
-
-// A Bound admits a request that fits Any in one measure that it asks for, or fits All in every measure.
-type Bound struct{ Any, All Size }
 
 // Nothing is room that no request fits.
 func Nothing() Size { return Size{-1, -1, -1, -1, -1} }
@@ -39,7 +42,7 @@ func Anything() Size {
 // fit the room of some group between in any one measure. It passes over the rest by the branch.
 func (t *Tree) FirstOwed(group *Node, g Guarantees, q *Query) *Node {
 	t.rank()
-	s := sieve{search: newSearch(q.Wanted, q.Offers), Query: q, guarantees: g, bound: Bound{All: Anything()}}
+	s := sieve{search: newSearch(q.Wanted, q.Offers), Query: q, guarantees: g, bound: Room{All: Anything()}}
 	return s.beneath(group, Nothing())
 }
 
@@ -55,7 +58,8 @@ type sieve struct {
 	search
 	*Query
 	guarantees Guarantees
-	bound      Bound
+	bound      Room
+	contested  Measures // zero until it is needed
 	priority   int32
 }
 
@@ -65,7 +69,7 @@ func (s *sieve) beneath(group *Node, room Size) *Node {
 
 func (s *sieve) bestOf(b *bracket, rule *Rule, i int, room *Size, sofar lead) lead {
 	m := b.match(i)
-	isLater := func() bool { return sofar.child != nil && compare(rule, m.winner, sofar.child) >= 0 }
+	isLater := func() bool { return sofar.child != nil && !before(rule, m.winner, sofar.child) }
 	if !m.marks.Meets(s.relevant) || isLater() || !s.mayHaveAny(b, i, room) {
 		return sofar
 	}
@@ -92,8 +96,8 @@ func (s *sieve) in(child *Node, room Size) *Node {
 	if s.guarantees == nil {
 		return s.beneath(child, room)
 	}
-	if own, guaranteed := s.guarantees.Room(child); guaranteed {
-		room = room.Max(own)
+	if own := s.guarantees.Room(child); own != nil {
+		room = room.Max(own.Any)
 	}
 	outer := s.bound
 	if s.Bounds != nil {
@@ -110,63 +114,109 @@ func (s *sieve) mayHaveAny(b *bracket, i int, room *Size) bool {
 	if s.guarantees == nil {
 		return b.match(i).priority > s.priority
 	}
-	d := b.debt(i, s.guarantees)
-	return (d.owed || d.least.fitsInAnyMeasure(room)) && (d.floor.Fits(&s.bound.All) || d.least.fitsInAnyMeasure(&s.bound.Any))
+	d := b.debt(i, s.guarantees, new(debt))
+	isOwed := s.isContested(d.owed) || d.least.fitting(room) != 0
+	return isOwed && (d.floor.Fits(&s.bound.All) || d.least.fitting(&s.bound.Any) != 0)
 }
 
-func (s *Size) fitsInAnyMeasure(room *Size) bool {
+func (s *sieve) isContested(measures Measures) bool {
+	if measures == 0 || s.Contested == nil {
+		return measures != 0
+	}
+	if s.contested == 0 {
+		s.contested = s.Contested()
+	}
+	return measures&s.contested != 0
+}
+
+// Measures is a set of the parts of a [Size].
+type Measures uint8
+
+const (
+	// Whole is beside them. It stands for a request that fits all of a guarantee.
+	Whole       = Measures(1 << len(Size{}))
+	allMeasures = Whole - 1
+)
+
+// fitting returns the measures in which s asks for something, and for no more than the room.
+func (s *Size) fitting(room *Size) (fit Measures) {
 	for i := range s {
 		if s[i] != NotAsked && s[i] <= room[i] {
-			return true
+			fit |= 1 << i
 		}
 	}
-	return false
+	return fit
 }
 
 // A debt sums up the requests beneath a match.
 type debt struct {
 	known bool
-	owed  bool // one fits the room of a group beneath the match
+	// owed has the measures for which a group beneath the match may entitle one of them to contend.
+	owed Measures
 	// least is the least that any of those asks for that ask for a measure. floor also counts the others, which ask for none of it.
 	least, floor Size
 }
 
-func debtOf(asked Size) debt {
-	d := debt{least: asked, floor: asked}
+func (d *debt) setAsked(asked Size) {
+	d.owed, d.least, d.floor = 0, asked, asked
 	for i := 0; asked != askingNothing() && i < len(asked); i++ {
 		if asked[i] == NotAsked {
 			d.floor[i] = 0
 		}
 	}
-	return d
 }
 
 func askingNothing() Size { return Size{NotAsked, NotAsked, NotAsked, NotAsked, NotAsked} }
 
-// debt is worked out when a match is first asked, and kept until that is replayed.
-func (b *bracket) debt(i int, g Guarantees) debt {
-	if b.debts == nil && len(b.matches) > 0 {
-		b.debts = make([]debt, len(b.matches))
+// owedBy returns the measures in which the requests fit a group's room. If they fit all of it, that counts for the other measures too.
+func (d *debt) owedBy(room *Room) Measures {
+	fit := d.least.fitting(&room.Any)
+	switch {
+	case !d.floor.Fits(&room.All):
+		return fit
+	case fit == 0:
+		return Whole
 	}
-	if b.debts != nil && b.debts[i].known {
-		return b.debts[i]
+	return Whole | allMeasures
+}
+
+// debt is worked out when a match is first asked, and kept until that is replayed. A lone player has no match, and uses the spare.
+func (b *bracket) debt(i int, g Guarantees, spare *debt) *debt {
+	if len(b.matches) == 0 {
+		spare.setPlayer(b.final.winner, g)
+		return spare
 	}
-	var d debt
-	switch player := b.match(i).winner; {
-	case player == nil:
-		d = debtOf(askingNothing())
-	case !b.isPlayer(i):
-		left, right := b.debt(2*i, g), b.debt(2*i+1, g)
-		d = debt{owed: left.owed || right.owed, least: left.least.Min(right.least), floor: left.floor.Min(right.floor)}
-	case player.isRequest():
-		d = debtOf(g.Asked(player))
+	notes := b.openNotes()
+	if notes.debts == nil {
+		notes.debts = make([]debt, len(b.matches))
+	}
+	d := &notes.debts[i]
+	switch winner := b.matches[i].winner; {
+	case d.known:
+	case winner == nil || b.isPlayer(i):
+		d.setPlayer(winner, g)
 	default:
-		d = player.bracket.debt(1, g)
-		room, guaranteed := g.Room(player)
-		d.owed = d.owed || (guaranteed && d.least.fitsInAnyMeasure(&room))
+		left, right := b.debt(2*i, g, nil), b.debt(2*i+1, g, nil)
+		d.owed = left.owed | right.owed
+		for m := range d.least {
+			d.least[m], d.floor[m] = min(left.least[m], right.least[m]), min(left.floor[m], right.floor[m])
+		}
 	}
-	if d.known = true; b.debts != nil {
-		b.debts[i] = d
-	}
+	d.known = true
 	return d
+}
+
+// setPlayer works out the debt of one player, which may be nil.
+func (d *debt) setPlayer(player *Node, g Guarantees) {
+	switch {
+	case player == nil:
+		d.setAsked(askingNothing())
+	case player.isRequest():
+		d.setAsked(g.Asked(player))
+	default:
+		*d = *player.bracket.debt(1, g, d)
+		if room := g.Room(player); room != nil {
+			d.owed |= d.owedBy(room)
+		}
+	}
 }

@@ -183,7 +183,13 @@ func (t *Tree) Compare(a, b *Node) int {
 	for a.parent != b.parent {
 		a, b = a.parent, b.parent
 	}
-	return compare(&a.parent.Rule, a, b)
+	switch rule := &a.parent.Rule; {
+	case a == b:
+		return 0
+	case before(rule, a, b):
+		return -1
+	}
+	return 1
 }
 
 func (n *Node) depth() (depth int) {
@@ -193,7 +199,7 @@ func (n *Node) depth() (depth int) {
 	return depth
 }
 
-// compareClass is the part of compare that comes before shares and arrivals.
+// compareClass is the part of before that comes before shares and arrivals.
 func compareClass(r *Rule, a, b *Node) int {
 	switch {
 	case !r.PriorityLast && a.Priority != b.Priority:
@@ -206,27 +212,30 @@ func compareClass(r *Rule, a, b *Node) int {
 	return cmp.Compare(a.Key, b.Key)
 }
 
-// compare is negative if a's turn comes before that of its sibling b.
-func compare(r *Rule, a, b *Node) int {
-	if a.Priority != b.Priority || a.Last != b.Last || a.Key != b.Key {
-		if c := compareClass(r, a, b); c != 0 {
-			return c
-		}
+// before reports whether a's turn comes before that of its sibling b.
+func before(r *Rule, a, b *Node) bool {
+	switch {
+	case a.Priority != b.Priority && !r.PriorityLast:
+		return a.Priority > b.Priority
+	case a.Last != b.Last:
+		return b.Last
+	case a.Key != b.Key:
+		return a.Key < b.Key
 	}
 	if r.ByShare {
 		if c := a.Share.Compare(b.Share); c != 0 {
-			return c
+			return c < 0
 		}
 	} else if a.Arrival.At != b.Arrival.At {
-		return cmp.Compare(a.Arrival.At, b.Arrival.At)
+		return a.Arrival.At < b.Arrival.At
 	}
 	switch {
 	case a.Priority != b.Priority:
-		return cmp.Compare(b.Priority, a.Priority)
+		return a.Priority > b.Priority
 	case a.Arrival.At != b.Arrival.At:
-		return cmp.Compare(a.Arrival.At, b.Arrival.At)
+		return a.Arrival.At < b.Arrival.At
 	case a.Arrival.Sequence != b.Arrival.Sequence:
-		return cmp.Compare(a.Arrival.Sequence, b.Arrival.Sequence)
+		return a.Arrival.Sequence < b.Arrival.Sequence
 	}
-	return cmp.Compare(a.first.AppID, b.first.AppID)
+	return a.first.AppID < b.first.AppID
 }

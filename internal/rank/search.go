@@ -62,7 +62,7 @@ func (s *search) bestOf(b *bracket, rule *Rule, i int, sofar lead) lead {
 	switch {
 	case !m.marks.Meets(s.relevant):
 		return sofar
-	case sofar.child != nil && compare(rule, m.winner, sofar.child) >= 0:
+	case sofar.child != nil && !before(rule, m.winner, sofar.child):
 		return sofar
 	case m.winner.marks.Meets(s.wanted):
 		return lead{child: m.winner}
@@ -107,10 +107,11 @@ func (b *bracket) least(i int, mark Marks) (least Size) {
 		least, _ = sizeUnder(player.sizes, mark)
 		return least
 	}
-	if b.leasts == nil {
-		b.leasts = make([][]Sized, len(b.matches)/2)
+	notes := b.openNotes()
+	if notes.leasts == nil {
+		notes.leasts = make([][]Sized, len(b.matches)/2)
 	}
-	if known, ok := sizeUnder(b.leasts[i], mark); ok {
+	if known, ok := sizeUnder(notes.leasts[i], mark); ok {
 		return known
 	}
 	left, right := 2*i, 2*i+1
@@ -122,7 +123,7 @@ func (b *bracket) least(i int, mark Marks) (least Size) {
 	default:
 		least = b.least(left, mark).Min(b.least(right, mark))
 	}
-	b.leasts[i] = append(b.leasts[i], Sized{mark, least})
+	notes.leasts[i] = append(notes.leasts[i], Sized{mark, least})
 	return least
 }
 

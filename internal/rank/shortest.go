@@ -22,7 +22,7 @@ func (s *search) shortestOf(b *bracket, rule *Rule, i int, sofar lead) lead {
 	switch {
 	case !m.marks.Meets(s.relevant):
 		return sofar
-	case sofar.child != nil && compareLengths(rule, b.shortest(i, rule), sofar.child) >= 0:
+	case sofar.child != nil && !isShorter(rule, b.shortest(i, rule), sofar.child):
 		return sofar
 	case !m.marks.Meets(s.wanted) && !s.mayTakeAnOffer(b, i):
 		return sofar
@@ -39,11 +39,11 @@ func (s *search) shortestOf(b *bracket, rule *Rule, i int, sofar lead) lead {
 	return s.shortestOf(b, rule, first^1, s.shortestOf(b, rule, first, sofar))
 }
 
-func compareLengths(rule *Rule, a, b *Node) int {
+func isShorter(rule *Rule, a, b *Node) bool {
 	if c := cmp.Or(compareClass(rule, a, b), cmp.Compare(a.Length, b.Length)); c != 0 {
-		return c
+		return c < 0
 	}
-	return compare(rule, a, b)
+	return before(rule, a, b)
 }
 
 // shortest returns the winner of a match by Length. That is worked out when it is first asked, and kept until the match is replayed.
@@ -51,17 +51,18 @@ func (b *bracket) shortest(i int, rule *Rule) *Node {
 	if winner := b.match(i).winner; winner == nil || b.isPlayer(i) {
 		return winner
 	}
-	if b.shortests == nil {
-		b.shortests = make([]*Node, len(b.matches)/2)
+	notes := b.openNotes()
+	if notes.shortests == nil {
+		notes.shortests = make([]*Node, len(b.matches)/2)
 	}
-	if b.shortests[i] == nil {
+	if notes.shortests[i] == nil {
 		best, rival := b.shortest(2*i, rule), b.shortest(2*i+1, rule)
-		if best == nil || (rival != nil && compareLengths(rule, rival, best) < 0) {
+		if best == nil || (rival != nil && isShorter(rule, rival, best)) {
 			best = rival
 		}
-		b.shortests[i] = best
+		notes.shortests[i] = best
 	}
-	return b.shortests[i]
+	return notes.shortests[i]
 }
 
 // FirstSuch returns the first request beneath a group that takes accepts, whatever its marks, or nil.
@@ -73,7 +74,7 @@ func (t *Tree) FirstSuch(group *Node, takes func(*Node) bool) *Node {
 func (b *bracket) firstSuch(rule *Rule, i int, takes func(*Node) bool, sofar lead) lead {
 	winner := b.match(i).winner
 	switch {
-	case winner == nil || (sofar.child != nil && compare(rule, winner, sofar.child) >= 0):
+	case winner == nil || (sofar.child != nil && !before(rule, winner, sofar.child)):
 		return sofar
 	case !b.isPlayer(i):
 		first := b.winnersSide(i)

@@ -20,8 +20,8 @@ type entry struct {
 func scan(entries map[int]entry, need Room, most int) (slots []int) {
 	for slot, e := range entries {
 		enough := true
-		for lane := range need {
-			enough = enough && e.room[lane] >= need[lane]
+		for lane := range Lanes {
+			enough = enough && e.room.amounts[lane] >= need.amounts[lane]
 		}
 		if enough {
 			slots = append(slots, slot)
@@ -31,9 +31,16 @@ func scan(entries map[int]entry, need Room, most int) (slots []int) {
 	return slots[:min(most, len(slots))]
 }
 
+func roomOf(amounts ...int64) (room Room) {
+	for lane, amount := range amounts {
+		room.Raise(lane, amount)
+	}
+	return room
+}
+
 func randomRoom(r *rand.Rand, lanes int) (room Room) {
 	for range r.IntN(4) {
-		room[r.IntN(lanes)] = r.Int64N(1 << r.IntN(10))
+		room.Raise(r.IntN(lanes), r.Int64N(1<<r.IntN(10)))
 	}
 	return room
 }
@@ -91,11 +98,11 @@ func TestAVisitThatFindsNothingTightensTheBounds(t *testing.T) {
 	var ranked Ranked
 	for _, room := range []int64{8, 1} {
 		for slot := range 1000 {
-			ranked.Put(slot, int64(slot), &Room{room})
+			ranked.Put(slot, int64(slot), new(roomOf(room)))
 		}
 	}
 	require.Equal(t, int64(8), ranked.root.rooms[0][0])
-	ranked.Visit(&Room{2}, func(int) bool { return assert.Fail(t, "no node has that room") })
+	ranked.Visit(new(roomOf(2)), func(int) bool { return assert.Fail(t, "no node has that room") })
 	require.Equal(t, int64(1), slices.Max(ranked.root.rooms[0][:ranked.root.len]))
 }
 
@@ -117,16 +124,16 @@ func TestRankedRemembersWhereANeedFoundNothing(t *testing.T) {
 		var ranked Ranked
 		move := func(slot int) {
 			first := r.Int64N(100)
-			e := entry{r.Int64N(1000), Room{first, 100 - first}}
+			e := entry{r.Int64N(1000), roomOf(first, 100 - first)}
 			if r.IntN(50) == 0 {
-				e.room = Room{100, 100}
+				e.room = roomOf(100, 100)
 			}
 			ranked.Put(slot, e.score, &e.room)
 			entries[slot] = e
 		}
 		needs := make([]Room, count)
 		for i := range needs {
-			needs[i] = Room{51 + r.Int64N(20), 51 + r.Int64N(20)}
+			needs[i] = roomOf(51 + r.Int64N(20), 51 + r.Int64N(20))
 		}
 		const size = 300
 		for slot := range size {

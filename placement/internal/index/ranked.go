@@ -10,7 +10,17 @@ const Lanes = 8
 
 // Room bounds what a node can give. Resources beyond Lanes share a lane, which
 // holds their maximum: the index then skips less, but never too much.
-type Room [Lanes]int64
+type Room struct {
+	lanes   int // those after are zero
+	amounts [Lanes]int64
+}
+
+// Raise has the room be at least an amount, in the lane of a resource's column.
+func (r *Room) Raise(column int, amount int64) {
+	if lane := uint(column) % Lanes; amount > r.amounts[lane] {
+		r.amounts[lane], r.lanes = amount, max(r.lanes, int(lane)+1)
+	}
+}
 
 const fanout = 16
 
@@ -82,19 +92,28 @@ type Ranked struct {
 type place struct {
 	score int64
 	leaf  *page // nil if the node is not there
+	hint  int   // where in the leaf it was last seen
+}
+
+// find returns the node's entry in its leaf.
+func (at *place) find(slot int) int {
+	if at.hint < at.leaf.len && at.leaf.keys[at.hint%fanout].slot == slot {
+		return at.hint
+	}
+	for at.hint = 0; at.leaf.keys[at.hint].slot != slot; {
+		at.hint++
+	}
+	return at.hint
 }
 
 // Put adds a node or moves it.
 func (r *Ranked) Put(slot int, score int64, room *Room) {
-	for i := r.lanes; i < Lanes; i++ {
-		if room[i] != 0 {
-			r.lanes = i + 1
-		}
-	}
+	r.lanes = max(r.lanes, room.lanes)
 	k := newKey(score, slot)
 	if slot < len(r.places) && r.places[slot].leaf != nil {
-		if kept := r.places[slot].leaf.update(k, room[:r.lanes]); kept {
-			r.places[slot].score = score
+		at := &r.places[slot]
+		if kept := at.leaf.update(at.find(slot), k, room.amounts[:r.lanes]); kept {
+			at.score = score
 			return
 		}
 		r.Delete(slot)
@@ -119,7 +138,7 @@ func (r *Ranked) Put(slot int, score int64, room *Room) {
 			r.split(p, i, k)
 			i = p.childFor(k)
 		}
-		for lane, n := range room[:r.lanes] {
+		for lane, n := range room.amounts[:r.lanes] {
 			p.rooms[lane][i] = max(p.rooms[lane][i], n)
 		}
 		p.barren[i] = 0
@@ -130,8 +149,8 @@ func (r *Ranked) Put(slot int, score int64, room *Room) {
 		i--
 	}
 	p.open(i, r.lanes)
-	p.set(i, k, room[:r.lanes])
-	r.places[slot] = place{score, p}
+	p.set(i, k, room.amounts[:r.lanes])
+	r.places[slot] = place{score, p, i}
 }
 
 // Score returns that of a node which is there.
@@ -144,7 +163,7 @@ func (r *Ranked) Delete(slot int) {
 	}
 	old := r.places[slot]
 	r.places[slot].leaf = nil
-	if old.leaf.close(old.leaf.find(slot), r.lanes); old.leaf.len > 0 || old.leaf == r.root {
+	if old.leaf.close(old.find(slot), r.lanes); old.leaf.len > 0 || old.leaf == r.root {
 		return
 	}
 	r.prune(r.root, newKey(old.score, slot))
@@ -166,17 +185,8 @@ func (r *Ranked) prune(p *page, k key) {
 	}
 }
 
-// find returns a node's entry in its leaf.
-func (p *page) find(slot int) (i int) {
-	for p.keys[i].slot != slot {
-		i++
-	}
-	return i
-}
-
-// update gives a node's entry another key and room, if it has no more room and can stand in the same place. One that is being filled mostly can.
-func (p *page) update(next key, room []int64) (kept bool) {
-	i := p.find(next.slot)
+// update gives entry i another key and room, if it has no more room and can stand in the same place. One that is being filled mostly can.
+func (p *page) update(i int, next key, room []int64) (kept bool) {
 	old := p.keys[i]
 	staysInPlace := next == old ||
 		(next.before(old) && i > 0 && p.keys[i-1].before(next)) ||
@@ -198,16 +208,11 @@ func (p *page) tighten(i, lanes int) {
 // Visit calls yield, best first, for the nodes whose room covers need, until it
 // returns false. The index knows a need by its address, so that must not be used for another.
 func (r *Ranked) Visit(need *Room, yield func(slot int) bool) {
-	for _, n := range need[r.lanes:] {
-		if n > 0 {
-			return
-		}
-	}
-	if r.root == nil {
+	if r.root == nil || need.lanes > r.lanes {
 		return
 	}
-	v := visitor{need: need[:r.lanes], offered: -1}
-	if leaf := r.leafOfLastFound(need); leaf != nil && leaf.covers(leaf.find(r.lastFound), v.need) {
+	v := visitor{need: need.amounts[:r.lanes], offered: -1}
+	if leaf := r.leafOfLastFound(need); leaf != nil && leaf.covers(r.places[r.lastFound].find(r.lastFound), v.need) {
 		if v.offered = r.lastFound; !yield(v.offered) {
 			return
 		}

@@ -37,6 +37,9 @@ type Table[T any] struct {
 	// directory lists the leaves of the version that lives on, so that reaching a row is one step.
 	directory []listed[T]
 	isListed  bool
+	// filling is the branch of level 1 that has had the last Add, for the slot lastAdded. It is nil once a slot before that may be free.
+	filling   *branch[T]
+	lastAdded int
 }
 
 type listed[T any] struct {
@@ -98,11 +101,17 @@ func (t *Table[T]) Get(slot int) (row T) {
 	return row
 }
 
-func (t *Table[T]) leafOf(slot int) *[width]T {
+// branchOf returns that of level 1 above a slot, or nil.
+func (t *Table[T]) branchOf(slot int) *branch[T] {
 	b := t.root
 	for level := t.top; level > 1 && b != nil; level-- {
 		b = b.branches[digit(slot, level)]
 	}
+	return b
+}
+
+func (t *Table[T]) leafOf(slot int) *[width]T {
+	b := t.branchOf(slot)
 	if b == nil || !within(slot, t.top) {
 		return nil
 	}
@@ -134,10 +143,7 @@ func (t *Table[T]) Edit(w *Writer, slot int) *T {
 	if t.ownsListed(w, slot) {
 		return &t.directory[slot>>shift].rows[uint(slot)%width]
 	}
-	b := t.root
-	for level := t.top; level > 1; level-- {
-		b = b.branches[digit(slot, level)]
-	}
+	b := t.branchOf(slot)
 	if b.owner != w.id { // whoever owns a branch owns the path to it
 		b = own(w, &t.root)
 		for level := t.top; level > 1; level-- {
@@ -151,14 +157,32 @@ func (t *Table[T]) Edit(w *Writer, slot int) *T {
 
 // Add makes a zero row in the lowest free slot.
 func (t *Table[T]) Add(w *Writer) (slot int, row *T) {
+	t.len++
+	if row = t.addBesideTheLast(w); row != nil {
+		return t.lastAdded, row
+	}
 	if t.root == nil || t.root.full == allBits {
 		t.grow(w)
 	}
-	t.len++
 	if slot, row = own(w, &t.root).add(w, t.top, lowestFree); !t.ownsListed(w, slot) {
 		t.list(w, slot)
 	}
+	t.filling, t.lastAdded = t.branchOf(slot), slot
 	return slot, row
+}
+
+// addBesideTheLast is Add with no walk down the tree, or nil if the next slot is taken or would change more than its leaf. Rows mostly come in batches.
+func (t *Table[T]) addBesideTheLast(w *Writer) *T {
+	slot, b := t.lastAdded+1, t.filling
+	if b == nil || b.owner != w.id || slot%width == 0 {
+		return nil
+	}
+	i, bit := digit(slot, 1), uint16(1)<<digit(slot, 0)
+	if b.rowsUsed[i]&bit != 0 || b.rowsUsed[i]|bit == allBits {
+		return nil
+	}
+	b.rowsUsed[i], t.lastAdded = b.rowsUsed[i]|bit, slot
+	return &b.leaves[i][digit(slot, 0)]
 }
 
 // Insert makes a zero row in a slot, which must be free.
@@ -219,6 +243,7 @@ func (t *Table[T]) Remove(w *Writer, slot int) {
 		*t = Table[T]{isListed: t.isListed}
 		return
 	}
+	t.filling = nil
 	own(w, &t.root).remove(w, t.top, slot)
 	t.list(w, slot)
 }
