@@ -7,7 +7,6 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/backlog"
 	"github.com/berth-scheduler/berth/internal/holds"
-	"github.com/berth-scheduler/berth/internal/reserve"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/preempt"
 )
@@ -215,7 +214,7 @@ func firstConstraint(places []placement.Batch) string {
 
 func (t *turn) whyNoVictims() Reason {
 	switch miss := t.miss; {
-	case !t.reserver.Possible(t.view, t.needs, &reserve.Site{Set: t.set}): // neither time nor protection is what stands in the way
+	case !t.reserver.Possible(t.view, t.needs, t.emptySite()): // neither time nor protection is what stands in the way
 	case miss.Kind == preempt.AboveGuarantee:
 		return Reason{Kind: AboveGuarantee, Quota: miss.Queue.Quota(), Amount: miss.Excess}
 	case !miss.RetryAt.IsZero():

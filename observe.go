@@ -66,7 +66,10 @@ func (s *Scheduler) observe(c placement.Change) {
 			s.lostToAClaim(c.Hold)
 		}
 		s.wakeOwner(c.Hold)
-		s.freed(a, c.Hold.Node())
+		if c.Hold != s.usedInPlace {
+			s.freed(a, c.Hold.Node())
+		}
+		s.usedInPlace = nil
 	}
 	if c.App.Gang() != nil {
 		s.gangs.Observe(&c)
@@ -109,10 +112,21 @@ func (s *Scheduler) addToPlan(c *placement.Change) *preempt.Plan {
 	}
 	i := slices.IndexFunc(s.plans, func(p claimPlan) bool { return p.claimant == claimant })
 	if i < 0 {
-		i, s.plans = len(s.plans), append(s.plans, claimPlan{claimant, new(preempt.Plan)})
+		i, s.plans = len(s.plans), append(s.plans, claimPlan{claimant, newPlan()})
 	}
 	s.plans[i].Add(c)
 	return s.plans[i].Plan
+}
+
+// newPlan returns an empty one with room for a victim and an earmark, which is all that most have.
+func newPlan() *preempt.Plan {
+	p := new(struct {
+		preempt.Plan
+		victim  [1]preempt.Victim
+		earmark [1]*placement.Hold
+	})
+	p.Victims, p.Earmarks = p.victim[:0], p.earmark[:0]
+	return &p.Plan
 }
 
 // lostToAClaim has work that loses an earmark or a placeholder claim narrowly from now on, as if it had lost a run.
@@ -130,9 +144,19 @@ func (s *Scheduler) started(a *backlog.App, c *placement.Change) {
 		Waited: waited(s.backlog.Since(t), c.Run.Started())})
 	s.stopWaiting(t)
 	s.filled(a, n)
+	if c.Hold != nil && takesItsPlace(c.Run, c.Hold) {
+		s.usedInPlace = c.Hold
+		s.promises.NodeFreed(n) // others may reserve the room of a run
+		s.waits.Happened(waits.Loosening)
+	}
 	if t.Locality() != nil {
 		s.stats.Locality.count(t.Locality().Nearness(s.view, n))
 	}
+}
+
+// takesItsPlace reports whether a run has just the room that a firm hold had, so that the end of that frees nothing.
+func takesItsPlace(r *placement.Run, h *placement.Hold) bool {
+	return h.Kind() != placement.Reservation && h.Shape() == r.Shape() && h.Node().Index() == r.Node().Index() && slices.Equal(h.Devices(), r.Devices())
 }
 
 func (s *Scheduler) stopWaiting(t *placement.Task) {

@@ -65,29 +65,30 @@ type Scheduler struct {
 
 // caches follow from the state. Any of them could be dropped, and no decision would change.
 type caches struct {
-	view       placement.View // of the ledger itself, which only changes under mu
-	waits      *waits.Waits
-	holds      *holds.Holds
-	victims    *victims.Victims
-	gangs      *gangwatch.Gangs
-	promises   *reserve.Promises
-	line       *reserve.Line
-	drains     *drains.Drains
-	windows    *windows.Calendar
-	gathering  gang.Planner
-	preemption preempt.Planner
-	reserver   *reserve.Reserver
-	toRenew    []*placement.Hold // reservations for which a run has just ended
-	toRemove   []*placement.App  // stopped apps of which a run has just ended
-	anyMovable bool              // what the view said when the waits last settled
-	prospects  uint64            // what preemption.Prospects said when claims last looked
-	changed    bool              // since the last call of settle
-	resized    bool              // likewise, the cluster's capacity
-	lastPass   time.Time         // the time for which the waits hold
-	untouched  bool              // no fact or commit has come since the last pass ended
-	censuses   censuses
-	borrowing  borrowing
-	current    turn // kept for its memory
+	view        placement.View // of the ledger itself, which only changes under mu
+	waits       *waits.Waits
+	holds       *holds.Holds
+	victims     *victims.Victims
+	gangs       *gangwatch.Gangs
+	promises    *reserve.Promises
+	line        *reserve.Line
+	drains      *drains.Drains
+	windows     *windows.Calendar
+	gathering   gang.Planner
+	preemption  preempt.Planner
+	reserver    *reserve.Reserver
+	toRenew     []*placement.Hold // reservations for which a run has just ended
+	toRemove    []*placement.App  // stopped apps of which a run has just ended
+	usedInPlace *placement.Hold   // by the start that was observed last, until its end is
+	anyMovable  bool              // what the view said when the waits last settled
+	prospects   uint64            // what preemption.Prospects said when claims last looked
+	changed     bool              // since the last call of settle
+	resized     bool              // likewise, the cluster's capacity
+	lastPass    time.Time         // the time for which the waits hold
+	untouched   bool              // no fact or commit has come since the last pass ended
+	censuses    censuses
+	borrowing   borrowing
+	current     turn // kept for its memory
 }
 
 // New returns a Scheduler with no nodes and no apps.

@@ -44,7 +44,14 @@ func (s *Scheduler) settleDecisions() {
 		s.backlog.Resized()
 		s.gangs.Resized()
 		s.line.Reordered()
+		s.settleApps()
 	}
+	if !s.holds.IsSettled() {
+		s.settleHolds()
+	}
+}
+
+func (s *Scheduler) settleHolds() {
 	ready, disturbed := s.holds.Settle()
 	for _, h := range ready {
 		s.decide(Decision{Kind: Ready, App: h.App(), Hold: h})

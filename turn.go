@@ -42,10 +42,13 @@ type turn struct {
 	// ownWay is for the method way.
 	ownWay   reserve.Way
 	knowsWay bool
+	sparing
+	mustSpare func(*placement.Run) bool // the method spares, bound once
 
 	verdict
 	oneBatch [1]placement.Batch
 	oneNeed  [1]placement.Need
+	oneSite  reserve.Site
 }
 
 // A verdict is the value of a turn: it has acted, or it waits.

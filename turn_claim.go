@@ -48,7 +48,7 @@ func (t *turn) claim() next {
 			return goOn
 		}
 	}
-	if t.miss = preempt.Groundless(t.view, t.newClaim()); t.miss != nil {
+	if t.miss = t.preemption.Groundless(t.view, t.newClaim()); t.miss != nil {
 		t.awaitAGround()
 		return goOn
 	}
@@ -145,19 +145,10 @@ const nextPass = time.Second
 // plan searches for victims, and evicts them if evict is set.
 func (t *turn) plan(find planner, evict bool) (plan preempt.Plan, miss *preempt.Miss) {
 	claim := t.newClaim()
-	var sparedUntil time.Time
-	var sparedANewRun bool
-	claim.Spare = func(r *placement.Run) bool {
-		if !t.dry && uint64(r.ID()) > t.lastIDBeforePass { // L14
-			sparedANewRun, t.sparedNewRuns = true, true
-			return true
-		}
-		if b := t.backoffs.Get(backoff.Evict, backoff.Of(r.Task())); b.InForce(t.now) {
-			sparedUntil = timers.Earlier(sparedUntil, b.Until)
-			return true
-		}
-		return t.spare != nil && t.spare(r)
+	if t.mustSpare == nil {
+		t.mustSpare = t.spares
 	}
+	claim.Spare, t.sparing = t.mustSpare, sparing{}
 	evicted := t.try(func(d *placement.Draft) bool {
 		holds.Release(d, t.app, t.ask.Task, placement.Cancelled) // earmarks take the place of a reservation
 		plan, miss = find(d, claim)
@@ -172,11 +163,30 @@ func (t *turn) plan(find planner, evict bool) (plan preempt.Plan, miss *preempt.
 	if miss == nil {
 		return plan, nil
 	}
-	if sparedANewRun {
-		miss.Unproven, sparedUntil = true, timers.Earlier(sparedUntil, t.now.Add(nextPass))
+	if t.sparedANewRun {
+		miss.Unproven, miss.RetryAt = true, timers.Earlier(miss.RetryAt, t.now.Add(nextPass))
 	}
-	miss.RetryAt = timers.Earlier(miss.RetryAt, sparedUntil)
+	miss.RetryAt = timers.Earlier(miss.RetryAt, t.sparedUntil)
 	return plan, miss
+}
+
+// sparing is what one search for victims has had to spare.
+type sparing struct {
+	sparedUntil   time.Time // when the first back-off of a victim ends
+	sparedANewRun bool
+}
+
+// spares reports whether a run must not be a victim of the ask.
+func (t *turn) spares(r *placement.Run) bool {
+	if !t.dry && uint64(r.ID()) > t.lastIDBeforePass { // L14
+		t.sparedANewRun, t.sparedNewRuns = true, true
+		return true
+	}
+	if b := t.backoffs.Get(backoff.Evict, backoff.Of(r.Task())); b.InForce(t.now) {
+		t.sparedUntil = timers.Earlier(t.sparedUntil, b.Until)
+		return true
+	}
+	return t.spare != nil && t.spare(r)
 }
 
 // reportPlan tells of a plan that is only observed, unless it has the same victims as the last.

@@ -32,10 +32,10 @@ func (t *turn) holdOutForADomain() {
 // emptySite is where the ask might go if nothing else were there. For Explain that includes
 // where it may go once its gang stops holding out, since waiting does help then.
 func (t *turn) emptySite() *reserve.Site {
-	if t.dry {
-		return &reserve.Site{Set: t.set}
+	if t.oneSite = (reserve.Site{Set: t.set, Custom: t.customSet}); !t.dry {
+		t.oneSite.Stance = t.stance()
 	}
-	return &reserve.Site{Set: t.set, Stance: t.stance()}
+	return &t.oneSite
 }
 
 // missingDomain returns the reason, if any, for which a gang whose groups each have room finds no domain.

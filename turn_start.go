@@ -30,7 +30,9 @@ func (t *turn) start() next {
 		}
 	}
 	t.holdOutFor(t.holdOut)
-	t.holdOutForADomain()
+	if t.gang != nil {
+		t.holdOutForADomain()
+	}
 	if t.locality != nil {
 		_, holdOut := t.nearest(t.set)
 		t.holdOutFor(holdOut)

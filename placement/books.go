@@ -34,8 +34,7 @@ type books struct {
 }
 
 type appBook struct {
-	tasks    map[string]*Task
-	edition  *life // that of the ledger which made tasks
+	names    taskNames
 	lastTask uint64
 	// ahead says that the slot is in the books' list, and latest is then when the app's last wait began.
 	ahead  bool
@@ -61,25 +60,6 @@ func (b *books) forkBooks() books {
 	c.runsByID, c.holdsByID = b.runsByID.Clone(), b.holdsByID.Clone()
 	c.ruleBooks = b.forkRuleBooks()
 	return c
-}
-
-// taskNamed returns a task of an app, or nil. The app may be nil.
-func (b *books) taskNamed(app *App, id string) *Task {
-	if app == nil {
-		return nil
-	}
-	return b.appBooks[app.slot].tasks[id]
-}
-
-// editTasks returns an app's tasks by id, to be changed. It makes room for more if it has to make the map.
-func (b *books) editTasks(app *App, more int) map[string]*Task {
-	book := &b.appBooks[app.slot]
-	if book.edition != b.edition || len(book.tasks) == 0 {
-		own := make(map[string]*Task, len(book.tasks)+more)
-		maps.Copy(own, book.tasks)
-		book.tasks, book.edition = own, b.edition
-	}
-	return book.tasks
 }
 
 // noteLatest notes that a wait of an app began at a time.

@@ -129,8 +129,8 @@ func (d *Draft) start(need Need, n *Node, h *Hold) error {
 	if need.Shape() == nil {
 		return malformed("there is no such alternative")
 	}
-	if cause := d.s.nodeCause(n); cause != 0 {
-		return conflict(Misfit{Cause: cause}, nil, t, n)
+	if d.s.nodeRow(n) == nil {
+		return conflict(Misfit{Cause: d.s.nodeCause(n)}, nil, t, n)
 	}
 	if cause := d.timeCause(need, n); cause != 0 {
 		return conflict(Misfit{Cause: cause}, nil, t, n)
@@ -218,7 +218,7 @@ func (d *Draft) startInto(need Need, n *Node, h *Hold) error {
 		node.view.assume = NoReservations
 		v = node.fit(shape, own.node)
 	}
-	if v.cause == 0 {
+	if v.cause == 0 && len(app.account.bounded) > 0 {
 		v = d.taskQuota(app, t, shape, own.quota)
 	}
 	if v.cause == 0 && len(s.root.towardsLenders) > 0 {
@@ -232,15 +232,19 @@ func (d *Draft) startInto(need Need, n *Node, h *Hold) error {
 	}
 	done = true
 	lastID := s.lastID
-	run := &Run{id: RunID(s.nextID(d.now)), task: t, node: node.row.node, shape: shape, started: d.now,
-		devices: node.row.pickDevices(shape, node.view.assume, own.node)}
+	run := &Run{id: RunID(s.nextID(d.now)), task: t, node: node.row.node, shape: shape, started: d.now}
+	if len(run.node.banks) > 0 {
+		run.devices = node.row.pickDevices(shape, node.view.assume, own.node)
+	}
 	d.journal = append(d.journal, Change{Kind: RunStarted, App: t.app, Run: run, Hold: h, oldLastID: lastID,
 		opening: t.group != nil && !app.started()})
 	if h != nil {
 		d.journal = append(d.journal, Change{Kind: HoldEnded, App: t.app, Hold: h, Cause: Used, implied: true})
 	}
 	s.countRun(run, 1)
-	d.dropSurplus(t.group)
+	if t.group != nil {
+		d.dropSurplus(t.group)
+	}
 	return nil
 }
 

@@ -121,7 +121,7 @@ func (l *Ledger) addApp(now time.Time, spec AppSpec, q *queue.Queue) (*App, erro
 	if spec.Budget != nil && *spec.Budget < 0 {
 		return nil, refuse("app", spec.ID, invalid("its budget is negative"))
 	}
-	app, byID := &App{spec: spec.clone(), paused: spec.Paused || spec.Stopped, budgeted: spec.Budget != nil}, make(map[string]*Task, len(spec.Tasks))
+	app := &App{spec: spec.clone(), paused: spec.Paused || spec.Stopped, budgeted: spec.Budget != nil}
 	if gang := app.spec.Gang; gang != nil {
 		app.gang = gang
 		for i := range gang.Groups {
@@ -129,7 +129,11 @@ func (l *Ledger) addApp(now time.Time, spec AppSpec, q *queue.Queue) (*App, erro
 		}
 		app.indexGroups()
 	}
-	tasks, err := app.newTasks(spec.Tasks, byID)
+	names := taskNames{edition: l.edition}
+	if !names.areNew(spec.Tasks) {
+		names.byID = make(map[string]*Task, len(spec.Tasks))
+	}
+	tasks, err := app.newTasks(spec.Tasks, &names)
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +154,7 @@ func (l *Ledger) addApp(now time.Time, spec AppSpec, q *queue.Queue) (*App, erro
 	app.slot = l.apps.Add(&l.writer, &appRow{app: app, owner: l.writer.ID(), account: l.openAccount(q, &app.spec),
 		first: none, last: none, groups: make([]groupRow, len(app.groups))})
 	l.appBooks = slots.Extend(l.appBooks, app.slot)
-	l.appBooks[app.slot].tasks, l.appBooks[app.slot].edition = byID, l.edition
+	l.appBooks[app.slot].names = names
 	l.appsByName.ReplaceOrInsert(named{spec.ID, app.slot})
 	l.linkTasks(tasks, spec.Tasks)
 	for _, g := range app.groups {
@@ -225,7 +229,11 @@ func (l *Ledger) addTasks(app string, specs []TaskSpec) ([]*Task, error) {
 	if err := checkTaskLimits(specs); err != nil {
 		return nil, refuse("app", app, err)
 	}
-	tasks, err := a.newTasks(specs, l.editTasks(a, len(specs)))
+	names := &l.appBooks[a.slot].names
+	if names.byID != nil || !names.areNew(specs) {
+		l.editTaskNames(a)
+	}
+	tasks, err := a.newTasks(specs, names)
 	if err == nil {
 		l.linkTasks(tasks, specs)
 	}
@@ -235,9 +243,9 @@ func (l *Ledger) addTasks(app string, specs []TaskSpec) ([]*Task, error) {
 // taskBatch tasks share an allocation. More would let one long task pin the memory of many.
 const taskBatch = 16
 
-// newTasks checks the specs and enters their ids in byID, or changes nothing.
-func (a *App) newTasks(specs []TaskSpec, byID map[string]*Task) ([]*Task, error) {
-	tasks := make([]*Task, len(specs))
+// newTasks checks the specs and enters their ids, or changes nothing. Unless the ids are new, the names must have a map.
+func (a *App) newTasks(specs []TaskSpec, names *taskNames) ([]*Task, error) {
+	tasks, byID := make([]*Task, len(specs)), names.byID
 	var batch []Task
 	var labels map[string]string // tasks mostly come in runs of equals, which share one copy
 	for i := range specs {
@@ -258,8 +266,11 @@ func (a *App) newTasks(specs []TaskSpec, byID map[string]*Task) ([]*Task, error)
 			rare: &noRareTask, value: spec.Value, runLimit: spec.RunLimit, priority: spec.Priority,
 			leader: spec.Leader, protected: spec.Protected, neverPreempts: spec.NeverPreempts, movable: spec.Movable}
 		tasks[i], batch = &batch[0], batch[1:]
-		byID[spec.ID] = tasks[i]
+		if byID != nil {
+			byID[spec.ID] = tasks[i]
+		}
 	}
+	names.raise(tasks)
 	return tasks, nil
 }
 
@@ -267,7 +278,7 @@ func (a *App) checkTask(spec *TaskSpec, byID map[string]*Task, demandChecked boo
 	switch {
 	case spec.ID == "":
 		return invalid("it has no id")
-	case byID[spec.ID] != nil:
+	case len(byID) > 0 && byID[spec.ID] != nil:
 		return ErrDuplicate
 	case spec.RunLimit < 0:
 		return invalid("its run limit is negative")
@@ -367,7 +378,7 @@ func (l *Ledger) RemoveTask(app, id string) error {
 // removeNamedTask is removeTask for an app that stays.
 func (l *Ledger) removeNamedTask(t *Task) {
 	l.removeTask(t)
-	delete(l.editTasks(t.app, 0), t.id)
+	l.forgetName(t)
 }
 
 func (l *Ledger) removeTask(t *Task) {

@@ -222,7 +222,7 @@ func (l *Ledger) recountDevices(n *Node) {
 // reviewNode follows a fact about a node or its runs.
 func (l *Ledger) reviewNode(n *Node) {
 	row := l.nodeRow(n)
-	for i := 0; i < len(row.holds); i++ {
+	for i, inDoubt := 0, !row.hasRoomForAllHolds(); inDoubt && i < len(row.holds); i++ {
 		if h := row.holds[i]; row.awaits(h, RunsEnded).cause != 0 { // it can never be ready
 			l.live.release(h, Lost)
 			row, i = l.nodeRow(n), i-1

@@ -213,12 +213,11 @@ func (l *Ledger) replaceApp(old *App, next successor) *App {
 }
 
 func (l *Ledger) replaceTasks(old, app *App, next *successor) {
-	book := &l.appBooks[old.slot]
-	book.tasks, book.edition = make(map[string]*Task, len(book.tasks)), l.edition
+	l.appBooks[old.slot].names.byID = nil // it has the old handles
 	for before := range l.View().Tasks(old) {
 		t := new(*before)
 		t.app, t.group, t.runLimit = app, app.groupInPlaceOf(t.group), next.limitOf(t)
-		l.editTask(t.slot).task, book.tasks[t.id] = t, t
+		l.editTask(t.slot).task = t
 	}
 }
 

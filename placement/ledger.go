@@ -100,7 +100,9 @@ func (l *Ledger) Update(now time.Time, change func(*Draft) error) error {
 	trail, keep := l.trail, Mark(0)
 	d := l.beginLocked(now)
 	defer func() {
-		d.Undo(keep)
+		if keep == 0 {
+			d.Undo(0)
+		}
 		l.trail = trail.followedBy(d)
 		l.finish()
 	}()
@@ -141,8 +143,7 @@ func (l *Ledger) finish() {
 	changes := l.live.journal
 	defer func() {
 		clear(changes)
-		clear(l.live.guards)
-		l.live.guards = l.live.guards[:0]
+		l.live.guards = nil
 		if l.live.journal = changes[:0]; cap(changes) > keptJournal {
 			l.live.journal = nil
 		}

@@ -36,6 +36,11 @@ func (r *nodeRow) awaits(h *Hold, a Assumption) verdict {
 	return verdict{}
 }
 
+// hasRoomForAllHolds reports whether the sums alone show that each will be ready once the runs have ended.
+func (r *nodeRow) hasRoomForAllHolds() bool {
+	return len(r.holds) == 0 || len(r.devices) == 0 && !slices.ContainsFunc(r.loads, func(l columnLoad) bool { return l.taken(RunsEnded) > r.node.capacity.at(l.column) })
+}
+
 // holdShort returns how much of a column must end before a hold on this node is ready, if that is positive.
 func (r *nodeRow) holdShort(h *Hold, column int, a Assumption) int64 {
 	short := -r.free(column, a)

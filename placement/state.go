@@ -140,6 +140,12 @@ func (s *state) currentHold(h *Hold) *Hold {
 	if h == nil {
 		return nil
 	}
+	if h.task != nil {
+		if own := s.taskRow(h.task).hold; own != nil && own.id == h.id {
+			return own
+		}
+		return nil
+	}
 	if row := s.appRow(h.app); row != nil {
 		list := *row.holdList(h)
 		if i, ok := findHold(list, h.id); ok {

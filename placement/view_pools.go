@@ -65,10 +65,13 @@ func (v View) Active(app *App) bool {
 
 // Taken returns how much of a resource a pool uses and holds.
 func (v View) Taken(p *Pool, resource string) resources.Amount {
-	if column, known := v.state().names.column(resource); known {
-		return v.state().names.amount(column, v.poolLoads(p).at(column).taken(v.assume))
+	var taken int64
+	if row := v.s.poolRow(p); row != nil {
+		if column, known := v.s.names.column(resource); known {
+			taken = row.loads.at(column).taken(v.assume)
+		}
 	}
-	return resources.Whole(resource, 0)
+	return resources.Units(resource, taken)
 }
 
 // Guarantees reports whether a queue has a guarantee, and would be within all of it with one more place of a shape.
@@ -83,6 +86,17 @@ func (v View) Guarantees(p *Pool, shape *Shape) bool {
 		}
 	}
 	return len(p.guarantee) > 0
+}
+
+// GuaranteeLeft returns how much more a queue may take within one part of its guarantee, in that resource's smallest unit.
+// It is negative above the guarantee. The parts are counted as by [resources.Limit.At], and one that the queue lacks has nothing left.
+func (v View) GuaranteeLeft(p *Pool, part int) int64 {
+	row := v.s.poolRow(p)
+	if row == nil || part < 0 || part >= len(p.guarantee) {
+		return 0
+	}
+	bound := p.guarantee[part]
+	return bound.amount - row.loads.at(bound.column).taken(v.assume)
 }
 
 // AppTaken returns how much of a resource an app uses and holds.

@@ -9,24 +9,25 @@ import (
 )
 
 // A goal is room on one node, or under one bound.
-type goal struct {
+type goal interface {
 	// lacks returns whether the draft falls short, and in which resource. That is empty if a constraint is in the way.
-	lacks func() (resource string, short bool)
-	// accepts, if not nil, has the last word once nothing is lacking.
-	accepts func() bool
+	lacks() (resource string, short bool)
+	// accepts has the last word once nothing is lacking.
+	accepts() bool
 }
 
-func (g *goal) isMet() bool {
-	_, short := g.lacks()
-	return !short
-}
+// A shortage is the goal that a function no longer reports one.
+type shortage func() (resource string, short bool)
+
+func (f shortage) lacks() (resource string, short bool) { return f() }
+func (shortage) accepts() bool                          { return true }
 
 // maxSteps bounds the evictions that are tried in search of cheaper victims for one goal.
 const maxSteps = 96
 
 // takeInSomeOrder is takeInOrder with the candidates as they are, or else sorted by their size.
 // Guarantees and budgets let a queue or an app give only so much, so which goes first decides how much it gives.
-func (s *search) takeInSomeOrder(g *goal, candidates []unit) []unit {
+func (s *search) takeInSomeOrder(g goal, candidates []unit) []unit {
 	taken, short := s.takeInOrder(g, candidates)
 	for _, sign := range [...]int{-1, 1} {
 		if rationed := len(s.guarded) > 0 || s.budgeted; taken != nil || !rationed || short == "" {
@@ -42,13 +43,13 @@ func (s *search) takeInSomeOrder(g *goal, candidates []unit) []unit {
 
 // takeInOrder evicts candidates until the goal is met, and undoes that.
 // If it never is, it returns nil and the resource that was short.
-func (s *search) takeInOrder(g *goal, candidates []unit) (taken []unit, resource string) {
+func (s *search) takeInOrder(g goal, candidates []unit) (taken []unit, resource string) {
 	defer s.d.Undo(s.d.Mark())
 	forget(candidates)
 	for {
 		resource, short := g.lacks()
 		if !short {
-			if g.accepts != nil && !g.accepts() {
+			if !g.accepts() {
 				s.volatile, s.inDoubt = true, true
 				return nil, ""
 			}
@@ -86,7 +87,7 @@ func forget(candidates []unit) {
 
 // cheapest returns the candidates, which have been appraised, whose eviction meets a goal with the least harm that it can find.
 // Whether there are any depends on their present order alone, and not on their prices.
-func (s *search) cheapest(g *goal, candidates []unit) []unit {
+func (s *search) cheapest(g goal, candidates []unit) []unit {
 	best := s.takeInSomeOrder(g, candidates)
 	if best == nil {
 		return nil
@@ -111,7 +112,7 @@ func (s *search) cheapest(g *goal, candidates []unit) []unit {
 // A bargain is a search, by branch and bound, for victims that cost less than the best so far.
 type bargain struct {
 	*search
-	*goal
+	goal
 	candidates []unit // the cheapest first
 	steps      int
 	best       []unit
@@ -130,14 +131,17 @@ func (b *bargain) needed(units []unit) []unit {
 	if len(units) < 2 {
 		return units
 	}
-	return b.fewest(units, b.isMet)
+	return b.fewest(units, func() bool {
+		_, short := b.lacks()
+		return !short
+	})
 }
 
 // extend tries each further victim beside those that the draft has evicted.
 func (b *bargain) extend(taken []unit) {
 	resource, short := b.lacks()
 	if !short {
-		if b.accepts == nil || b.accepts() {
+		if b.accepts() {
 			b.best, b.bestCost = taken, costOf(taken)
 		}
 		return
@@ -186,7 +190,7 @@ func (u *unit) standsFor(other *unit) bool {
 }
 
 // byDevice looks for less harm than best by emptying one device first. Victims in their own order may be spread over several.
-func (s *search) byDevice(g *goal, shape *placement.Shape, candidates, best []unit) []unit {
+func (s *search) byDevice(g goal, shape *placement.Shape, candidates, best []unit) []unit {
 	var devices []placement.Device
 	on := map[placement.Device][]unit{}
 	for _, u := range candidates {

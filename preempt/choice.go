@@ -79,8 +79,8 @@ func (c *choice) tryAll() {
 		among = c.few
 	}
 	for _, p := range c.payers {
-		c.offersOf(p, among, func(o offer) bool {
-			if !c.mayDoBetterAt(&o, len(c.cleared)-idle) {
+		c.offersOf(p, among, func(o *offer) bool {
+			if !c.mayDoBetterAt(o, len(c.cleared)-idle) {
 				return false
 			}
 			c.tryNode(o.node)
@@ -150,13 +150,13 @@ func (c *choice) mayDoBetterAt(o *offer, choices int) bool {
 	}
 	least, first := o.leastCost(), &c.bestUnits[0]
 	class := c.bestCost.compareClass(&least)
-	stopsAGang := c.bestCost.stranded > o.rank.runs && slices.ContainsFunc(c.bestUnits, func(u unit) bool { return u.whole })
+	stopsAGang := c.bestCost.stranded > o.rank.runs() && slices.ContainsFunc(c.bestUnits, func(u unit) bool { return u.whole })
 	switch {
 	case class < 0:
 		return false
 	case class > 0 || stopsAGang || c.bestCost.dips || c.claim.TimeLost != nil:
 		return choices < maxMisleading
-	case len(c.bestUnits) == 1 && first.rank.compare(o.rank) < 0 && c.isJustRight(first):
+	case len(c.bestUnits) == 1 && first.rank.before(o.rank) && c.isJustRight(first):
 		return false
 	}
 	return choices < maxChoices

@@ -39,7 +39,7 @@ func (p *Planner) Exposed(v placement.View, visit func(*placement.Node)) {
 	p.follow(v, rootOf(v))
 	for _, payer := range p.standings.exposed {
 		payer.newlyExposed = false
-		payer.offers.Ascend(func(o offer) bool {
+		p.index.visitOffers(payer, func(o *offer) bool {
 			visit(o.node)
 			return true
 		})

@@ -73,8 +73,8 @@ func (a cost) plus(b cost) cost {
 
 // leastCost returns the least that any victim behind an offer costs.
 func (o *offer) leastCost() cost {
-	c := cost{tier: o.payer.tier, priority: o.rank.priority, rigid: o.rank.rigid}
-	if o.rank.leader {
+	c := cost{tier: o.payer.tier, priority: o.rank.priority(), rigid: o.rank.rigid()}
+	if o.rank.leader() {
 		c.leaders = 1
 	}
 	return c
@@ -108,7 +108,7 @@ func (s *search) priceOf(u *unit) cost {
 	if u.payer == nil { // it does no work
 		return c
 	}
-	c.tier, c.priority, c.rigid = u.payer.tier, u.rank.priority, u.rank.rigid
+	c.tier, c.priority, c.rigid = u.payer.tier, u.rank.priority(), u.rank.rigid()
 	restarts := len(runs) <= u.refuge
 	for _, r := range runs {
 		c.priority, c.work = max(c.priority, r.Task().Priority()), c.work+s.workLost(r)
@@ -183,7 +183,7 @@ func (s *search) appraise(candidates []unit) {
 func (u *unit) costsAs(other *unit) bool {
 	areSingleRuns := u.run != nil && other.run != nil && !u.whole && !other.whole && u.payer != nil
 	return areSingleRuns && u.app == other.app && u.run.Shape() == other.run.Shape() && u.run.Node() == other.run.Node() &&
-		u.rank.priority == other.rank.priority && u.rank.leader == other.rank.leader && u.rank.rigid == other.rank.rigid
+		u.rank.class == other.rank.class
 }
 
 // losesItsQuota reports whether a victim is under a limit that is in the claimant's way.

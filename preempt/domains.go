@@ -105,7 +105,7 @@ func (s *search) likeliestFirst(domains []placement.Selector) []placement.Select
 		goOn = goOn && bringForward(n)
 	}
 	for _, p := range s.payers {
-		p.offers.Ascend(func(o offer) bool {
+		s.index.visitOffers(p, func(o *offer) bool {
 			goOn = goOn && bringForward(o.node)
 			return goOn
 		})
@@ -138,9 +138,9 @@ func (s *search) fewNodesOf(domain placement.Selector) []*placement.Node {
 }
 
 // offersOf visits a queue's offers in the domain, best first, until visit returns false. It keeps to a list of nodes, if that is not nil.
-func (s *search) offersOf(p *payer, among []*placement.Node, visit func(offer) bool) {
+func (s *search) offersOf(p *payer, among []*placement.Node, visit func(*offer) bool) {
 	if among == nil {
-		p.offers.Ascend(func(o offer) bool { return !s.domain.Matches(o.node) || visit(o) })
+		s.index.visitOffers(p, func(o *offer) bool { return !s.domain.Matches(o.node) || visit(o) })
 		return
 	}
 	var offers []offer
@@ -150,8 +150,8 @@ func (s *search) offersOf(p *payer, among []*placement.Node, visit func(offer) b
 		}
 	}
 	slices.SortFunc(offers, compareOffers)
-	for _, o := range offers {
-		if !visit(o) {
+	for i := range offers {
+		if !visit(&offers[i]) {
 			return
 		}
 	}

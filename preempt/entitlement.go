@@ -75,7 +75,7 @@ func (e *Entitlement) Lowest(n placement.NodeState) (priority int32, ok bool) {
 	}
 	for h := range n.Holds() {
 		if h.Kind() == placement.Reservation {
-			priority = min(priority, holdUnit(n.View(), h).rank.priority)
+			priority = min(priority, holdRank(h).priority())
 		}
 	}
 	return priority, priority < math.MaxInt32

@@ -70,8 +70,9 @@ func CanClaim(v placement.View, app *placement.App) bool {
 }
 
 // Groundless returns the Miss of a claim that has no ground at all, or nil. It looks at no node.
-func Groundless(v placement.View, claim Claim) *Miss {
-	_, miss := newGrounds(v, &claim, make([]side, 0, 4))
+func (p *Planner) Groundless(v placement.View, claim Claim) *Miss {
+	g, miss := newGrounds(v, &claim, p.sides)
+	p.sides = g.sides
 	return miss
 }
 
@@ -141,7 +142,7 @@ func (g *grounds) climb(v placement.View, needs []placement.Need) {
 			bound := q.Guarantee().At(i)
 			asked := askedOf(needs, bound.Name())
 			s.entitles = s.entitles || asked > 0
-			room := roomWithin(v, s.queue, bound)
+			room := v.GuaranteeLeft(s.queue, i)
 			if asked > room {
 				s.over = append(s.over, bound.Name())
 			}
@@ -156,13 +157,16 @@ func (g *grounds) climb(v placement.View, needs []placement.Need) {
 // binding returns the sides that must stay within their guarantees for a reclaim from beneath a shared ancestor: the
 // highest, and the next for as long as none names what the claimant asks for. If none ever does, there is no ground.
 func (g *grounds) binding(shared *placement.Pool) []side {
-	depth := shared.Queue().Depth()
-	highest := slices.IndexFunc(g.sides, func(s side) bool { return s.queue.Queue().Depth() > depth })
-	if highest < 0 || depth < g.fence {
-		return nil
+	depth, below := shared.Queue().Depth(), g.sides
+	for len(below) > 0 && below[0].queue.Queue().Depth() <= depth {
+		below = below[1:]
 	}
-	below := g.sides[highest:]
-	return below[:slices.IndexFunc(below, func(s side) bool { return s.entitles })+1]
+	for i := 0; i < len(below) && depth >= g.fence; i++ {
+		if below[i].entitles {
+			return below[:i+1]
+		}
+	}
+	return nil
 }
 
 // own returns the contest by which the claimant's own side is judged.
@@ -275,10 +279,11 @@ func (g *grounds) isBounded() bool {
 func (g *grounds) aboveGuarantee(v placement.View, needs []placement.Need) *Miss {
 	var all []Excess
 	for _, s := range slices.Backward(g.sides) {
-		for _, name := range s.over {
-			bound, _ := s.queue.Queue().Guarantee().Get(name)
-			asked, room := askedOf(needs, name), roomWithin(v.Assume(settled), s.queue, bound)
-			all = append(all, Excess{s.queue, units.Amount(name, max(asked-room, asked-max(room, 0)))})
+		for i, guarantee := 0, s.queue.Queue().Guarantee(); i < guarantee.Len(); i++ {
+			if name := guarantee.At(i).Name(); slices.Contains(s.over, name) {
+				asked, room := askedOf(needs, name), v.Assume(settled).GuaranteeLeft(s.queue, i)
+				all = append(all, Excess{s.queue, units.Amount(name, max(asked-room, asked-max(room, 0)))})
+			}
 		}
 	}
 	if len(all) == 0 {

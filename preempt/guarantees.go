@@ -17,20 +17,24 @@ const settled = placement.VictimsGone | placement.NoReservations
 // judged by those that its guarantee names, or if it names none of them, by all that it names.
 type contest []string
 
-// contestOn returns the resources of a shape that a node lacks.
-func contestOn(n placement.NodeState, shape *placement.Shape) (c contest) {
+// contestOn returns the resources of a shape that a node lacks. That may be a contest which is at hand, since none is ever changed.
+func contestOn(n placement.NodeState, shape *placement.Shape, atHand contest) contest {
+	c := make(contest, 0, 8)
 	demand := shape.Demand()
 	for i := range demand.Len() {
 		if asked := demand.At(i); units.Raw(n.Largest(asked.Name())) < units.Raw(asked) {
 			c = append(c, asked.Name())
 		}
 	}
-	return c
+	if slices.Equal(c, atHand) {
+		return atHand
+	}
+	return append(contest(nil), c...)
 }
 
 // judges reports whether one of a guarantee's resources counts.
 func (c contest) judges(guarantee resources.Limit, resource string) bool {
-	return slices.Contains(c, resource) || !slices.ContainsFunc(c, func(contested string) bool {
+	return len(c) == 0 || slices.Contains(c, resource) || !slices.ContainsFunc(c, func(contested string) bool {
 		_, named := guarantee.Get(contested)
 		return named
 	})
@@ -41,16 +45,11 @@ func (c contest) above(v placement.View, queue *placement.Pool, more []placement
 	guarantee := queue.Queue().Guarantee()
 	for i := range guarantee.Len() {
 		bound := guarantee.At(i)
-		if askedOf(more, bound.Name()) > roomWithin(v, queue, bound) && c.judges(guarantee, bound.Name()) {
+		if askedOf(more, bound.Name()) > v.GuaranteeLeft(queue, i) && c.judges(guarantee, bound.Name()) {
 			return bound.Name()
 		}
 	}
 	return ""
-}
-
-// roomWithin returns how much more a queue may take within a part of its guarantee. It is negative above that.
-func roomWithin(v placement.View, queue *placement.Pool, bound resources.Amount) int64 {
-	return units.Raw(bound) - units.Raw(v.Taken(queue, bound.Name()))
 }
 
 // borrows reports whether a queue, with some more places, has no guarantee or is above it.
@@ -79,7 +78,7 @@ func (c contest) dips(v placement.View, victim, ancestor *placement.Pool, lost [
 		guarantee := side.Queue().Guarantee()
 		for i := range guarantee.Len() {
 			bound := guarantee.At(i)
-			if loss := askedOf(lost, bound.Name()); loss > 0 && loss > -roomWithin(v, side, bound) && c.judges(guarantee, bound.Name()) {
+			if loss := askedOf(lost, bound.Name()); loss > 0 && loss > -v.GuaranteeLeft(side, i) && c.judges(guarantee, bound.Name()) {
 				return true
 			}
 		}
@@ -88,18 +87,37 @@ func (c contest) dips(v placement.View, victim, ancestor *placement.Pool, lost [
 }
 
 func askedOf(needs []placement.Need, resource string) (sum int64) {
+	each := meter{resource: resource}
 	for _, need := range needs {
-		amount := units.Raw(need.Shape().Demand().Get(resource))
-		sum += min(amount, math.MaxInt64-sum)
+		sum += min(each.of(need.Shape()), math.MaxInt64-sum)
 	}
 	return sum
 }
 
 func useOf(runs []*placement.Run, resource string) (sum int64) {
+	each := meter{resource: resource}
 	for _, r := range runs {
-		sum += units.Raw(r.Shape().Demand().Get(resource))
+		sum += each.of(r.Shape())
 	}
 	return sum
+}
+
+// A meter reads one resource off many shapes. Neighbours mostly have the same, which spares looking up the name.
+type meter struct {
+	resource string
+	last     *placement.Shape
+	amount   int64
+}
+
+func (m *meter) of(shape *placement.Shape) int64 {
+	if shape != m.last {
+		m.read(shape)
+	}
+	return m.amount
+}
+
+func (m *meter) read(shape *placement.Shape) {
+	m.last, m.amount = shape, units.Raw(shape.Demand().Get(m.resource))
 }
 
 func sharedAncestor(a, b *placement.Pool) *placement.Pool {

@@ -38,7 +38,7 @@ func (gs *guards) note(v placement.View, counted placement.Assumption, within *p
 	guarantee := within.Queue().Guarantee()
 	for i := range guarantee.Len() {
 		if bound := guarantee.At(i); c.judges(guarantee, bound.Name()) {
-			gs.add(guard{within, bound.Name(), counted, roomWithin(v.Assume(counted), within, bound)})
+			gs.add(guard{within, bound.Name(), counted, v.Assume(counted).GuaranteeLeft(within, i)})
 		}
 	}
 }

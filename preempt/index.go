@@ -1,11 +1,8 @@
 package preempt
 
 import (
-	"hash/maphash"
 	"maps"
 	"slices"
-
-	"github.com/google/btree"
 
 	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/placement"
@@ -17,7 +14,6 @@ import (
 type victimIndex struct {
 	root   *placement.Pool // a reload replaces it
 	cursor placement.Cursor
-	seed   maphash.Seed
 	nodes  []indexedNode // by node index
 	queues map[*placement.Pool]*payer
 	groups map[*placement.Group]*indexedGroup
@@ -34,16 +30,19 @@ type victimIndex struct {
 	// blind says that something has changed on a node that is not known, so any queue or gang may be concerned.
 	blind bool
 
+	// lastApp is that of the last call of payerFor, within one of advance. Neighbours mostly have the same.
+	lastApp   *placement.App
+	lastPayer *payer
+
 	spareRuns   []indexedRun
 	spareOffers []offer
 }
 
 type indexedNode struct {
-	node *placement.Node
-	// contents tells a real change from a trial that was undone.
-	contents uint64
-	offers   []offer
-	runs     []indexedRun // in the node's order
+	node   *placement.Node
+	offers []offer
+	runs   []indexedRun      // in the node's order
+	holds  []*placement.Hold // likewise, but for reservations
 	// Those that have anything on the node, even what cannot be evicted.
 	queues []*payer
 	groups []*indexedGroup
@@ -72,41 +71,8 @@ type indexedGroup struct {
 	rigid bool // as its members' offers have it
 }
 
-// An offer is the best victim of one queue on one node.
-type offer struct {
-	payer *payer
-	rank  rank
-	node  *placement.Node
-	// lowest is the lowest priority that the queue has there. It is below that of the rank if a leader has it.
-	lowest int32
-}
-
-// offerOf returns a queue's among the offers of one node, or nil.
-func offerOf(p *payer, offers []offer) *offer {
-	for i := range offers {
-		if offers[i].payer == p {
-			return &offers[i]
-		}
-	}
-	return nil
-}
-
-func (o offer) isAmong(offers []offer) bool {
-	other := offerOf(o.payer, offers)
-	return other != nil && *other == o
-}
-
-func compareOffers(a, b offer) int {
-	if c := a.rank.compare(b.rank); c != 0 {
-		return c
-	}
-	return a.node.Index() - b.node.Index()
-}
-
-func offerBefore(a, b offer) bool { return compareOffers(a, b) < 0 }
-
 func newVictimIndex(root *placement.Pool) victimIndex {
-	return victimIndex{root: root, seed: maphash.MakeSeed(), queues: map[*placement.Pool]*payer{}, groups: map[*placement.Group]*indexedGroup{}}
+	return victimIndex{root: root, queues: map[*placement.Pool]*payer{}, groups: map[*placement.Group]*indexedGroup{}}
 }
 
 // advance brings the index up to date.
@@ -115,11 +81,11 @@ func (x *victimIndex) advance(v placement.View) {
 	x.cursor.Advance(v, func(n placement.NodeState) {
 		index := n.Node().Index()
 		x.nodes = slots.Extend(x.nodes, index)
-		if contents := x.contents(n); contents != x.nodes[index].contents {
+		if !x.nodes[index].isUpToDate(n) {
 			if x.nodes[index].node != n.Node() {
 				x.capacity = resources.Vector{}
 			}
-			x.nodes[index].node, x.nodes[index].contents = n.Node(), contents
+			x.nodes[index].node = n.Node()
 			x.log = append(x.log, index)
 			x.enrol(index, n)
 		}
@@ -127,28 +93,36 @@ func (x *victimIndex) advance(v placement.View) {
 		// It may never have been known. Runs on such a node still count in their queues.
 		x.nodes = slots.Extend(x.nodes, index)
 		unstock(x.dismiss(&x.nodes[index]))
-		x.replace(index, nil)
+		x.replaceOffers(index, nil)
 		x.nodes[index], x.log, x.blind, x.capacity = indexedNode{}, append(x.log, index), true, resources.Vector{}
 	})
 	x.followGroups(v)
+	x.lastApp, x.lastPayer = nil, nil
 	if keep := len(x.nodes) + 64; len(x.log) > 2*keep {
 		x.forgotten += len(x.log) - keep
 		x.log = slices.Clone(x.log[len(x.log)-keep:])
 	}
 }
 
-func (x *victimIndex) contents(n placement.NodeState) uint64 {
-	// An address may be used again once its run or hold has ended, and an id after an undo, but hardly both at once.
-	sum := maphash.Comparable(x.seed, n.Node())
+// isUpToDate tells a trial that was undone from a real change. Reservations do not count, since claimants set their own aside for each try.
+func (entry *indexedNode) isUpToDate(n placement.NodeState) bool {
+	runs, holds := entry.runs, entry.holds
 	for r := range n.Runs() {
-		sum += maphash.Comparable(x.seed, r) ^ uint64(r.ID())
+		if len(runs) == 0 || runs[0].run != r {
+			return false
+		}
+		runs = runs[1:]
 	}
 	for h := range n.Holds() {
-		if h.Kind() != placement.Reservation { // claimants set their own aside for each try
-			sum += maphash.Comparable(x.seed, h) ^ uint64(h.ID())
+		if h.Kind() == placement.Reservation {
+			continue
 		}
+		if len(holds) == 0 || holds[0] != h {
+			return false
+		}
+		holds = holds[1:]
 	}
-	return sum
+	return entry.node == n.Node() && len(runs)+len(holds) == 0
 }
 
 // enrol notes which queues and groups have something on a node now, and what each queue offers there.
@@ -157,17 +131,20 @@ func (x *victimIndex) enrol(index int, n placement.NodeState) {
 	entry, v := &x.nodes[index], n.View()
 	defer unstock(x.dismiss(entry)) // last, so that a shape which stays is never missing
 	offers := x.spareOffers
+	entry.holds = slots.Emptied(entry.holds)
 	for h := range n.Holds() {
 		if h.Kind() == placement.Reservation {
 			continue
 		}
 		p := x.payerFor(v, h.App())
+		entry.holds = append(entry.holds, h)
 		x.enrolQueue(entry, p)
 		entry.stockUp(p, h.Need())
-		offers = withBest(offers, p, holdUnit(v, h).rank, n.Node())
+		offers = withBest(offers, p, holdRank(h), n.Node())
 	}
 	x.readRuns(entry, n)
-	for _, r := range entry.runs {
+	for i := range entry.runs {
+		r := &entry.runs[i]
 		if r.payer == nil {
 			continue
 		}
@@ -181,7 +158,7 @@ func (x *victimIndex) enrol(index int, n placement.NodeState) {
 			offers = withBest(offers, r.payer, r.rank, n.Node())
 		}
 	}
-	x.replace(index, offers)
+	x.replaceOffers(index, offers)
 	x.spareOffers = slots.Emptied(offers)
 }
 
@@ -250,10 +227,16 @@ func (x *victimIndex) touch(p *payer) {
 }
 
 func (x *victimIndex) payerFor(v placement.View, app *placement.App) *payer {
-	queue := v.PoolsOf(app)[0]
+	if app != x.lastApp {
+		x.lastApp, x.lastPayer = app, x.payerOf(v.PoolsOf(app)[0])
+	}
+	return x.lastPayer
+}
+
+func (x *victimIndex) payerOf(queue *placement.Pool) *payer {
 	p := x.queues[queue]
 	if p == nil {
-		p = &payer{queue: queue, offers: btree.NewG(8, offerBefore)}
+		p = &payer{queue: queue, offers: newListings()}
 		if sharesFairly(queue) {
 			p.stock.shapes = map[*placement.Shape]int{}
 		}
@@ -284,18 +267,6 @@ func (x *victimIndex) enrolGroup(entry *indexedNode, v placement.View, group *pl
 	}
 }
 
-// withBest adds a victim to the offers of a node, which keep only the best of each queue.
-func withBest(offers []offer, p *payer, r rank, n *placement.Node) []offer {
-	o := offerOf(p, offers)
-	if o == nil {
-		return append(offers, offer{p, r, n, r.priority})
-	}
-	if o.lowest = min(o.lowest, r.priority); r.compare(o.rank) < 0 {
-		o.rank = r
-	}
-	return offers
-}
-
 // followGroups ranks a group's members again, on all their nodes, when they have ceased or begun to be above its minimum.
 func (x *victimIndex) followGroups(v placement.View) {
 	if x.blind {
@@ -316,19 +287,4 @@ func (x *victimIndex) followGroups(v placement.View) {
 			}
 		}
 	}
-}
-
-func (x *victimIndex) replace(index int, offers []offer) {
-	old := x.nodes[index].offers
-	for _, o := range old {
-		if !o.isAmong(offers) {
-			o.payer.offers.Delete(o)
-		}
-	}
-	for _, o := range offers {
-		if !o.isAmong(old) {
-			o.payer.offers.ReplaceOrInsert(o)
-		}
-	}
-	x.nodes[index].offers = append(x.nodes[index].offers[:0], offers...)
 }

@@ -27,13 +27,22 @@ func (s *search) countsOnOthersVictims(start placement.Mark) bool {
 // could not have evicted, beyond what others have earmarked. It returns nil if there is none of any.
 func (s *search) leftByOthers(soon placement.NodeState, shape *placement.Shape) (left []int64) {
 	now, _ := s.d.View().State(soon.Node())
-	victims, demand := s.withoutGround(now.Runs()), shape.Demand()
+	leavers := s.leaversAmong(now.Runs(), make([]*placement.Run, 0, 16))
+	if s.unclaimed(leavers, soon, shape) == nil { // each victim mostly has an earmark on its room, and grounds are dear
+		return nil
+	}
+	return s.unclaimed(s.withoutGround(leavers), soon, shape)
+}
+
+// unclaimed is leftByOthers for some of a node's victims.
+func (s *search) unclaimed(victims []*placement.Run, soon placement.NodeState, shape *placement.Shape) (left []int64) {
+	demand := shape.Demand()
 	for i := 0; i < demand.Len() && len(victims) > 0; i++ {
 		name := demand.At(i).Name()
-		amount := useOf(victims, name)
+		amount, each := useOf(victims, name), meter{resource: name}
 		for h := range soon.Holds() {
 			if h.Kind() == placement.Earmark && !s.hasMade(h) {
-				amount -= units.Raw(h.Shape().Demand().Get(name))
+				amount -= each.of(h.Shape())
 			}
 		}
 		if amount > 0 {
@@ -75,29 +84,33 @@ func (s *search) needsOthersQuota(pool *placement.Pool) bool {
 		usage := v.PoolUsage(pool)
 		othersHolds := units.Raw(usage.Held.Get(name)) - units.Raw(usage.Reserved.Get(name)) - asked
 		othersHolds += s.takenOver(name, func(h *placement.Hold) bool { return slices.Contains(v.PoolsOf(h.App()), pool) })
-		if spare := most - units.Raw(s.soon.Taken(pool, name)) + othersHolds; useOf(s.withoutGround(v.Ending(pool)), name) > spare {
+		if spare := most - units.Raw(s.soon.Taken(pool, name)) + othersHolds; useOf(s.withoutGround(s.leaversAmong(v.Ending(pool), nil)), name) > spare {
 			return true
 		}
 	}
 	return false
 }
 
-// withoutGround returns those of the runs that are leaving, and that the claimant would have had no ground against.
-func (s *search) withoutGround(runs iter.Seq[*placement.Run]) (victims []*placement.Run) {
+// leaversAmong appends those of the runs that are leaving for someone else.
+func (s *search) leaversAmong(runs iter.Seq[*placement.Run], leavers []*placement.Run) []*placement.Run {
+	for r := range runs {
+		if _, leaving := r.Eviction(); leaving && !r.Stuck() && !s.d.HasEvicted(r, s.start) {
+			leavers = append(leavers, r)
+		}
+	}
+	return leavers
+}
+
+// withoutGround keeps those of some leavers that the claimant would have had no ground against.
+func (s *search) withoutGround(leavers []*placement.Run) []*placement.Run {
 	var last *placement.Task // a node's victims are mostly alike
 	hadGround := false
-	for r := range runs {
-		if _, leaving := r.Eviction(); !leaving || r.Stuck() || s.d.HasEvicted(r, s.start) {
-			continue
-		}
+	return slices.DeleteFunc(leavers, func(r *placement.Run) bool {
 		if t := r.Task(); last == nil || t.App() != last.App() || t.Priority() != last.Priority() {
 			last, hadGround = t, s.couldHaveTaken(r)
 		}
-		if !hadGround {
-			victims = append(victims, r)
-		}
-	}
-	return victims
+		return hadGround
+	})
 }
 
 // noteWhatSparesLeavers notes the guarantees that would have saved a node's victims from the claimant.
@@ -105,7 +118,7 @@ func (s *search) noteWhatSparesLeavers(n *placement.Node) {
 	g, counted := s.grounds, s.soon.Assume(placement.NoReservations)
 	g.scope = s.widest
 	now, _ := s.d.View().State(n)
-	for _, r := range s.withoutGround(now.Runs()) {
+	for _, r := range s.withoutGround(s.leaversAmong(now.Runs(), nil)) {
 		for resource := range askedFor(s.claim.Needs) {
 			_, within := g.against(counted, counted.PoolsOf(r.Task().App())[0], contest{resource}, nil)
 			s.guarded.note(counted, placement.NoReservations, within, contest{resource})

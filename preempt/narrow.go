@@ -22,8 +22,8 @@ func (s *search) borrowsByPriority(start placement.Mark) bool {
 		}
 	}
 	for queue := s.grounds.leaf; queue != nil && len(lost) > 0; queue = queue.Parent() {
-		for bound := range queue.Queue().Guarantee().All() {
-			after := roomWithin(s.soon.Assume(settled), queue, bound)
+		for i, guarantee := 0, queue.Queue().Guarantee(); i < guarantee.Len(); i++ {
+			bound, after := guarantee.At(i), s.soon.Assume(settled).GuaranteeLeft(queue, i)
 			if before := after + askedOf(s.claim.Needs, bound.Name()) - askedOf(lost, bound.Name()); after < 0 && before >= 0 {
 				return true
 			}

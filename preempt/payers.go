@@ -16,7 +16,7 @@ import (
 // A payer is a queue that has runs or holds on nodes, and so may have to give some up.
 type payer struct {
 	queue  *placement.Pool
-	offers *btree.BTreeG[offer]
+	offers *btree.BTreeG[listing]
 	nodes  int // on which it has anything
 	reach  int // see reachOf
 
@@ -145,7 +145,8 @@ func (s *search) rankPayers() {
 		}
 	}
 	for _, p := range others {
-		p.best, _ = p.offers.Min()
+		best, _ := p.offers.Min()
+		p.best = *s.index.offerAt(p, best)
 	}
 	slices.SortFunc(others, func(a, b *payer) int {
 		if a.tier != b.tier {

@@ -143,9 +143,9 @@ func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
 	}
 	s := &p.current
 	*s = search{Planner: p, claim: claim, anywhere: anywhere, grounds: g, d: d, soon: d.View().Assume(placement.VictimsGone),
-		start: d.Mark(), latestHold: d.View().LatestHold(g.app), taken: s.taken, seats: s.seats, payers: s.payers}
+		start: d.Mark(), latestHold: d.View().LatestHold(g.app), taken: s.taken, seats: s.seats, payers: s.payers, contest: s.contest}
 	defer func() {
-		*s = search{taken: slots.Emptied(s.taken), seats: slots.Emptied(s.seats), payers: slots.Emptied(s.payers)}
+		*s = search{taken: slots.Emptied(s.taken), seats: slots.Emptied(s.seats), payers: slots.Emptied(s.payers), contest: s.contest}
 		clear(p.refuges)
 	}()
 	s.stance = claim.stance(d)

@@ -14,11 +14,11 @@ func (s *search) makeQuota(shape *placement.Shape) bool {
 			return misfit.OK()
 		}
 		pool, resource := misfit.Pool, misfit.Short.Name()
-		g := goal{lacks: func() (string, bool) {
+		g := shortage(func() (string, bool) {
 			still := s.soon.Admits(s.grounds.app, shape)
 			return resource, still.Cause == misfit.Cause && still.Pool == pool && still.Short.Name() == resource
-		}}
-		if relieved := s.relieve(pool, resource, &g, s.reservationsUnder(pool)); !relieved {
+		})
+		if relieved := s.relieve(pool, resource, g, s.reservationsUnder(pool)); !relieved {
 			return false
 		}
 	}
@@ -41,7 +41,7 @@ func (s *search) reservationsUnder(pool *placement.Pool) (units []unit) {
 }
 
 // relieve evicts the cheapest units that are charged to a pool and meet a goal, on whichever nodes.
-func (s *search) relieve(pool *placement.Pool, resource string, g *goal, reservations []unit) (relieved bool) {
+func (s *search) relieve(pool *placement.Pool, resource string, g goal, reservations []unit) (relieved bool) {
 	s.survey()
 	s.contest, s.firmContest, s.fullPool = contest{resource}, contest{resource}, pool
 	s.guarded = s.guarded[:0]
@@ -71,7 +71,7 @@ func (s *search) relieve(pool *placement.Pool, resource string, g *goal, reserva
 
 // hasGroundAgainst reports whether the claimant might take a candidate in some contest.
 func (s *search) hasGroundAgainst(u unit) bool {
-	return u.payer == nil || u.payer.queue != s.grounds.leaf || u.rank.priority < s.grounds.priority
+	return u.payer == nil || u.payer.queue != s.grounds.leaf || u.rank.priority() < s.grounds.priority
 }
 
 // candidatesUnder returns the units that are charged to a pool and have a resource, from the stalled gangs and from the
@@ -102,13 +102,13 @@ func (s *search) candidatesUnder(pool *placement.Pool, resource string, nodes in
 		if next != nil && next.payer.tier < p.tier {
 			break
 		}
-		p.offers.Ascend(func(o offer) bool {
-			if !s.mayOutrank(&o) {
+		s.index.visitOffers(p, func(o *offer) bool {
+			if !s.mayOutrank(o) {
 				return true
 			}
 			if share--; share < 0 {
-				if next == nil || offerBefore(o, *next) {
-					next = &o
+				if next == nil || compareOffers(*o, *next) < 0 {
+					next = new(*o)
 				}
 				return false
 			}

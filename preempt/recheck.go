@@ -55,7 +55,7 @@ func (u *unit) isStillExposed(v placement.View, claimant *placement.App) bool {
 // stillEntitledTo checks the claimant's part of its ground against a unit.
 func (g *grounds) stillEntitledTo(v placement.View, u *unit) bool {
 	pools := v.PoolsOf(u.app)
-	if len(pools) == 0 || !g.outranks(u.ground, pools[0], u.rank.priority) {
+	if len(pools) == 0 || !g.outranks(u.ground, pools[0], u.rank.priority()) {
 		return false
 	}
 	switch shared := sharedAncestor(g.leaf, pools[0]); u.ground {

@@ -43,6 +43,7 @@ type search struct {
 	contest, firmContest contest
 
 	// What the trial of a node ran into.
+	room     roomOn
 	guarded  guards
 	budgeted bool
 	volatile bool // an obstacle that can go without the node or a queue's usage changing

@@ -49,8 +49,8 @@ func (s *search) hasVictimsBeneath(queue *placement.Pool) bool {
 
 // hasALesser reports whether a queue has anything of a priority that allows the claimant's ground against it.
 func (s *search) hasALesser(p *payer) (found bool) {
-	p.offers.Ascend(func(o offer) bool {
-		found = s.mayOutrank(&o)
+	s.index.visitOffers(p, func(o *offer) bool {
+		found = s.mayOutrank(o)
 		return !found
 	})
 	return found
@@ -63,10 +63,10 @@ func (s *search) shed() bool {
 		if queue == nil {
 			return true
 		}
-		g := goal{lacks: func() (string, bool) {
+		g := shortage(func() (string, bool) {
 			return resource, contest{resource}.above(s.soon.Assume(settled), queue, nil) != ""
-		}}
-		if relieved := s.relieve(queue, resource, &g, nil); !relieved {
+		})
+		if relieved := s.relieve(queue, resource, g, nil); !relieved {
 			return false
 		}
 	}

@@ -41,7 +41,7 @@ func partsAbove(v placement.View, queue *placement.Pool) (parts uint64) {
 		return math.MaxUint64
 	}
 	for i := range guarantee.Len() {
-		if roomWithin(v, queue, guarantee.At(i)) < 0 {
+		if v.GuaranteeLeft(queue, i) < 0 {
 			parts |= 1 << min(i, lastPart)
 		}
 	}

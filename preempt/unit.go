@@ -1,8 +1,6 @@
 package preempt
 
 import (
-	"cmp"
-	"math"
 	"slices"
 
 	"github.com/berth-scheduler/berth/internal/units"
@@ -32,35 +30,6 @@ type unit struct {
 	evictedAt placement.Mark // where its eviction begins in the draft
 }
 
-// A rank is a place in the order of victims within a queue.
-type rank struct {
-	leader   bool
-	priority int32
-	rigid    bool  // not a member above its group's minimum
-	runs     int   // how many go with it, at least
-	started  int64 // the latest start loses the least work
-	id       uint64
-}
-
-func (a rank) compare(b rank) int {
-	if a.leader != b.leader {
-		return compareBools(a.leader, b.leader)
-	}
-	if a.priority != b.priority {
-		return cmp.Compare(a.priority, b.priority)
-	}
-	if a.rigid != b.rigid {
-		return compareBools(a.rigid, b.rigid)
-	}
-	if a.runs != b.runs {
-		return cmp.Compare(a.runs, b.runs)
-	}
-	if a.started != b.started {
-		return cmp.Compare(b.started, a.started)
-	}
-	return cmp.Compare(b.id, a.id)
-}
-
 func compareBools(a, b bool) int {
 	switch {
 	case a == b:
@@ -77,61 +46,22 @@ func runCanGiveWay(r *placement.Run) bool {
 	return !leaving && r.Task() != nil && !r.Task().Protected()
 }
 
-func runRank(v placement.View, r *placement.Run) rank {
-	t := r.Task()
-	place := rank{leader: t.Leader(), priority: t.Priority(), rigid: true, runs: 1, started: r.Started().UnixMicro(), id: uint64(r.ID())}
-	if group := t.Group(); group != nil {
-		if place.rigid = isRigid(v, group); place.rigid && !t.App().Gang().StartOnly {
-			place.runs = group.Min()
-		}
-	}
-	return place
-}
-
 func runUnit(v placement.View, r *placement.Run) unit {
 	u := unit{app: r.Task().App(), run: r, rank: runRank(v, r)}
 	if r.Task().Group() != nil {
 		gang, _ := v.Gang(u.app)
-		u.whole = u.rank.rigid && !u.app.Gang().StartOnly && !gang.Clock().Phase.Final()
+		u.whole = u.rank.rigid() && !u.app.Gang().StartOnly && !gang.Clock().Phase.Final()
 	}
 	return u
 }
 
-// isRigid reports whether a group has no member above its minimum.
-func isRigid(v placement.View, group *placement.Group) bool {
-	gang, _ := v.Gang(group.App())
-	p := gang.Progress(group)
-	return p.Running+p.Finished <= group.Min()
-}
-
 func holdUnit(v placement.View, h *placement.Hold) unit {
-	u := unit{app: h.App(), hold: h, rank: rank{priority: h.App().Priority(), rigid: true, started: math.MaxInt64, id: uint64(h.ID())}}
-	if t := h.Task(); t != nil {
-		u.rank.priority = t.Priority()
-	} else if h.Kind() == placement.Earmark {
-		u.rank.priority = lowestPriority([]placement.Need{h.Need()})
-	}
+	u := unit{app: h.App(), hold: h, rank: holdRank(h)}
 	if u.isMember() {
 		gang, _ := v.Gang(u.app)
 		u.whole = !u.app.Gang().StartOnly || !gang.Started()
 	}
 	return u
-}
-
-// unitsOn yields all that is on a node and is of a kind that can give way.
-func unitsOn(n placement.NodeState) func(yield func(unit) bool) {
-	return func(yield func(unit) bool) {
-		for h := range n.Holds() {
-			if !yield(holdUnit(n.View(), h)) {
-				return
-			}
-		}
-		for r := range n.Runs() {
-			if runCanGiveWay(r) && !yield(runUnit(n.View(), r)) {
-				return
-			}
-		}
-	}
 }
 
 func (u *unit) isReservation() bool { return u.hold != nil && u.hold.Kind() == placement.Reservation }

@@ -23,39 +23,50 @@ func (s *search) clear(n *placement.Node, shape *placement.Shape, probing bool) 
 		s.noteWhatSparesLeavers(n)
 		return nil
 	}
-	s.contest = contestOn(state, shape)
+	s.contest = contestOn(state, shape, s.contest)
 	if s.firmContest = s.contest; s.soon.AnyReservation() {
 		unreserved, _ := s.soon.Assume(settled).State(n)
-		s.firmContest = contestOn(unreserved, shape)
+		s.firmContest = contestOn(unreserved, shape, s.contest)
 	}
-	g := goal{lacks: func() (string, bool) {
-		state, _ := s.soon.State(n)
-		misfit := state.Fit(shape)
-		return misfit.Short.Name(), !misfit.OK()
-	}}
-	if !s.anywhere {
-		g.accepts = func() bool { return placement.First(placement.Among(s.set, n.Name()), s.soon, shape) != nil }
-	}
+	s.room = roomOn{s, n, shape}
+	g := &s.room
 
 	// Whether a node can be cleared is found out with the queues in a fixed order.
 	// Ideal shares, which change with every task that waits, only choose among the ways.
 	slices.Reverse(candidates) // the newest run is mostly the first to go, and the sort is then quick
 	slices.SortFunc(candidates, byQueuePath)
 	if probing {
-		return s.takeInSomeOrder(&g, candidates)
+		return s.takeInSomeOrder(g, candidates)
 	}
 	s.appraise(candidates)
-	taken := s.cheapest(&g, candidates)
+	taken := s.cheapest(g, candidates)
 	if len(taken) > 1 {
-		taken = s.byDevice(&g, shape, candidates, taken)
+		taken = s.byDevice(g, shape, candidates, taken)
 	}
 	return taken
 }
 
+// roomOn is the goal of room for a shape on one node.
+type roomOn struct {
+	*search
+	node  *placement.Node
+	shape *placement.Shape
+}
+
+func (g *roomOn) lacks() (resource string, short bool) {
+	state, _ := g.soon.State(g.node)
+	misfit := state.Fit(g.shape)
+	return misfit.Short.Name(), !misfit.OK()
+}
+
+func (g *roomOn) accepts() bool {
+	return g.anywhere || placement.First(placement.Among(g.set, g.node.Name()), g.soon, g.shape) != nil
+}
+
 // candidatesOn appends those of a node's units that may have to go.
 func (s *search) candidatesOn(n placement.NodeState, list []unit) []unit {
-	offers := s.index.nodes[n.Node().Index()].offers
-	worthATry := len(s.grounds.stalled) > 0 || slices.ContainsFunc(offers, func(o offer) bool { return s.mayPay(o.payer) })
+	entry, v := &s.index.nodes[n.Node().Index()], n.View()
+	worthATry := len(s.grounds.stalled) > 0 || slices.ContainsFunc(entry.offers, func(o offer) bool { return s.mayPay(o.payer) })
 	for h := range n.Holds() {
 		if h.Kind() == placement.Reservation {
 			s.volatile, worthATry = true, true
@@ -66,27 +77,40 @@ func (s *search) candidatesOn(n placement.NodeState, list []unit) []unit {
 	}
 	var app *placement.App
 	var current *payer
-	for u := range unitsOn(n) {
-		if u.app == s.grounds.app && u.app.Gang() != nil { // a gang does not evict itself
-			s.volatile = true
-			continue
+	// Making a unit is dear, and on many nodes few can be taken.
+	mayHaveAny := func(owner *placement.App) bool {
+		if owner != app {
+			app, current = owner, s.index.queues[v.PoolsOf(owner)[0]]
 		}
-		if u.isReservation() {
-			list = append(list, u)
-			continue
+		return owner == s.grounds.app || len(s.grounds.stalled) > 0 || s.mayPay(current)
+	}
+	for h := range n.Holds() {
+		if h.Kind() == placement.Reservation || mayHaveAny(h.App()) {
+			list = s.keepIfItMayGo(append(list, holdUnit(v, h)), current)
 		}
-		if s.grounds.isStalled(&u) {
-			u.whole, s.volatile = true, true
-			list = append(list, u)
-			continue
+	}
+	for r := range n.Runs() {
+		if runCanGiveWay(r) && mayHaveAny(r.Task().App()) {
+			list = s.keepIfItMayGo(append(list, runUnit(v, r)), current)
 		}
-		if u.app != app {
-			app, current = u.app, s.index.queues[s.soon.PoolsOf(u.app)[0]]
-		}
-		if s.mayPay(current) {
-			u.payer = current
-			list = append(list, u)
-		}
+	}
+	return list
+}
+
+// keepIfItMayGo drops the last of the units unless it is a candidate. The payer is its queue's, unless it is a reservation.
+func (s *search) keepIfItMayGo(list []unit, p *payer) []unit {
+	last := len(list) - 1
+	switch u := &list[last]; {
+	case u.app == s.grounds.app && u.app.Gang() != nil: // a gang does not evict itself
+		s.volatile = true
+		return list[:last]
+	case u.isReservation():
+	case s.grounds.isStalled(u):
+		u.whole, s.volatile = true, true
+	case s.mayPay(p):
+		u.payer = p
+	default:
+		return list[:last]
 	}
 	return list
 }
@@ -140,7 +164,7 @@ func (s *search) groundAgainst(u *unit, queue *placement.Pool) placement.Ground 
 	}
 	if s.grounds.ownReservations && u.isReservation() && queue == s.grounds.leaf {
 		s.volatile = true
-		if u.app != s.grounds.app && u.rank.priority <= s.grounds.priority && s.contest.borrows(s.soon, queue, s.claim.Needs[len(s.seats):]) {
+		if u.app != s.grounds.app && u.rank.priority() <= s.grounds.priority && s.contest.borrows(s.soon, queue, s.claim.Needs[len(s.seats):]) {
 			return placement.Reclaim
 		}
 	}
@@ -163,12 +187,12 @@ func (s *search) groundAgainst(u *unit, queue *placement.Pool) placement.Ground 
 
 // mayGo checks the protection and the priority of all that goes with a unit.
 func (s *search) mayGo(u *unit, queue *placement.Pool) bool {
-	if !s.grounds.outranks(u.ground, queue, u.rank.priority) || (u.hold != nil && !s.soon.CanGiveWay(u.hold)) {
+	if !s.grounds.outranks(u.ground, queue, u.rank.priority()) || (u.hold != nil && !s.soon.CanGiveWay(u.hold)) {
 		return false
 	}
 	if u.whole && u.hold != nil && u.hold.Kind() == placement.Earmark {
 		for _, h := range s.soon.Holds(u.app) {
-			if u.includes(h) && !s.grounds.outranks(u.ground, queue, holdUnit(s.soon, h).rank.priority) {
+			if u.includes(h) && !s.grounds.outranks(u.ground, queue, holdRank(h).priority()) {
 				return false
 			}
 		}

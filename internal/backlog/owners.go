@@ -240,8 +240,7 @@ func (g *guarantees) roomOf(pool *placement.Pool) rank.Room {
 	room := rank.Room{Any: rank.Nothing(), All: rank.Anything()}
 	v, guarantee := g.view.Assume(placement.VictimsGone|placement.NoReservations), pool.Queue().Guarantee()
 	for i := range guarantee.Len() {
-		bound := guarantee.At(i)
-		measure, left := g.measureOf(bound.Name()), units.Raw(bound)-units.Raw(v.Taken(pool, bound.Name()))
+		measure, left := g.measureOf(guarantee.At(i).Name()), v.GuaranteeLeft(pool, i)
 		room.Any[measure], room.All[measure] = max(room.Any[measure], left), min(room.All[measure], left)
 	}
 	return room

@@ -230,7 +230,13 @@ func (b *Backlog) Pending(pool *placement.Pool) resources.Vector {
 
 // countPending adds some of an ask's tasks to what is pending, if that is kept. No limit bounds the sums.
 func (q *Queue) countPending(ask *Ask, tasks int) {
-	if q.pending == nil || ask.IsGang() || ask.Holds || ask.App.Handle.Paused() {
+	if q.pending != nil {
+		q.addPending(ask, tasks)
+	}
+}
+
+func (q *Queue) addPending(ask *Ask, tasks int) {
+	if ask.IsGang() || ask.Holds || ask.App.Handle.Paused() {
 		return
 	}
 	q.cappedAt = resources.Vector{}

@@ -177,9 +177,12 @@ func (b *Backlog) UseChanged(a *App) {
 
 // Remember enters in the history what has changed. Call it before the time moves on.
 func (b *Backlog) Remember(now time.Time) {
-	if len(b.used) == 0 {
-		return
+	if len(b.used) > 0 {
+		b.rememberUsed(now)
 	}
+}
+
+func (b *Backlog) rememberUsed(now time.Time) {
 	for _, a := range b.used {
 		a.useChanged = false
 		for pool := a.Pools[0]; pool.Parent() != nil; pool = pool.Parent() {

@@ -30,8 +30,8 @@ func (b *Backlog) at(index int32) *waiter { return b.waiters.At(int(index)) }
 
 // waiter returns nil for a task that does not wait.
 func (b *Backlog) waiter(t *placement.Task) *waiter {
-	if t.Index() < b.waiters.Len() && b.waiters.At(t.Index()).task == t {
-		return b.waiters.At(t.Index())
+	if w := b.waiters.Find(t.Index()); w != nil && w.task == t {
+		return w
 	}
 	return nil
 }
@@ -86,28 +86,32 @@ func (b *Backlog) add(into *Ask, t *placement.Task, since time.Time) {
 	index := int32(t.Index())
 	b.waiters.Extend(t.Index())
 	w := b.at(index)
-	*w = waiter{task: t, ask: into, since: since, sequence: t.Sequence()}
-	prev, next := b.neighbours(into, w)
-	b.link(into, prev, index)
-	b.link(into, index, next)
+	w.task, w.ask, w.since, w.sequence = t, into, since, t.Sequence()
+	if last := b.lastOf(into); last != nil && last.since.Equal(since) && last.sequence < w.sequence { // tasks mostly come in batches, in their app's order
+		w.prev, w.next, last.next, into.tail = into.tail, none, index, index
+	} else {
+		prev, next := b.neighbours(into, w)
+		b.link(into, prev, index)
+		b.link(into, index, next)
+		b.byLatest.Raise(&into.App.latest, since, into.App)
+	}
 	into.Count++
 	b.waiting++
 	if b.began != nil {
 		b.began[t] = since
 	}
 	into.App.Queue.countPending(into, 1)
-	if prev == none || !b.at(prev).since.Equal(since) {
-		b.byLatest.Raise(&into.App.latest, since, into.App)
+}
+
+func (b *Backlog) lastOf(a *Ask) *waiter {
+	if a.tail == none {
+		return nil
 	}
+	return b.at(a.tail)
 }
 
 // neighbours returns between which of an ask's tasks a new one belongs. That is nearly always at one end, so it looks from both.
 func (b *Backlog) neighbours(a *Ask, w *waiter) (prev, next int32) {
-	if a.tail != none { // tasks mostly come in batches, in their app's order
-		if last := b.at(a.tail); last.since.Equal(w.since) && last.sequence < w.sequence {
-			return a.tail, none
-		}
-	}
 	arrival := w.arrival()
 	for front, back := a.head, a.tail; front != none; front, back = b.at(front).next, b.at(back).prev {
 		if arrival.Compare(b.at(back).arrival()) > 0 {

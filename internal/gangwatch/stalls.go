@@ -50,6 +50,10 @@ func (gs *Gangs) Stalled(now time.Time) []*placement.App {
 
 // NewlyStalled reports whether a gang may have become stalled since the last call.
 func (gs *Gangs) NewlyStalled(now time.Time) bool {
+	return len(gs.stalls.times) > 0 && gs.noticeStalls(now)
+}
+
+func (gs *Gangs) noticeStalls(now time.Time) (more bool) {
 	before := gs.stalls.noticed
 	gs.stalls.noticed = len(gs.Stalled(now))
 	return gs.stalls.noticed > before

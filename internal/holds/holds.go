@@ -73,12 +73,12 @@ func (hs *Holds) Freed(n *placement.Node) {
 	}
 }
 
+// IsSettled reports whether Settle would find nothing.
+func (hs *Holds) IsSettled() bool { return !hs.freed && len(hs.due) == 0 }
+
 // Settle returns the holds that have become ready, in the order in which they were made. It also returns the
 // earmarks and reservations on the nodes that have changed, which may be back from a loan, or stuck.
 func (hs *Holds) Settle() (ready, disturbed []*placement.Hold) {
-	if !hs.freed && len(hs.due) == 0 {
-		return nil, nil
-	}
 	for _, n := range hs.nodes {
 		state, _ := hs.view.State(n)
 		for h := range state.Holds() {

@@ -42,6 +42,10 @@ func Own(v placement.View, app *placement.App, t *placement.Task) []*placement.H
 
 // AllReady reports whether each of an ask's own holds is ready, under what the view assumes.
 func AllReady(v placement.View, app *placement.App, t *placement.Task) bool {
+	if t != nil {
+		own := v.HoldOf(t)
+		return own == nil || v.Ready(own).OK()
+	}
 	for _, h := range slices.Backward(Own(v, app, t)) { // the latest are the last to be ready
 		if !v.Ready(h).OK() {
 			return false

@@ -30,9 +30,12 @@ func (b *bracket) openNotes() *notes {
 }
 
 // forget drops what is known of a player's own match and of those above it.
-func (n *notes) forget(own int) {
-	for i := own / 2; n.leasts != nil && i > 0; i /= 2 {
+func (n *notes) forget(own int, what dirt) {
+	for i := own / 2; what&ofSizes != 0 && n.leasts != nil && i > 0; i /= 2 {
 		n.leasts[i] = n.leasts[i][:0]
+	}
+	if what&ofOrder == 0 {
+		return
 	}
 	for i := own; n.debts != nil && i > 0; i /= 2 {
 		n.debts[i].known = false
@@ -79,9 +82,9 @@ func (b *bracket) remove(n *Node, rule *Rule) {
 	moved := b.players[last]
 	b.players[n.slot], moved.slot = moved, n.slot
 	b.players[last], b.players = nil, b.players[:last]
-	b.replay(last, nil, rule)
+	b.replay(last, nil, rule, everything)
 	if moved != n {
-		b.replay(int(moved.slot), moved, rule)
+		b.replay(int(moved.slot), moved, rule, everything)
 	}
 	if size := len(b.matches) / 2; size > 8 && last < size/4 {
 		b.players = append([]*Node(nil), b.players...)
@@ -106,7 +109,7 @@ func (b *bracket) resize(size int, rule *Rule) {
 }
 
 // replay plays the matches of the player in a slot again. It is nil if the slot is now empty.
-func (b *bracket) replay(slot int, player *Node, rule *Rule) {
+func (b *bracket) replay(slot int, player *Node, rule *Rule, what dirt) {
 	next := entry(player)
 	if len(b.matches) == 0 {
 		b.final = next
@@ -115,14 +118,16 @@ func (b *bracket) replay(slot int, player *Node, rule *Rule) {
 	own := len(b.matches)/2 + slot
 	if old := &b.matches[own]; *old != next {
 		*old = next
-		for i := own / 2; i > 0; i /= 2 {
-			b.sumUp(i)
+		for i, changed := own/2, true; changed && i > 0; i /= 2 {
+			changed = b.sumUp(i)
 		}
 	}
-	findWinners(b.matches, uint(own), rule)
+	if what&ofOrder != 0 {
+		findWinners(b.matches, uint(own), rule)
+	}
 	b.final = b.matches[1]
 	if b.notes != nil {
-		b.notes.forget(own)
+		b.notes.forget(own, what)
 	}
 }
 
@@ -135,9 +140,12 @@ func (b *bracket) winnersSide(i int) int {
 }
 
 // sumUp gives a match the marks and the priority of the two beneath it.
-func (b *bracket) sumUp(i int) {
+func (b *bracket) sumUp(i int) (changed bool) {
 	m, left, right := &b.matches[i], &b.matches[2*i], &b.matches[2*i+1]
-	m.marks, m.priority = left.marks.With(right.marks), max(left.priority, right.priority)
+	marks, priority := left.marks.With(right.marks), max(left.priority, right.priority)
+	changed = marks != m.marks || priority != m.priority
+	m.marks, m.priority = marks, priority
+	return changed
 }
 
 // findWinners decides the matches above a player's own.

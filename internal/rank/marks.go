@@ -74,15 +74,27 @@ func (n *Node) Marks() Marks { return n.marks }
 // SetMarks replaces the marks of a request.
 func (t *Tree) SetMarks(request *Node, marks Marks) {
 	if request.marks != marks {
-		request.marks = marks
-		t.Touch(request)
+		t.changeMarks(request, marks)
 	}
+}
+
+func (t *Tree) changeMarks(request *Node, marks Marks) {
+	what := ofMarks
+	if marks.Only(request.sized) != request.marks.Only(request.sized) {
+		what |= ofSizes
+	}
+	request.marks = marks
+	t.soil(request, what)
 }
 
 // SetSizes gives a request its size under each mark that an [Offer] may name. The tree keeps a copy.
 func (t *Tree) SetSizes(request *Node, sizes []Sized) {
-	if !slices.Equal(request.sizes, sizes) {
-		request.sizes = append(request.sizes[:0], sizes...)
-		t.Touch(request)
+	if slices.Equal(request.sizes, sizes) {
+		return
 	}
+	request.sizes, request.sized = append(request.sizes[:0], sizes...), Marks{}
+	for i := range sizes {
+		request.sized = request.sized.With(sizes[i].Mark)
+	}
+	t.soil(request, ofSizes)
 }

@@ -63,7 +63,7 @@ type Node struct {
 	Key      int64 // the lowest goes first, before share or arrival
 	Priority int32 // a group's is that of its highest child, by its Rule
 	Last     bool  // it goes after its siblings of the same priority
-	dirty    bool
+	dirty    dirt
 	marks    Marks
 	first    *Node // the best request beneath it, whatever its marks; a request is its own
 
@@ -74,6 +74,7 @@ type Node struct {
 	Rule    Rule
 	bracket bracket
 	sizes   []Sized
+	sized   Marks // those of the sizes
 	// Length is for [Tree.Shortest].
 	Length int64
 	// AppID is the id of a request's app. It breaks the last tie, which would otherwise go by history.
@@ -108,7 +109,7 @@ type Tree struct {
 func (t *Tree) AddGroup(parent, group *Node) {
 	group.parent = parent
 	parent.bracket.add(group, &parent.Rule)
-	t.Touch(group)
+	t.soil(group, everything)
 }
 
 // AddRequest puts a request under parent.
@@ -120,28 +121,44 @@ func (t *Tree) AddRequest(parent, request *Node) {
 // Remove takes a node out of the tree. A group keeps what is beneath it, to be added elsewhere.
 func (t *Tree) Remove(n *Node) {
 	n.parent.bracket.remove(n, &n.parent.Rule)
-	t.Touch(n.parent)
+	t.soil(n.parent, everything)
 	n.parent = nil
 }
 
+// dirt says what may have changed about a node, or beneath it. Most changes leave most of what its ancestors know as it is.
+type dirt uint8
+
+const (
+	ofMarks dirt = 1 << iota
+	ofSizes
+	ofOrder    // or of what [Guarantees] says
+	everything = ofMarks | ofSizes | ofOrder
+)
+
 // Touch has the node and its ancestors ranked again before the next question.
-func (t *Tree) Touch(n *Node) {
-	if !n.dirty {
-		n.dirty = true
+func (t *Tree) Touch(n *Node) { t.soil(n, ofOrder) }
+
+func (t *Tree) soil(n *Node, what dirt) {
+	if n.dirty == 0 {
 		t.dirty = append(t.dirty, n)
 	}
+	n.dirty |= what
 }
 
 // rank replays the path from each node that was touched.
 func (t *Tree) rank() {
 	for i, n := range t.dirty {
-		n.dirty, t.dirty[i] = false, nil
-		for !n.dirty && n.parent != nil { // a dirty ancestor comes later, and does the rest
+		what := n.dirty
+		n.dirty, t.dirty[i] = 0, nil
+		for ; n.parent != nil; n = n.parent {
 			if !n.isRequest() {
 				n.summarise()
 			}
-			n.parent.bracket.replay(int(n.slot), n, &n.parent.Rule)
-			n = n.parent
+			n.parent.bracket.replay(int(n.slot), n, &n.parent.Rule, what)
+			if n.parent.dirty != 0 { // it comes later, and does the rest
+				n.parent.dirty |= what
+				break
+			}
 		}
 	}
 	t.dirty = t.dirty[:0]

@@ -129,9 +129,12 @@ func (l *Line) Reordered() {
 
 // Follow notes that an app's place in the turn order may have changed.
 func (l *Line) Follow(a *backlog.App) {
-	if len(l.leaves) == 0 {
-		return
+	if len(l.leaves) > 0 {
+		l.reviewLanesOf(a)
 	}
+}
+
+func (l *Line) reviewLanesOf(a *backlog.App) {
 	leaf := l.leaves[a.Queue]
 	switch {
 	case leaf == nil:

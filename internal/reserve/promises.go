@@ -126,8 +126,13 @@ func noted(nodes []*placement.Node, n *placement.Node) []*placement.Node {
 
 // UseChanged notes that an app counts for more or for less in its pools.
 func (ps *Promises) UseChanged(a *backlog.App) {
-	for i := 0; i < len(a.Pools) && len(ps.all) > 0; i++ {
-		pool := a.Pools[i]
+	if len(ps.all) > 0 {
+		ps.reviewUnder(a.Pools)
+	}
+}
+
+func (ps *Promises) reviewUnder(pools []*placement.Pool) {
+	for _, pool := range pools {
 		if pool.Quota().Max.Len() == 0 {
 			continue
 		}

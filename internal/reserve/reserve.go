@@ -24,6 +24,7 @@ type Reserver struct {
 	// The orders are kept, since a set has an index for each.
 	soonest, unordered placement.Order
 	counter            seat.Counter
+	roomy              *placement.Node // the last that fitted a shape when empty, as it will most others
 }
 
 // New returns a Reserver whose reservations wait so long for a run without a limit.
@@ -37,10 +38,18 @@ func (r *Reserver) Possible(v placement.View, needs []placement.Need, site *Site
 	if !empty.AdmitsAll(needs[0].App(), needs).OK() || !empty.MightFit(needs) {
 		return false
 	}
-	if len(needs) == 1 && placement.First(placement.Reorder(site.Set, r.unordered), empty, needs[0].Shape()) == nil {
+	if len(needs) == 1 && !r.fitsAnyNode(empty, needs[0].Shape(), site) {
 		return false
 	}
 	return len(r.counter.Required(v, placement.EmptyCluster, needs, site.Stance)) > 0
+}
+
+func (r *Reserver) fitsAnyNode(empty placement.View, shape *placement.Shape, site *Site) bool {
+	if state, _ := empty.State(r.roomy); !site.Custom && state.Fits(shape) {
+		return true
+	}
+	r.roomy = placement.First(placement.Reorder(site.Set, r.unordered), empty, shape)
+	return r.roomy != nil
 }
 
 // FitsBesideItsGang reports, of needs that are Possible, whether they still are while their gang's members run.

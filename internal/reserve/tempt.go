@@ -66,9 +66,10 @@ func (p *Promise) compare(n *sighting) (better, asGood bool) {
 // WakeTempted wakes the first in turn order of the owners that a freed node may suit, unless it comes after next, which may be nil.
 // One node suits many and has room for few, so each waits to see whether it still does after the turns before its own.
 func (ps *Promises) WakeTempted(next *backlog.Ask) (woken bool) {
-	if len(ps.tempted) == 0 {
-		return false
-	}
+	return len(ps.tempted) > 0 && ps.wakeFirstTempted(next)
+}
+
+func (ps *Promises) wakeFirstTempted(next *backlog.Ask) (woken bool) {
 	var first *Promise
 	var seen sighting
 	for _, p := range ps.tempted { // apart from the list's own change, since a constraint may panic

@@ -27,6 +27,14 @@ func (p *Paged[T]) Len() int { return len(p.pages) * pageSize }
 // At returns a row that the table has.
 func (p *Paged[T]) At(index int) *T { return &p.pages[uint(index)/pageSize][uint(index)%pageSize] }
 
+// Find is At for any index. It returns nil beyond the end.
+func (p *Paged[T]) Find(index int) *T {
+	if page := uint(index) / pageSize; page < uint(len(p.pages)) {
+		return &p.pages[page][uint(index)%pageSize]
+	}
+	return nil
+}
+
 // Extend adds zero rows until the table has the index.
 func (p *Paged[T]) Extend(index int) {
 	for index >= p.Len() {

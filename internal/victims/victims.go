@@ -12,17 +12,24 @@ import (
 
 // Victims follows the runs that are leaving. Use [New]. It is not safe for concurrent use.
 type Victims struct {
-	backoffs       *backoff.Table
-	repeat         time.Duration
-	patience       time.Duration
-	byID           map[placement.RunID]*victim
-	overdue, stuck *timers.Queue[*victim]
+	backoffs *backoff.Table
+	repeat   time.Duration
+	patience time.Duration
+	byID     map[placement.RunID]*victim
+	// Most leave in time, so a victim has one timer in inTime until it is due for either of the others.
+	inTime, overdue, stuck *timers.Queue[*victim]
 }
 
 type victim struct {
-	id                placement.RunID
-	run               *placement.Run
-	timer, stuckTimer timers.Timer
+	id         placement.RunID
+	run        *placement.Run
+	updated    time.Time
+	firstTimer timers.Timer
+	late       *lateTimers // nil while it is in time
+}
+
+type lateTimers struct {
+	overdue, stuck timers.Timer
 }
 
 // New returns Victims that are overdue again after each further grace, and at most once a second.
@@ -30,13 +37,12 @@ type victim struct {
 func New(backoffs *backoff.Table, grace, patience time.Duration) *Victims {
 	byID := func(a, b *victim) int { return cmp.Compare(a.id, b.id) }
 	return &Victims{backoffs: backoffs, repeat: max(grace, time.Second), patience: patience, byID: map[placement.RunID]*victim{},
-		overdue: timers.NewWithTies(byID), stuck: timers.NewWithTies(byID)}
+		inTime: timers.New[*victim](), overdue: timers.NewWithTies(byID), stuck: timers.NewWithTies(byID)}
 }
 
 // Update takes the latest version of a run, and follows it for as long as it is leaving.
 func (vs *Victims) Update(r *placement.Run, now time.Time) {
-	eviction, leaving := r.Eviction()
-	if !leaving {
+	if _, leaving := r.Eviction(); !leaving {
 		vs.Forget(r)
 		return
 	}
@@ -45,16 +51,31 @@ func (vs *Victims) Update(r *placement.Run, now time.Time) {
 		v = &victim{id: r.ID()}
 		vs.byID[r.ID()] = v
 	}
-	v.run = r
-	due := eviction.Deadline
-	if again := vs.backoffs.Get(backoff.Overdue, backoff.Of(r.Task())).Until; again.After(due) {
-		due = again
+	v.run, v.updated = r, now
+	if v.late == nil {
+		vs.inTime.Set(&v.firstTimer, timers.Earlier(vs.dueTimes(v)), v)
+		return
 	}
-	vs.overdue.Set(&v.timer, cmp.Or(due, now), v)
-	if r.Stuck() {
-		vs.stuck.Stop(&v.stuckTimer, v)
-	} else {
-		vs.stuck.Set(&v.stuckTimer, stuckFrom(r, eviction).Add(vs.patience), v)
+	overdue, stuck := vs.dueTimes(v)
+	vs.overdue.Set(&v.late.overdue, overdue, v)
+	vs.stuck.Set(&v.late.stuck, stuck, v)
+}
+
+// dueTimes returns when a victim is next overdue, and when it is stuck. That is the zero time if it is so already.
+func (vs *Victims) dueTimes(v *victim) (overdue, stuck time.Time) {
+	eviction, _ := v.run.Eviction()
+	overdue = timers.Later(eviction.Deadline, vs.backoffs.Get(backoff.Overdue, backoff.Of(v.run.Task())).Until)
+	if !v.run.Stuck() {
+		stuck = stuckFrom(v.run, eviction).Add(vs.patience)
+	}
+	return cmp.Or(overdue, v.updated), stuck
+}
+
+// noticeTheLate gives both timers to the victims for which either is due.
+func (vs *Victims) noticeTheLate(now time.Time) {
+	for v, ok := vs.inTime.PopDue(now); ok; v, ok = vs.inTime.PopDue(now) {
+		v.late = new(lateTimers)
+		vs.Update(v.run, v.updated)
 	}
 }
 
@@ -69,8 +90,10 @@ func stuckFrom(r *placement.Run, eviction placement.Eviction) time.Time {
 // Forget stops following a run.
 func (vs *Victims) Forget(r *placement.Run) {
 	if v := vs.byID[r.ID()]; v != nil {
-		vs.overdue.Stop(&v.timer, v)
-		vs.stuck.Stop(&v.stuckTimer, v)
+		if vs.inTime.Stop(&v.firstTimer, v); v.late != nil {
+			vs.overdue.Stop(&v.late.overdue, v)
+			vs.stuck.Stop(&v.late.stuck, v)
+		}
 		vs.backoffs.Delete(backoff.Of(r.Task()), backoff.Overdue)
 		delete(vs.byID, r.ID())
 	}
@@ -105,6 +128,7 @@ func (vs *Victims) AnyFor(app *placement.App) bool {
 
 // PopOverdue returns a victim of which the host is to be told now that it is overdue, or nil.
 func (vs *Victims) PopOverdue(now time.Time) *placement.Run {
+	vs.noticeTheLate(now)
 	v, ok := vs.overdue.PopDue(now)
 	if !ok {
 		return nil
@@ -116,6 +140,7 @@ func (vs *Victims) PopOverdue(now time.Time) *placement.Run {
 
 // PopStuck returns a victim that is to be written off now, or nil.
 func (vs *Victims) PopStuck(now time.Time) *placement.Run {
+	vs.noticeTheLate(now)
 	if v, ok := vs.stuck.PopDue(now); ok {
 		return v.run
 	}
@@ -123,7 +148,9 @@ func (vs *Victims) PopStuck(now time.Time) *placement.Run {
 }
 
 // NextDue returns when the next victim is overdue or stuck, or the zero time.
-func (vs *Victims) NextDue() time.Time { return timers.Earlier(vs.overdue.Next(), vs.stuck.Next()) }
+func (vs *Victims) NextDue() time.Time {
+	return timers.Earlier(vs.inTime.Next(), timers.Earlier(vs.overdue.Next(), vs.stuck.Next()))
+}
 
 // Len returns how many runs are leaving.
 func (vs *Victims) Len() int { return len(vs.byID) }

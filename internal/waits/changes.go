@@ -11,7 +11,7 @@ func (w *Waits) Happened(changes Change) { w.happened |= changes }
 // NodeFreed notes that a node may have more room, or has changed otherwise. A node that was relabelled is noted as it was, too.
 func (w *Waits) NodeFreed(n *placement.Node) {
 	w.NodeMayYield(n)
-	if len(w.classes) > 0 {
+	if len(w.classes.families) > 0 {
 		w.happened, w.freed = w.happened|AnyChange, noted(w.freed, n)
 	}
 }
@@ -34,9 +34,12 @@ func noted(nodes []*placement.Node, n *placement.Node) []*placement.Node {
 
 // PoolsChanged notes that less is charged to an app's pools, or more: PoolDrops or PoolFills.
 func (w *Waits) PoolsChanged(pools []*placement.Pool, change Change) {
-	if len(w.lists.byPool) == 0 {
-		return
+	if len(w.lists.byPool) > 0 {
+		w.followPools(pools, change)
 	}
+}
+
+func (w *Waits) followPools(pools []*placement.Pool, change Change) {
 	for _, pool := range pools {
 		l := w.lists.byPool[pool]
 		if l == nil {

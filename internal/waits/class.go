@@ -1,9 +1,9 @@
 package waits
 
 import (
-	"cmp"
 	"math"
 	"math/bits"
+	"slices"
 	"strconv"
 
 	"github.com/berth-scheduler/berth/internal/rank"
@@ -18,7 +18,7 @@ type class struct {
 	family *family
 	bucket bucket
 	shape  *placement.Shape // one of them
-	gates  int
+	gates  []*gate
 }
 
 // A bucket has the order of magnitude of each part of a size.
@@ -37,7 +37,17 @@ type family struct {
 }
 
 // classes holds the families that have gates, by their key.
-type classes map[string]*family
+type classes struct {
+	families map[string]*family
+	last     found // one turn mostly asks several times about one shape
+}
+
+// found is the class of a shape, which may be nil, with its size.
+type found struct {
+	shape *placement.Shape
+	class *class
+	size  rank.Size
+}
 
 // describe returns the key of a shape's family, and its size. Resources that a size has no room for are in the key.
 func describe(shape *placement.Shape, key []byte) (_ []byte, size rank.Size) {
@@ -62,43 +72,48 @@ func bucketOf(size rank.Size) (b bucket) {
 }
 
 // find returns a shape's class, or nil if it has none yet, and its size.
-func (cs classes) find(shape *placement.Shape) (*class, rank.Size) {
-	key, size := describe(shape, make([]byte, 0, 128))
-	f := cs[string(key)]
-	if f == nil {
-		return nil, size
+func (cs *classes) find(shape *placement.Shape) (*class, rank.Size) {
+	if cs.last.shape != shape {
+		key, size := describe(shape, make([]byte, 0, 128))
+		cs.last = found{shape: shape, size: size}
+		if f := cs.families[string(key)]; f != nil {
+			if cs.last.class = f.classes[bucketOf(size)]; cs.last.class == nil {
+				cs.last.class = f.classes[anySize()]
+			}
+		}
 	}
-	return cmp.Or(f.classes[bucketOf(size)], f.classes[anySize()]), size
+	return cs.last.class, cs.last.size
 }
 
 // add makes a class for a shape that has none.
-func (cs classes) add(shape *placement.Shape) *class {
+func (cs *classes) add(shape *placement.Shape) *class {
 	key, size := describe(shape, nil)
-	f := cs[string(key)]
+	f := cs.families[string(key)]
 	if f == nil {
 		f = &family{key: string(key), classes: map[bucket]*class{}}
-		cs[f.key] = f
+		cs.families[f.key] = f
 	}
 	c := &class{family: f, bucket: bucketOf(size), shape: shape}
 	if len(f.classes) >= maxBuckets {
 		c.bucket = anySize()
 	}
-	f.classes[c.bucket] = c
+	f.classes[c.bucket], cs.last = c, found{}
 	return c
 }
 
-// use counts one more, or one less, of the gates of a class, which may be nil.
-func (cs classes) use(c *class, gates int) {
+// drop takes a gate from its class, if it has one.
+func (cs *classes) drop(g *gate) {
+	c := g.key.class
 	if c == nil {
 		return
 	}
-	c.gates += gates
-	if c.gates > 0 {
+	if c.gates = slices.DeleteFunc(c.gates, func(other *gate) bool { return other == g }); len(c.gates) > 0 {
 		return
 	}
+	cs.last = found{}
 	delete(c.family.classes, c.bucket)
 	if len(c.family.classes) == 0 {
-		delete(cs, c.family.key)
+		delete(cs.families, c.family.key)
 	}
 }
 

@@ -64,18 +64,36 @@ func (w *Waits) keyOf(wait *Wait) (key gateKey, size rank.Size) {
 	return key, size
 }
 
+// fewGates is how many of a class are quicker to compare than to hash. Most have one.
+const fewGates = 4
+
+// gateOf returns the gate with a key, or nil.
+func (w *Waits) gateOf(key *gateKey) *gate {
+	if key.class == nil || len(key.class.gates) > fewGates {
+		return w.gates[*key]
+	}
+	for _, g := range key.class.gates {
+		if g.key == *key {
+			return g
+		}
+	}
+	return nil
+}
+
 // addPlace adds to a list a place behind the gate of a wait, which it makes if there is none.
 func (w *Waits) addPlace(places []place, wait *Wait) []place {
 	key, size := w.keyOf(wait)
 	if wait.EndedBy&onANode != 0 && key.class == nil {
 		key.class = w.classes.add(wait.Shape)
 	}
-	g := w.gates[key]
+	g := w.gateOf(&key)
 	if g == nil {
 		g = &gate{key: key, sized: sized{least: size, most: size}}
 		w.gates[key] = g
 		w.lists.add(g)
-		w.classes.use(key.class, 1)
+		if key.class != nil {
+			key.class.gates = append(key.class.gates, g)
+		}
 	}
 	if wait.Shared {
 		w.gateAlarms.Set(&g.timer, wait.Until, g)
@@ -146,7 +164,7 @@ func (w *Waits) drop(g *gate) {
 	w.takeMarkBack(g)
 	w.gateAlarms.Stop(&g.timer, g)
 	w.lists.remove(g)
-	w.classes.use(g.key.class, -1)
+	w.classes.drop(g)
 	delete(w.gates, g.key)
 }
 

@@ -67,10 +67,11 @@ func (r *rooms) add(room rank.Size, length int64) {
 
 func (r *rooms) all() []rank.Size { return r.sizes[:r.len] }
 
-// bound returns a size that none of them passes.
-func (r *rooms) bound() (most rank.Size) {
-	for _, room := range r.all() {
-		most = most.Max(room)
+// bound returns a size that none of them passes. There must be one.
+func (r *rooms) bound() rank.Size {
+	most := r.sizes[0]
+	for i := 1; i < r.len; i++ {
+		most = most.Max(r.sizes[i])
 	}
 	return most
 }

@@ -38,21 +38,23 @@ type look struct {
 	assume placement.Assumption
 	leaf   *placement.Pool
 	rooms  rooms
+	// allowed says for each room whether the family may go there, once that has been asked.
+	asked, allowed [1 + maxLoans]bool
 }
 
-func (w *Waits) lookAt(g *gate, n *placement.Node) *rooms {
+func (w *Waits) lookAt(g *gate, n *placement.Node) *look {
 	l, c := &w.lastLook, g.key.class
 	if l.node == n && l.family == c.family && l.assume == g.key.Assume && l.leaf == g.key.Pool {
-		return &l.rooms
+		return l
 	}
 	*l = look{node: n, family: c.family, assume: g.key.Assume, leaf: g.key.Pool}
 	state, known := w.view.Assume(g.key.Assume).State(n)
 	if !known {
-		return &l.rooms
+		return l
 	}
 	openFor := w.openFor(g, state.Node())
 	if openFor == 0 {
-		return &l.rooms
+		return l
 	}
 	if room, ok := c.roomIn(state.Largest); ok {
 		l.rooms.add(room, openFor)
@@ -65,7 +67,7 @@ func (w *Waits) lookAt(g *gate, n *placement.Node) *rooms {
 			}
 		}
 	}
-	return &l.rooms
+	return l
 }
 
 // openFor returns the longest run limit that a node's windows allow a gate's sleepers.
@@ -86,18 +88,29 @@ func (w *Waits) roomsOn(g *gate, n *placement.Node, found *rooms) {
 		return
 	}
 	seen := w.lookAt(g, n)
-	for i := range seen.len {
-		room, assume := &seen.sizes[i], g.key.Assume
+	for i := range seen.rooms.len {
+		room := &seen.rooms.sizes[i]
 		if !g.least.Fits(room) {
 			continue
 		}
-		if i > 0 || !seen.free {
-			assume = placement.NoReservations
+		if !seen.asked[i] { // last, since a constraint may be dear
+			seen.allowed[i], seen.asked[i] = w.allows(seen, i, g.key.class.shape), true
 		}
-		if state, _ := w.view.Assume(assume).State(n); state.Allows(g.key.class.shape) { // last, since a constraint may be dear
-			found.add(*room, room[timeLane])
+		if seen.allowed[i] {
+			found.sizes[found.len] = *room
+			found.len++
 		}
 	}
+}
+
+// allows reports whether a shape may go in one of the rooms of a look, whatever its size.
+func (w *Waits) allows(l *look, room int, shape *placement.Shape) bool {
+	assume := l.assume
+	if room > 0 || !l.rooms.free {
+		assume = placement.NoReservations
+	}
+	state, _ := w.view.Assume(assume).State(l.node)
+	return state.Allows(shape)
 }
 
 func (w *Waits) offerNode(g *gate, n *placement.Node) {
@@ -206,12 +219,21 @@ func (w *Waits) findRooms(g *gate) {
 			continue
 		}
 		n.most = found.bound()
-		for _, room := range found.all() {
-			if !room.FitsAny(g.rooms) {
-				g.rooms = append(slices.DeleteFunc(g.rooms, func(smaller rank.Size) bool { return smaller.Fits(&room) }), room)
-			}
+		for j := range found.len {
+			g.addRoom(&found.sizes[j])
 		}
 	}
+}
+
+// addRoom keeps only the rooms that no other covers.
+func (g *gate) addRoom(room *rank.Size) {
+	if len(g.rooms) > 0 {
+		if room.FitsAny(g.rooms) {
+			return
+		}
+		g.rooms = slices.DeleteFunc(g.rooms, func(smaller rank.Size) bool { return smaller.Fits(room) })
+	}
+	g.rooms = append(g.rooms, *room)
 }
 
 func (w *Waits) withdrawOffers() {
@@ -258,7 +280,7 @@ func (g *gate) offersAreAll(asking *Sleeper, size *rank.Size) bool {
 }
 
 // AnyForNodes reports whether any ask waits for a node to fit it.
-func (w *Waits) AnyForNodes() bool { return len(w.classes) > 0 }
+func (w *Waits) AnyForNodes() bool { return len(w.classes.families) > 0 }
 
 // Nodes answers, for a wait that NodeFits ends, what a search of all nodes would: that none fits, or
 // that none does but perhaps only. If ok is false it cannot tell. It answers for the moment of the last call of Next.
@@ -267,7 +289,7 @@ func (w *Waits) Nodes(s *Sleeper, wait *Wait) (only *placement.Node, ok bool) {
 		return nil, false
 	}
 	key, size := w.keyOf(wait)
-	g := w.gates[key]
+	g := w.gateOf(&key)
 	switch {
 	case g == nil || !g.offersAreAll(s, &size):
 		return nil, false

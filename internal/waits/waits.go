@@ -157,7 +157,7 @@ type Waits struct {
 // New returns the waits of a turn order, which follow a live view.
 func New(tree *rank.Tree, v placement.View) *Waits {
 	return &Waits{tree: tree, view: v, gates: map[gateKey]*gate{}, lists: newLists(), used: rank.MarksBelow(2 + Flags), open: awake().With(Deferred()),
-		classes: classes{}, alarms: timers.New[*Sleeper](), gateAlarms: timers.New[*gate]()}
+		classes: classes{families: map[string]*family{}}, alarms: timers.New[*Sleeper](), gateAlarms: timers.New[*gate]()}
 }
 
 // Next returns the first ask in turn order that is due for a turn, or nil.
@@ -256,7 +256,7 @@ func (w *Waits) Known(s *Sleeper, wait *Wait) bool {
 		return false
 	}
 	key, _ := w.keyOf(wait)
-	g := w.gates[key]
+	g := w.gateOf(&key)
 	if g == nil || g.open {
 		return false
 	}
@@ -267,7 +267,7 @@ func (w *Waits) Known(s *Sleeper, wait *Wait) bool {
 // IsCrowded reports whether several asks sleep on a wait, so that the turn of one spares the others theirs.
 func (w *Waits) IsCrowded(wait *Wait) bool {
 	key, _ := w.keyOf(wait)
-	g := w.gates[key]
+	g := w.gateOf(&key)
 	return g != nil && len(g.sleepers) >= crowd
 }
 
@@ -292,5 +292,5 @@ func (w *Waits) NextDue() time.Time { return timers.Earlier(w.alarms.Next(), w.g
 
 // Kept counts the entries of its tables, for tests of what is freed.
 func (w *Waits) Kept() int {
-	return len(w.gates) + len(w.classes) + len(w.offering) + len(w.out) + len(w.lists.byPool) + len(w.lists.byLabel)
+	return len(w.gates) + len(w.classes.families) + len(w.offering) + len(w.out) + len(w.lists.byPool) + len(w.lists.byLabel)
 }

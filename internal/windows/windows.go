@@ -63,7 +63,11 @@ func windowsOf(n *placement.Node) (windows []placement.Window) {
 
 // Follow moves on to a time. It reports whether any window has come, gone, begun, ended or come within Patience of its end since the last call.
 func (c *Calendar) Follow(now time.Time) (changed bool) {
-	if !c.changed && (len(c.nodes) == 0 || !now.Before(c.since) && (c.next.IsZero() || now.Before(c.next))) {
+	return (c.changed || len(c.nodes) > 0) && c.followWindows(now)
+}
+
+func (c *Calendar) followWindows(now time.Time) (changed bool) {
+	if !c.changed && !now.Before(c.since) && (c.next.IsZero() || now.Before(c.next)) {
 		return false
 	}
 	*c = Calendar{Patience: c.Patience, nodes: c.nodes, allNodes: c.allNodes, since: now}

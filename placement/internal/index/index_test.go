@@ -124,7 +124,7 @@ func TestRankedRemembersWhereANeedFoundNothing(t *testing.T) {
 		var ranked Ranked
 		move := func(slot int) {
 			first := r.Int64N(100)
-			e := entry{r.Int64N(1000), roomOf(first, 100 - first)}
+			e := entry{r.Int64N(1000), roomOf(first, 100-first)}
 			if r.IntN(50) == 0 {
 				e.room = roomOf(100, 100)
 			}
@@ -133,7 +133,7 @@ func TestRankedRemembersWhereANeedFoundNothing(t *testing.T) {
 		}
 		needs := make([]Room, count)
 		for i := range needs {
-			needs[i] = roomOf(51 + r.Int64N(20), 51 + r.Int64N(20))
+			needs[i] = roomOf(51+r.Int64N(20), 51+r.Int64N(20))
 		}
 		const size = 300
 		for slot := range size {

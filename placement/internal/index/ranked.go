@@ -50,6 +50,9 @@ func (p *page) covers(i int, need []int64) bool {
 
 // nextWithRoom returns the first entry from i on that covers need, or p.len.
 func (p *page) nextWithRoom(i int, need []int64) int {
+	if i < p.len && p.covers(i, need) {
+		return i
+	}
 	for lane := 0; lane < len(need) && i < p.len; {
 		rooms, from := p.rooms[lane%Lanes][:p.len], i
 		for i < len(rooms) && rooms[i] < need[lane] {

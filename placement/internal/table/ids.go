@@ -51,16 +51,18 @@ func (m *IDs[K, V]) Get(id K) *V {
 
 // Put gives a value to an id that has none.
 func (m *IDs[K, V]) Put(id K, value *V) {
-	i, ok := m.find(id)
-	if ok {
-		m.entries[i].value = value
-		m.gaps--
-		return
-	}
 	if len(m.entries) == cap(m.entries) {
 		m.entries = slices.Grow(m.entries, len(m.entries))
 	}
-	m.entries = slices.Insert(m.entries, i, idEntry[K, V]{id, value})
+	switch i, ok := m.find(id); {
+	case ok:
+		m.entries[i].value = value
+		m.gaps--
+	case i == len(m.entries):
+		m.entries = append(m.entries, idEntry[K, V]{id, value})
+	default:
+		m.entries = slices.Insert(m.entries, i, idEntry[K, V]{id, value})
+	}
 }
 
 // Replace gives another value to an id that has one.
