@@ -6,7 +6,7 @@ import "slices"
 const maxAlternatives = 16
 
 // Alternatives returns how many the task lists.
-func (t *Task) Alternatives() int { return len(t.rare.others) }
+func (t *Task) Alternatives() int { return len(t.others) }
 
 // Alternatives returns how many the group lists.
 func (g *Group) Alternatives() int { return len(g.others) }
@@ -34,7 +34,7 @@ func (s *state) alternativeOf(g *Group) (_ int, taken bool) {
 // NeedOf returns a task's place as it would start now: with its group's alternative, or else with that of its own hold.
 func (v View) NeedOf(t *Task) Need {
 	need := Need{Task: t}
-	if t == nil || len(t.rare.others) == 0 {
+	if t == nil || len(t.others) == 0 {
 		return need
 	}
 	alternative, taken := v.s.alternativeOf(t.group)

@@ -156,30 +156,27 @@ func (g *Group) Value() any { return g.spec.Value }
 
 // A Task is a task in a ledger. It is immutable.
 type Task struct {
-	// What each start reads comes first, to share a cache line.
-	slot     int32
-	priority int32 // its own, without the app's
+	slot int32
+	*traits
+	sequence uint64
+	id       string
+	value    any
+}
+
+// traits are what equal tasks of an app share, if they come in a row. That halves the memory of each.
+type traits struct {
 	app      *App
 	shape    *Shape
 	group    *Group
 	locality *Locality
-
 	runLimit time.Duration
-	id       string
-	value    any
-	labels   map[string]string
-	sequence uint64
-	rare     *rareTask // never nil
+	priority int32 // the task's own, without the app's
 
 	leader, protected, neverPreempts, movable bool
-}
 
-// A rareTask has what few tasks do. The others share one that is empty.
-type rareTask struct {
 	others []*Shape // of its alternatives
+	labels map[string]string
 }
-
-var noRareTask rareTask // only ever read
 
 // ID returns the task's id, which is unique within its app.
 func (t *Task) ID() string { return t.id }
@@ -239,7 +236,7 @@ func (t *Task) Spec() TaskSpec {
 		ID: t.id, Demand: t.shape.demand, Selector: t.shape.Selector(), Partition: t.shape.Partition(),
 		Constraints: slices.Clone(t.shape.ownConstraints()), Rules: cloneRules(t.shape.rules), Priority: t.priority, RunLimit: t.runLimit,
 		Leader: t.leader, Protected: t.protected, NeverPreempts: t.neverPreempts, Movable: t.movable,
-		Locality: t.locality.clone(), Labels: maps.Clone(t.labels), Value: t.value, Alternatives: alternativesOf(t.rare.others),
+		Locality: t.locality.clone(), Labels: maps.Clone(t.labels), Value: t.value, Alternatives: alternativesOf(t.others),
 	}
 	if t.group != nil {
 		spec.Group = t.group.spec.Name

@@ -214,9 +214,14 @@ func (l *Ledger) replaceApp(old *App, next successor) *App {
 
 func (l *Ledger) replaceTasks(old, app *App, next *successor) {
 	l.appBooks[old.slot].names.byID = nil // it has the old handles
+	var last, renewed *traits
 	for before := range l.View().Tasks(old) {
+		if before.traits != last {
+			last, renewed = before.traits, new(*before.traits)
+			renewed.app, renewed.group, renewed.runLimit = app, app.groupInPlaceOf(before.group), next.limitOf(before)
+		}
 		t := new(*before)
-		t.app, t.group, t.runLimit = app, app.groupInPlaceOf(t.group), next.limitOf(t)
+		t.traits = renewed
 		l.editTask(t.slot).task = t
 	}
 }

@@ -58,7 +58,7 @@ func (n Need) Shape() *Shape {
 	case n.Task != nil && n.Alternative == 0:
 		return n.Task.shape
 	case n.Task != nil:
-		return shapeAt(n.Task.shape, n.Task.rare.others, n.Alternative)
+		return shapeAt(n.Task.shape, n.Task.others, n.Alternative)
 	case n.Group != nil:
 		return shapeAt(n.Group.shape, n.Group.others, n.Alternative)
 	}

@@ -3,6 +3,7 @@ package victims
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/backoff"
@@ -12,32 +13,34 @@ import (
 
 // Victims follows the runs that are leaving. Use [New]. It is not safe for concurrent use.
 type Victims struct {
-	backoffs *backoff.Table
-	repeat   time.Duration
-	patience time.Duration
-	byID     map[placement.RunID]*victim
-	// Most leave in time, so a victim has one timer in inTime until it is due for either of the others.
-	inTime, overdue, stuck *timers.Queue[*victim]
+	backoffs       *backoff.Table
+	repeat         time.Duration
+	patience       time.Duration
+	byID           map[placement.RunID]*victim
+	overdue, stuck *timers.Queue[*victim]
+	// Most victims come in the order of their deadlines and leave in time. Those wait in line, which is
+	// much cheaper than two timers. The first is still in line, and any of the others may have left it.
+	line       []*victim
+	lastInLine time.Time
 }
 
 type victim struct {
-	id         placement.RunID
-	run        *placement.Run
-	updated    time.Time
-	firstTimer timers.Timer
-	late       *lateTimers // nil while it is in time
+	id      placement.RunID
+	run     *placement.Run
+	updated time.Time
+	// dueAt is when it first needs a timer, or the zero time once it is not in line.
+	dueAt  time.Time
+	timers *lateTimers // nil until then
 }
 
-type lateTimers struct {
-	overdue, stuck timers.Timer
-}
+type lateTimers struct{ overdue, stuck timers.Timer }
 
 // New returns Victims that are overdue again after each further grace, and at most once a second.
 // They are stuck once their deadline has passed by the patience.
 func New(backoffs *backoff.Table, grace, patience time.Duration) *Victims {
 	byID := func(a, b *victim) int { return cmp.Compare(a.id, b.id) }
 	return &Victims{backoffs: backoffs, repeat: max(grace, time.Second), patience: patience, byID: map[placement.RunID]*victim{},
-		inTime: timers.New[*victim](), overdue: timers.NewWithTies(byID), stuck: timers.NewWithTies(byID)}
+		overdue: timers.NewWithTies(byID), stuck: timers.NewWithTies(byID)}
 }
 
 // Update takes the latest version of a run, and follows it for as long as it is leaving.
@@ -46,19 +49,37 @@ func (vs *Victims) Update(r *placement.Run, now time.Time) {
 		vs.Forget(r)
 		return
 	}
-	v := vs.byID[r.ID()]
-	if v == nil {
-		v = &victim{id: r.ID()}
-		vs.byID[r.ID()] = v
-	}
-	v.run, v.updated = r, now
-	if v.late == nil {
-		vs.inTime.Set(&v.firstTimer, timers.Earlier(vs.dueTimes(v)), v)
+	if v := vs.byID[r.ID()]; v != nil {
+		v.run, v.updated = r, now
+		vs.setTimers(v)
 		return
 	}
+	v := &victim{id: r.ID(), run: r, updated: now}
+	vs.byID[v.id], v.dueAt = v, timers.Earlier(vs.dueTimes(v)).Round(0)
+	if v.dueAt.IsZero() || v.dueAt.Before(vs.lastInLine) && len(vs.line) > 0 {
+		vs.setTimers(v)
+		return
+	}
+	vs.line, vs.lastInLine = append(vs.line, v), v.dueAt
+}
+
+func (vs *Victims) setTimers(v *victim) {
+	if vs.leaveLine(v); v.timers == nil {
+		v.timers = new(lateTimers)
+	}
 	overdue, stuck := vs.dueTimes(v)
-	vs.overdue.Set(&v.late.overdue, overdue, v)
-	vs.stuck.Set(&v.late.stuck, stuck, v)
+	vs.overdue.Set(&v.timers.overdue, overdue, v)
+	vs.stuck.Set(&v.timers.stuck, stuck, v)
+}
+
+func (vs *Victims) leaveLine(v *victim) {
+	v.dueAt = time.Time{}
+	for len(vs.line) > 0 && vs.line[0].dueAt.IsZero() {
+		vs.line[0], vs.line = nil, vs.line[1:]
+	}
+	if len(vs.line) > 2*len(vs.byID) { // one that stays for long must not keep all who came after it
+		vs.line = slices.DeleteFunc(vs.line, func(v *victim) bool { return v.dueAt.IsZero() })
+	}
 }
 
 // dueTimes returns when a victim is next overdue, and when it is stuck. That is the zero time if it is so already.
@@ -73,9 +94,8 @@ func (vs *Victims) dueTimes(v *victim) (overdue, stuck time.Time) {
 
 // noticeTheLate gives both timers to the victims for which either is due.
 func (vs *Victims) noticeTheLate(now time.Time) {
-	for v, ok := vs.inTime.PopDue(now); ok; v, ok = vs.inTime.PopDue(now) {
-		v.late = new(lateTimers)
-		vs.Update(v.run, v.updated)
+	for len(vs.line) > 0 && !vs.line[0].dueAt.After(now) {
+		vs.setTimers(vs.line[0])
 	}
 }
 
@@ -90,9 +110,9 @@ func stuckFrom(r *placement.Run, eviction placement.Eviction) time.Time {
 // Forget stops following a run.
 func (vs *Victims) Forget(r *placement.Run) {
 	if v := vs.byID[r.ID()]; v != nil {
-		if vs.inTime.Stop(&v.firstTimer, v); v.late != nil {
-			vs.overdue.Stop(&v.late.overdue, v)
-			vs.stuck.Stop(&v.late.stuck, v)
+		if vs.leaveLine(v); v.timers != nil {
+			vs.overdue.Stop(&v.timers.overdue, v)
+			vs.stuck.Stop(&v.timers.stuck, v)
 		}
 		vs.backoffs.Delete(backoff.Of(r.Task()), backoff.Overdue)
 		delete(vs.byID, r.ID())
@@ -149,7 +169,11 @@ func (vs *Victims) PopStuck(now time.Time) *placement.Run {
 
 // NextDue returns when the next victim is overdue or stuck, or the zero time.
 func (vs *Victims) NextDue() time.Time {
-	return timers.Earlier(vs.inTime.Next(), timers.Earlier(vs.overdue.Next(), vs.stuck.Next()))
+	next := timers.Earlier(vs.overdue.Next(), vs.stuck.Next())
+	if len(vs.line) > 0 {
+		next = timers.Earlier(next, vs.line[0].dueAt)
+	}
+	return next
 }
 
 // Len returns how many runs are leaving.
