@@ -30,9 +30,7 @@ func (s *Scheduler) orNow(t time.Time) time.Time {
 func (s *Scheduler) followClock() {
 	s.ledger.Rewind(s.now)
 	s.backlog.Rewind(s.now)
-	if reordered := s.backlog.FollowClock(s.now); reordered {
-		s.line.Reordered()
-	}
+	s.backlog.FollowClock(s.now)
 	for _, app := range s.backoffs.Rewind(s.now) {
 		s.backlog.Wake(s.backlog.App(app))
 		for run := range s.view.Runs(app) {

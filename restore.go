@@ -81,7 +81,7 @@ func (s *Scheduler) makeOwners() {
 	s.waits = waits.New(order, s.view)
 	s.waits.Planner = &s.preemption
 	s.backlog = backlog.New(order, s.waits, &s.backoffs, s.history, s.view,
-		backlog.Policy{Rank: s.config.Rank, Reranked: s.reranked, EachTaskAlone: s.config.SetFor != nil})
+		backlog.Policy{Rank: s.config.Rank, Reranked: s.reranked, Reordered: s.reordered, EachTaskAlone: s.config.SetFor != nil})
 	s.holds = holds.New(s.view)
 	s.victims = victims.New(&s.backoffs, s.grace, s.reserveFor)
 	s.gangs = gangwatch.New(s.view, s.reserveFor)

@@ -107,6 +107,8 @@ func (s *Scheduler) reranked(a *backlog.App) {
 	s.waits.Happened(waits.AnyChange)
 }
 
+func (s *Scheduler) reordered(leaf *backlog.Queue) { s.line.ReorderedIn(leaf) }
+
 // stallsAt returns when a gang that runs below its minimum will have had a member waiting for ReserveFor, or the zero time.
 func (s *Scheduler) stallsAt(a *backlog.App, gang placement.GangState) (at time.Time) {
 	if a.Handle.Gang().StartOnly || a.Handle.Paused() || !gang.Started() || !seeksPlaces(gang) {

@@ -25,7 +25,15 @@ func (e *Entitlement) mustBeFree(resource string) bool {
 	return !e.reclaims || (e.contests != nil && !slices.ContainsFunc(e.contests, func(c contest) bool { return slices.Contains(c, resource) }))
 }
 
+// mayReclaimFrom keeps its answer until a node changes, since it is asked for each run on thousands.
 func (e *Entitlement) mayReclaimFrom(v placement.View, p *payer) bool {
+	if logged := e.planner.prospects.logged; p.judgedFor != e || p.judgedAt != logged {
+		p.judgedFor, p.judgedAt, p.yields = e, logged, e.reaches(v, p)
+	}
+	return p.yields
+}
+
+func (e *Entitlement) reaches(v placement.View, p *payer) bool {
 	if !p.borrows() || p.queue.Queue().Protected() || p.reach > e.depth {
 		return false
 	}
@@ -44,9 +52,10 @@ func (e *Entitlement) Yield(n placement.NodeState, resource string) resources.Am
 	}
 	unheld, _ := n.View().Assume(placement.VictimsGone | placement.NoHolds).State(n.Node())
 	sum := units.Raw(unheld.Free(resource))
+	each := meter{resource: resource}
 	for _, r := range e.indexed(n).runs {
-		if amount := units.Raw(r.run.Shape().Demand().Get(resource)); amount > 0 && r.canGiveWay && e.mayReclaimFrom(n.View().Assume(settled), r.payer) {
-			sum += min(amount, math.MaxInt64-sum)
+		if r.canGiveWay && e.mayReclaimFrom(n.View().Assume(settled), r.payer) {
+			sum += min(each.of(r.shape), math.MaxInt64-sum)
 		}
 	}
 	return units.Amount(resource, sum)

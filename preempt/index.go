@@ -58,6 +58,7 @@ type stocked struct {
 // An indexedRun is what the index has read of a run. Most runs outlast many changes to their node, and lie far apart in memory.
 type indexedRun struct {
 	run        *placement.Run
+	shape      *placement.Shape
 	payer      *payer           // nil for a foreign run
 	group      *placement.Group // or nil
 	rank       rank
@@ -184,7 +185,7 @@ func (x *victimIndex) readRuns(entry *indexedNode, n placement.NodeState) {
 		}
 		if read.payer == nil || read.group != nil {
 			if t := r.Task(); t != nil {
-				read = indexedRun{r, x.payerFor(v, t.App()), t.Group(), runRank(v, r), runCanGiveWay(r)}
+				read = indexedRun{r, r.Shape(), x.payerFor(v, t.App()), t.Group(), runRank(v, r), runCanGiveWay(r)}
 			}
 		}
 		entry.runs = append(entry.runs, read)

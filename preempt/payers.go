@@ -26,6 +26,11 @@ type payer struct {
 	slot                  int
 	stock                 stock // has no map unless fair share could take its work
 
+	// yields is the last answer of mayReclaimFrom, for an entitlement and a length of the index's log.
+	judgedFor *Entitlement
+	judgedAt  int
+	yields    bool
+
 	// While a place is sought.
 	surveyed    uint64 // the last survey that found that the claimant may take from it
 	tier        tier

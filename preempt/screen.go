@@ -59,7 +59,7 @@ func (c *choice) isWorthATrial(n *placement.Node, upTo tier) bool {
 	for j := 0; j < len(runs) && isShort(); j++ {
 		if r := &runs[j]; c.mayTake(r, upTo, lacking) {
 			for i := range demand.Len() {
-				short[i] -= min(short[i], units.Raw(r.run.Shape().Demand().Get(demand.At(i).Name())))
+				short[i] -= min(short[i], units.Raw(r.shape.Demand().Get(demand.At(i).Name())))
 			}
 		}
 	}

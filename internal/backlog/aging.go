@@ -47,8 +47,8 @@ func (b *Backlog) WaitingSince(a *Ask) time.Time {
 	return b.FirstSince(a)
 }
 
-// FollowClock ranks by the time of a pass whatever depends on that. It reports whether apps may have changed places within a leaf.
-func (b *Backlog) FollowClock(now time.Time) (reordered bool) {
+// FollowClock ranks by the time of a pass whatever depends on that.
+func (b *Backlog) FollowClock(now time.Time) {
 	before := b.now
 	b.now = now
 	b.history.FollowClock(now)
@@ -62,7 +62,9 @@ func (b *Backlog) FollowClock(now time.Time) (reordered bool) {
 			}
 		}
 	}
-	return b.remembering > 0 && !now.Equal(before) && b.fade()
+	if b.remembering > 0 && !now.Equal(before) {
+		b.fade()
+	}
 }
 
 // NextDue returns when an ask next gains a point, or the zero time.

@@ -60,6 +60,8 @@ type Policy struct {
 	EachTaskAlone bool
 	// Reranked is told of an app whose asks have gained priority by waiting, or lost that.
 	Reranked func(*App)
+	// Reordered is told of a leaf whose apps may have changed places as time has passed.
+	Reordered func(*Queue)
 }
 
 // New returns an empty backlog, which follows a live view.

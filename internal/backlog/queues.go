@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/big"
 	"slices"
+	"time"
 
 	"github.com/berth-scheduler/berth/internal/fair"
 	"github.com/berth-scheduler/berth/internal/rank"
@@ -30,8 +31,10 @@ type Queue struct {
 	weighted        bool       // it and its siblings share by weight
 	share           fair.Share // that its key divides by its weight, if it is weighted
 	level           level      // of its children
-	remembers       bool       // it or an ancestor has a half-life
+	reshares        uint64
+	remembers       bool // it or an ancestor has a half-life
 	users           map[string]*user
+	step            time.Time // as of which its apps were last ranked by their past
 	// room is that within its guarantee, if it knowsRoom.
 	room      rank.Room
 	knowsRoom bool

@@ -119,8 +119,8 @@ func (b *Backlog) IsAboveItsShare(q *Queue) bool {
 		return false
 	}
 	l := &q.Parent.level
-	if l.reshares != b.reshares {
-		*l = level{reshares: b.reshares}
+	if l.reshares != q.Parent.reshares {
+		*l = level{reshares: q.Parent.reshares}
 		for child := range b.tree.Waiting(q.Parent.Node) {
 			if sibling := queueOf(child); sibling != nil {
 				l.shares, l.weights = l.shares+int64(sibling.share>>coarser), l.weights+sibling.Pool.Queue().MilliWeight()
@@ -134,38 +134,73 @@ func (b *Backlog) IsAboveItsShare(q *Queue) bool {
 // Reshares returns a number that changes whenever a queue's use, history or waiting work may have.
 func (b *Backlog) Reshares() uint64 { return b.reshares }
 
+// Reshares is [Backlog.Reshares] for the children of one queue.
+func (q *Queue) Reshares() uint64 { return q.reshares }
+
 // rankQueue gives a queue that is not the root its present keys.
 func (b *Backlog) rankQueue(q *Queue) {
+	q.knowsRoom = false
+	b.rekeyQueue(q)
+}
+
+// rekeyQueue is rankQueue for one whose use has not changed.
+func (b *Backlog) rekeyQueue(q *Queue) {
 	b.reshares++
-	q.Node.Share, q.knowsRoom = b.shareOfQueue(q), false
+	q.Parent.reshares = b.reshares
+	q.Node.Share = b.shareOfQueue(q)
 	if q.weighted {
 		q.Node.Key = b.keyOfQueue(q)
 	}
 }
 
-// rankByHistory gives an app that has a user's group, and that group, their present keys.
-func (b *Backlog) rankByHistory(a *App) {
-	key := userKey(a.Queue.Pool, a.user.name)
-	a.node.Key = int64(b.history.Average(appKey(a), b.now))
-	a.user.node.Key, a.user.node.Share = int64(b.history.Average(key, b.now)), resources.Ratio(int64(b.history.Level(key)), 1)
+// appSteps is how often in a half-life the past of apps is weighed anew. Thousands may wait, so each pass cannot rank them all.
+const appSteps = 64
+
+// stepOf returns the time as of which the past of a leaf's apps counts.
+func (b *Backlog) stepOf(leaf *Queue) time.Time {
+	return b.now.Truncate(leaf.Pool.Queue().HalfLife() / appSteps)
 }
 
-// fade gives all that is ordered by its history the keys of the present time. It reports whether any app has one.
-func (b *Backlog) fade() (anyApp bool) {
+// rankByHistory gives an app that has a user's group, and that group, their present keys.
+func (b *Backlog) rankByHistory(a *App) {
+	b.rankUser(a.Queue, a.user)
+	a.node.Key = int64(b.history.Average(appKey(a), b.stepOf(a.Queue)))
+}
+
+func (b *Backlog) rankUser(leaf *Queue, u *user) {
+	key := userKey(leaf.Pool, u.name)
+	u.node.Key, u.node.Share = int64(b.history.Average(key, b.now)), resources.Ratio(int64(b.history.Level(key)), 1)
+}
+
+// fade gives all that is ordered by its history the keys of the present time.
+func (b *Backlog) fade() {
 	for _, q := range b.queues {
 		if q.Parent != nil && halfLifeOf(q.Pool) > 0 {
-			b.rankQueue(q)
-			b.tree.Touch(q.Node)
+			b.rekeyQueue(q)
+			b.tree.Reorder(q.Node)
 		}
-		for i := 0; len(q.users) > 0 && i < len(q.Apps); i++ {
-			if a := q.Apps[i]; len(a.Asks) > 0 {
-				b.rankByHistory(a)
-				b.touchNodes(a)
-				anyApp = true
-			}
+		if len(q.users) > 0 {
+			b.fadeWithin(q)
 		}
 	}
-	return anyApp
+}
+
+func (b *Backlog) fadeWithin(leaf *Queue) {
+	for _, u := range leaf.users {
+		b.rankUser(leaf, u)
+		b.tree.Reorder(&u.node)
+	}
+	step := b.stepOf(leaf)
+	isNewStep := !step.Equal(leaf.step)
+	for i := 0; isNewStep && i < len(leaf.Apps); i++ {
+		if a := leaf.Apps[i]; len(a.Asks) > 0 {
+			a.node.Key = int64(b.history.Average(appKey(a), step))
+			b.touchNodes(a)
+		}
+	}
+	if leaf.step = step; isNewStep || len(leaf.users) > 1 {
+		b.policy.Reordered(leaf)
+	}
 }
 
 // UseChanged notes that an app may use more or less, for [Backlog.Remember].

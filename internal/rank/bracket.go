@@ -34,13 +34,10 @@ func (n *notes) forget(own int, what dirt) {
 	for i := own / 2; what&ofSizes != 0 && n.leasts != nil && i > 0; i /= 2 {
 		n.leasts[i] = n.leasts[i][:0]
 	}
-	if what&ofOrder == 0 {
-		return
-	}
-	for i := own; n.debts != nil && i > 0; i /= 2 {
+	for i := own; what&ofDebts != 0 && n.debts != nil && i > 0; i /= 2 {
 		n.debts[i].known = false
 	}
-	for i := own / 2; n.shortests != nil && i > 0; i /= 2 {
+	for i := own / 2; what&ofOrder != 0 && n.shortests != nil && i > 0; i /= 2 {
 		n.shortests[i] = nil
 	}
 }

@@ -131,12 +131,16 @@ type dirt uint8
 const (
 	ofMarks dirt = 1 << iota
 	ofSizes
-	ofOrder    // or of what [Guarantees] says
-	everything = ofMarks | ofSizes | ofOrder
+	ofOrder
+	ofDebts
+	everything = ofMarks | ofSizes | ofOrder | ofDebts
 )
 
 // Touch has the node and its ancestors ranked again before the next question.
-func (t *Tree) Touch(n *Node) { t.soil(n, ofOrder) }
+func (t *Tree) Touch(n *Node) { t.soil(n, ofOrder|ofDebts) }
+
+// Reorder is Touch for a change that [Guarantees] would not tell of.
+func (t *Tree) Reorder(n *Node) { t.soil(n, ofOrder) }
 
 func (t *Tree) soil(n *Node, what dirt) {
 	if n.dirty == 0 {

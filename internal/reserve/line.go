@@ -31,7 +31,7 @@ type Line struct {
 // NewLine returns an empty Line.
 func NewLine(ps *Promises) *Line {
 	return &Line{promises: ps, reaches: &ps.reaches, tree: ps.tree, waits: ps.waits, leaves: map[*backlog.Queue]*leafLine{},
-		outbid: outbid{rivals: map[bid]*ticket{}}}
+		outbid: outbid{rivals: map[bid]*rival{}}}
 }
 
 // A LaneKey is what the asks of one lane in a leaf have in common.
@@ -127,6 +127,13 @@ func (l *Line) Reordered() {
 	}
 }
 
+// ReorderedIn is Reordered for one leaf.
+func (l *Line) ReorderedIn(q *backlog.Queue) {
+	if leaf := l.leaves[q]; leaf != nil {
+		l.reviewAll(leaf)
+	}
+}
+
 // Follow notes that an app's place in the turn order may have changed.
 func (l *Line) Follow(a *backlog.App) {
 	if len(l.leaves) > 0 {
@@ -153,7 +160,7 @@ func (l *Line) reviewLanesOf(a *backlog.App) {
 func (l *Line) ReplaceNode(before, after *placement.Node) (void bool) {
 	differ, void := l.reaches.replaceNode(before, after)
 	if differ {
-		l.outbid.inDoubt = true
+		l.outbid.nodeChanged = true
 		for leaf := range l.promises.byLeaf {
 			l.waits.PoolsChanged([]*placement.Pool{leaf.Pool}, waits.RivalComes|waits.RivalGoes)
 		}

@@ -25,6 +25,7 @@ type Promise struct {
 	kinds    []kind
 	site     Site
 	reach    *reach
+	glance   int // its place among the glances, counted from 1
 
 	// due says that it is to be worked out again. Its waits stand but on the staleNodes, unless allStale is set.
 	due, allStale bool

@@ -26,6 +26,7 @@ type Promises struct {
 	reaches  reaches
 
 	all      []*Promise
+	glances  glances
 	byHolder map[holder]*Promise
 	byLeaf   map[*backlog.Queue][]*Promise
 	lending  map[int]lending // by node index, where any room is idle
@@ -158,10 +159,14 @@ func (ps *Promises) isOverdrawn(pool *placement.Pool) bool {
 // TimePassed notes a new pass, in which a plug-in may answer otherwise, and a gang may have stopped holding out.
 func (ps *Promises) TimePassed(now time.Time) {
 	ps.now = now
-	for _, p := range ps.all {
-		ps.changed = true
-		if stance := p.site.Stance; stance.HoldsOut() && !now.Before(stance.Until) || ps.isNearAWindow(p) {
-			ps.review(p)
+	ps.changed = ps.changed || len(ps.all) > 0
+	for i := range ps.glances.list {
+		g := &ps.glances.list[i]
+		if !g.restless && !ps.policy.Windows.Any() {
+			continue
+		}
+		if stance := g.promise.site.Stance; stance.HoldsOut() && !now.Before(stance.Until) || ps.isNearAWindow(g.promise) {
+			ps.review(g.promise)
 		}
 	}
 }
@@ -212,9 +217,9 @@ func (ps *Promises) followChanges() {
 		ps.followNode(n, false)
 	}
 	ps.freed, ps.filled = slots.Emptied(ps.freed), slots.Emptied(ps.filled)
-	for _, p := range ps.all {
-		if p.watchesAll {
-			ps.review(p)
+	for i := range ps.glances.list {
+		if g := &ps.glances.list[i]; g.restless && g.promise.watchesAll {
+			ps.review(g.promise)
 		}
 	}
 	for len(ps.due) > 0 {
@@ -265,6 +270,7 @@ func (ps *Promises) leaveLeaf(p *Promise) {
 
 func (ps *Promises) drop(p *Promise) {
 	ps.leaveLeaf(p)
+	ps.glances.drop(p)
 	ps.loansChanged(p)
 	ps.tempted = slices.DeleteFunc(ps.tempted, func(other *Promise) bool { return other == p })
 	delete(ps.byHolder, p.holder)
@@ -273,5 +279,5 @@ func (ps *Promises) drop(p *Promise) {
 
 // Kept counts the entries of its tables, for tests of what is freed.
 func (ps *Promises) Kept() int {
-	return len(ps.all) + len(ps.byHolder) + len(ps.byLeaf) + len(ps.lending) + len(ps.due) + len(ps.tempted) + len(ps.toRelend)
+	return len(ps.all) + len(ps.glances.list) + len(ps.byHolder) + len(ps.byLeaf) + len(ps.lending) + len(ps.due) + len(ps.tempted) + len(ps.toRelend)
 }

@@ -35,6 +35,7 @@ func (ps *Promises) refresh(p *Promise) {
 	}
 	p.overdrawn = p.underLimit && slices.ContainsFunc(p.app.Pools, ps.isOverdrawn)
 	ps.chooseWhatToWatch(p)
+	ps.glances.put(p)
 	if !lendAlike(before, p) {
 		ps.loansChanged(p)
 	}

@@ -21,7 +21,8 @@ func (ps *Promises) followNode(n *placement.Node, freed bool) {
 	if lent {
 		ps.toRelend = append(ps.toRelend, n)
 	}
-	for _, p := range ps.all {
+	state, _ := ps.view.State(n)
+	for p := range ps.glances.concernedBy(state, n.Index()) {
 		known := p.Outlook.Known()
 		if !freed && !known && !p.watchesFills {
 			continue

@@ -30,13 +30,25 @@ func (w *Waits) lendMark(g *gate) {
 	}
 	if len(w.borrowers) == lentMarks || w.used.FirstMissing().IsZero() {
 		i := slices.IndexFunc(w.borrowers, func(other *gate) bool { return !other.offering })
-		if i < 0 {
+		if i < 0 || !g.hasRoomForACrowd() { // to move a mark costs more than a few turns
 			return
 		}
 		w.takeMarkBack(w.borrowers[i])
 	}
 	w.giveMark(g)
 	w.borrowers = append(w.borrowers, g)
+}
+
+func (g *gate) hasRoomForACrowd() bool {
+	fitting := 0
+	for _, s := range g.sleepers {
+		if placeAt(s.places, g).size.FitsAny(g.rooms) {
+			if fitting++; fitting > 2*crowd {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // giveMark gives a gate one, if any is free.

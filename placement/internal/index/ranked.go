@@ -3,7 +3,10 @@
 // and ties go to the lower slot. No type here is safe for concurrent use.
 package index
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
 // Lanes is the number of resources that a Room tells apart.
 const Lanes = 8
@@ -48,23 +51,26 @@ func (p *page) covers(i int, need []int64) bool {
 	return true
 }
 
-// nextWithRoom returns the first entry from i on that covers need, or p.len.
-func (p *page) nextWithRoom(i int, need []int64) int {
-	if i < p.len && p.covers(i, need) {
-		return i
-	}
-	for lane := 0; lane < len(need) && i < p.len; {
-		rooms, from := p.rooms[lane%Lanes][:p.len], i
-		for i < len(rooms) && rooms[i] < need[lane] {
-			i++
+// covering returns a bit for each entry that covers need. It takes no branch on the rooms, since the processor could not foresee those.
+func (p *page) covering(need []int64) uint64 {
+	entries := uint64(1)<<p.len - 1
+	for lane := 0; lane < len(need) && entries != 0; lane++ {
+		var short uint64
+		rooms, n := &p.rooms[lane%Lanes], need[lane]
+		for i := (p.len - 1) / 4 * 4; i >= 0; i -= 4 {
+			four := rooms[i : i+4]
+			short = pushLess(pushLess(pushLess(pushLess(short, four[3], n), four[2], n), four[1], n), four[0], n)
 		}
-		if i == from || lane == 0 {
-			lane++
-		} else { // the earlier lanes have not seen this entry
-			lane = 0
-		}
+		entries &^= short
 	}
-	return i
+	return entries
+}
+
+// pushLess shifts a list of bits, and adds one that says whether a is less than b. Neither may be negative.
+func pushLess(list uint64, a, b int64) uint64 {
+	_, borrow := bits.Sub64(uint64(a), uint64(b), 0)
+	list, _ = bits.Add64(list, list, borrow)
+	return list
 }
 
 func (p *page) set(i int, k key, room []int64) {
@@ -206,96 +212,6 @@ func (p *page) tighten(i, lanes int) {
 	for lane := range lanes {
 		p.rooms[lane][i] = slices.Max(child.rooms[lane][:child.len])
 	}
-}
-
-// Visit calls yield, best first, for the nodes whose room covers need, until it
-// returns false. The index knows a need by its address, so that must not be used for another.
-func (r *Ranked) Visit(need *Room, yield func(slot int) bool) {
-	if r.root == nil || need.lanes > r.lanes {
-		return
-	}
-	v := visitor{need: need.amounts[:r.lanes], offered: -1}
-	if leaf := r.leafOfLastFound(need); leaf != nil && leaf.covers(r.places[r.lastFound].find(r.lastFound), v.need) {
-		if v.offered = r.lastFound; !yield(v.offered) {
-			return
-		}
-	}
-	if len(r.misled) > 0 {
-		v.bit = r.misled[need]
-	}
-	if v.visit(r.root, yield); v.found > 0 {
-		r.lastNeed, r.lastFound = need, v.first
-	}
-	if v.bit == 0 && v.wasted > 2 {
-		r.giveBit(need)
-	}
-}
-
-// leafOfLastFound returns that of the node with which to begin, or nil. Equal tasks mostly come in a row, and fill one node.
-func (r *Ranked) leafOfLastFound(need *Room) *page {
-	if need != r.lastNeed {
-		return nil
-	}
-	return r.places[r.lastFound].leaf
-}
-
-func (r *Ranked) giveBit(need *Room) {
-	const bits = 64
-	if len(r.misled) == bits {
-		if r.refused++; r.refused < 16*bits {
-			return
-		}
-		r.root.forgetBarren() // the needs that have the bits may be long gone
-		r.misled, r.refused = nil, 0
-	}
-	if r.misled == nil {
-		r.misled = map[*Room]uint64{}
-	}
-	r.misled[need] = 1 << len(r.misled)
-}
-
-func (p *page) forgetBarren() {
-	p.barren = [fanout]uint64{}
-	for i := 0; !p.leaf && i < p.len; i++ {
-		p.children[i].forgetBarren()
-	}
-}
-
-type visitor struct {
-	need           []int64
-	bit            uint64
-	found, wasted  int
-	first, offered int // the slot that was found first, and one that the caller has had already or -1
-}
-
-func (v *visitor) visit(p *page, yield func(int) bool) bool {
-	for i := p.nextWithRoom(0, v.need); i < p.len; i = p.nextWithRoom(i+1, v.need) {
-		if p.leaf {
-			slot := p.keys[i].slot
-			if v.found++; v.found == 1 {
-				v.first = slot
-			}
-			if slot != v.offered && !yield(slot) {
-				return false
-			}
-			continue
-		}
-		if p.barren[i]&v.bit != 0 {
-			continue
-		}
-		before := v.found
-		if !v.visit(p.children[i], yield) {
-			return false
-		}
-		if v.found > before {
-			continue
-		}
-		if p.tighten(i, len(v.need)); p.covers(i, v.need) {
-			p.barren[i] |= v.bit
-			v.wasted++
-		}
-	}
-	return true
 }
 
 func (r *Ranked) newPage(leaf bool) *page {
