@@ -81,7 +81,8 @@ func (s *Scheduler) makeOwners() {
 	s.waits = waits.New(order, s.view)
 	s.waits.Planner = &s.preemption
 	s.backlog = backlog.New(order, s.waits, &s.backoffs, s.history, s.view,
-		backlog.Policy{Rank: s.config.Rank, Reranked: s.reranked, Reordered: s.reordered, EachTaskAlone: s.config.SetFor != nil})
+		backlog.Policy{Rank: s.config.Rank, Reranked: s.reranked, Reordered: s.reordered,
+			PendingChanged: s.preemption.PendingChanged, EachTaskAlone: s.config.SetFor != nil})
 	s.holds = holds.New(s.view)
 	s.victims = victims.New(&s.backoffs, s.grace, s.reserveFor)
 	s.gangs = gangwatch.New(s.view, s.reserveFor)
@@ -95,7 +96,7 @@ func (s *Scheduler) makeOwners() {
 		reserve.Policy{SiteOf: s.siteOf, IsOverdue: s.isOverdue, LacksOnlyNodes: s.lacksOnlyNodes,
 			Depth: s.reserveDepth, Ranked: s.config.Rank != nil, Windows: s.windows})
 	s.line = reserve.NewLine(s.promises)
-	s.preemption.Pending = s.backlog.Pending
+	s.preemption.Pending, s.preemption.ReportsPending = s.backlog.Pending, true
 	s.reports = waitReports{view: s.view, backlog: s.backlog, queues: map[string]bool{}}
 }
 

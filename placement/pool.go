@@ -102,6 +102,7 @@ func (l *Ledger) pool(q *queue.Queue, quota queue.Quota) *Pool {
 		if parent := q.Parent(); parent != nil {
 			p.parent = l.queuePool(parent)
 		}
+		l.queuesStamp = l.writer.Stamp()
 		p.guarantee, p.unlent = l.intern(q.Guarantee().All()), l.intern(q.Unlent().All())
 		p.baseTerms = l.intern(q.ShareBase(resources.Vector{}).All())
 		p.base = p.base.plus(p.baseTerms, 1)
@@ -121,6 +122,9 @@ func (l *Ledger) queuePool(q *queue.Queue) *Pool {
 }
 
 func (l *Ledger) dropPool(p *Pool) {
+	if p.quota.Kind == queue.QueueQuota {
+		l.queuesStamp = l.writer.Stamp()
+	}
 	l.pools.Remove(&l.writer, p.slot)
 	l.poolBooks[p.slot] = poolBook{}
 	delete(l.poolsByKey, poolKey{p.quota.Queue, p.quota.Name, p.quota.Kind})

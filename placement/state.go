@@ -45,6 +45,7 @@ type state struct {
 	names          *names
 	queues         *queue.Tree
 	root           *Pool
+	queuesStamp    uint64
 	capacity       sparse
 	arrivals       uint64
 	lessons        map[string]*lesson // by name. It is replaced, never changed

@@ -22,6 +22,9 @@ func (v View) Pools() iter.Seq[*Pool] {
 	}
 }
 
+// QueuesStamp returns a number that two views of one ledger, or of its forks, share only if they have the same queues' pools.
+func (v View) QueuesStamp() uint64 { return v.state().queuesStamp }
+
 // PoolsOf returns the pools to which an app is charged, that of its own queue
 // first. The caller must not change the list.
 func (v View) PoolsOf(app *App) []*Pool {

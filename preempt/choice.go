@@ -70,26 +70,36 @@ func (c *choice) foundOutForGood() bool {
 
 func (c *choice) tryAll() {
 	c.tryIdleNodes()
-	if c.probing && len(c.domain) == 0 && len(c.payers) > fewPayers {
+	if c.probing && len(c.domain) == 0 && c.hasPayers(fewPayers+1, func(*payer) bool { return true }) {
 		c.probeEachNode()
 		return
 	}
-	idle, among := len(c.cleared), c.domainNodes // idle nodes use up none of the choices
+	idle := len(c.cleared) // idle nodes use up none of the choices
+	tryOffersOf := func(p *payer) (goOn bool) { return c.tryOffersOf(p, idle) }
+	if c.probing {
+		c.payers(tryOffersOf)
+	} else {
+		c.payersInOrder(tryOffersOf)
+	}
+}
+
+// tryOffersOf tries a payer's nodes for as long as they may do better. If its first may not, nor may those of any later payer.
+func (c *choice) tryOffersOf(p *payer, idle int) (goOn bool) {
+	if !c.mayDoBetterAt(p, p.best.rank, len(c.cleared)-idle) {
+		return false
+	}
+	among := c.domainNodes
 	if c.areFew {
 		among = c.few
 	}
-	for _, p := range c.payers {
-		c.offersOf(p, among, func(o *offer) bool {
-			if !c.mayDoBetterAt(o, len(c.cleared)-idle) {
-				return false
-			}
-			c.tryNode(o.node)
-			return true
-		})
-		if c.best != nil && (c.probing || c.bestCost.tier < p.tier) {
-			break
+	c.offersOf(p, among, func(o *offer) bool {
+		if !c.mayDoBetterAt(p, o.rank, len(c.cleared)-idle) {
+			return false
 		}
-	}
+		c.tryNode(o.node)
+		return true
+	})
+	return true
 }
 
 // fewPayers is up to how many payers it is quicker to follow their offers, although those lead to one node again and again.
@@ -144,19 +154,19 @@ func (s *search) stalledNodes(yield func(*placement.Node) bool) {
 
 // mayDoBetterAt reports whether to go on to the node of an offer, and to the same queue's later ones.
 // Nodes that fail have no say in this, or it would matter whether that was known before.
-func (c *choice) mayDoBetterAt(o *offer, choices int) bool {
+func (c *choice) mayDoBetterAt(p *payer, offered rank, choices int) bool {
 	if c.best == nil || c.probing {
 		return c.best == nil
 	}
-	least, first := o.leastCost(), &c.bestUnits[0]
+	least, first := c.leastCost(p, offered), &c.bestUnits[0]
 	class := c.bestCost.compareClass(&least)
-	stopsAGang := c.bestCost.stranded > o.rank.runs() && slices.ContainsFunc(c.bestUnits, func(u unit) bool { return u.whole })
+	stopsAGang := c.bestCost.stranded > offered.runs() && slices.ContainsFunc(c.bestUnits, func(u unit) bool { return u.whole })
 	switch {
 	case class < 0:
 		return false
 	case class > 0 || stopsAGang || c.bestCost.dips || c.claim.TimeLost != nil:
 		return choices < maxMisleading
-	case len(c.bestUnits) == 1 && first.rank.before(o.rank) && c.isJustRight(first):
+	case len(c.bestUnits) == 1 && first.rank.before(offered) && c.isJustRight(first):
 		return false
 	}
 	return choices < maxChoices

@@ -72,9 +72,9 @@ func (a cost) plus(b cost) cost {
 }
 
 // leastCost returns the least that any victim behind an offer costs.
-func (o *offer) leastCost() cost {
-	c := cost{tier: o.payer.tier, priority: o.rank.priority(), rigid: o.rank.rigid()}
-	if o.rank.leader() {
+func (s *search) leastCost(p *payer, offered rank) cost {
+	c := cost{tier: s.tierOf(p), priority: offered.priority(), rigid: offered.rigid()}
+	if offered.leader() {
 		c.leaders = 1
 	}
 	return c
@@ -108,7 +108,7 @@ func (s *search) priceOf(u *unit) cost {
 	if u.payer == nil { // it does no work
 		return c
 	}
-	c.tier, c.priority, c.rigid = u.payer.tier, u.rank.priority(), u.rank.rigid()
+	c.tier, c.priority, c.rigid = s.tierOf(u.payer), u.rank.priority(), u.rank.rigid()
 	restarts := len(runs) <= u.refuge
 	for _, r := range runs {
 		c.priority, c.work = max(c.priority, r.Task().Priority()), c.work+s.workLost(r)

@@ -87,7 +87,7 @@ func (s *search) likeliestFirst(domains []placement.Selector) []placement.Select
 	}
 	const roomiest = maxDomains / 2
 	s.survey()
-	s.ideals = nil
+	s.knowsIdeals = false
 	s.rankPayers()
 	domains = slices.Clone(domains)
 	front, looks := roomiest, maxMisleading
@@ -104,7 +104,10 @@ func (s *search) likeliestFirst(domains []placement.Selector) []placement.Select
 	for n := range s.stalledNodes {
 		goOn = goOn && bringForward(n)
 	}
-	for _, p := range s.payers {
+	for p := range s.payersInOrder {
+		if !goOn {
+			break
+		}
 		s.index.visitOffers(p, func(o *offer) bool {
 			goOn = goOn && bringForward(o.node)
 			return goOn

@@ -1,137 +1,196 @@
 package preempt
 
 import (
-	"cmp"
-	"iter"
-	"slices"
+	"math"
+	"math/bits"
 
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/resources"
 )
 
-// queueLoads is the input for ideal shares, in finer units. Few queues change between two claims, so it is kept.
-type queueLoads struct {
+// ideals are the ideal shares of a cluster's queues, rounded down. Few queues change between two claims,
+// and a claim asks about few, so it follows the changes and works a share out only when it is asked.
+type ideals struct {
+	stamp    uint64 // of the queues that it has
 	capacity resources.Vector
-	pools    []*placement.Pool // all queues but the root, as the view yields them
-	root     Load
-	tree     *loadTree // of root
-	leaves   []leafLoad
+	scales   []scale // for each resource of the capacity
+	queues   map[*placement.Pool]*idealQueue
+	changed  []*idealQueue // leaves
+	updates  uint64
 }
 
-// A leafLoad is a leaf's Load, with the amounts from which that was made.
-type leafLoad struct {
-	*Load
-	pool          *placement.Pool
-	used, pending resources.Vector
+type idealQueue struct {
+	pool     *placement.Pool
+	parent   *idealQueue
+	children []*idealQueue
+	weight   int64
+	changed  bool
+	parts    []idealPart // for each resource of the capacity
+	pouredAt uint64      // the update as of which its children have been given its share
 }
 
-// findIdeals divides the cluster among all its queues, in finer units.
-func (s *search) findIdeals(v placement.View) Shares {
-	l := &s.loads
-	if !l.capacity.Equal(s.capacity()) || !l.hasTheQueuesOf(v) {
-		s.listLoads(v)
-	}
-	for i := range l.leaves {
-		leaf := &l.leaves[i]
-		if !isTaken(v, leaf.pool, l.capacity, leaf.used) {
-			leaf.used = taken(v, leaf.pool, l.capacity)
-			leaf.Used = s.finerVector(leaf.used)
-		}
-		if pending := s.pending(leaf.pool); !pending.Equal(leaf.pending) {
-			leaf.pending, leaf.Pending = pending, s.finerVector(pending.Min(l.capacity))
-		}
-	}
-	// Sums too large to add up leave every ideal empty, and all queues pay alike.
-	shares, _ := l.tree.shares(s.finerVector(l.capacity), ShareOptions{})
-	return shares
+// An idealPart is a queue's place in the division of one resource.
+type idealPart struct {
+	basin           basin
+	stake, passedUp stake
+	children        reservoir
 }
 
-func (l *queueLoads) hasTheQueuesOf(v placement.View) bool {
-	rest := l.pools
-	for p := range v.Pools() {
-		if p.Parent() == nil {
-			continue
-		}
-		if len(rest) == 0 || rest[0] != p {
-			return false
-		}
-		rest = rest[1:]
-	}
-	return len(rest) == 0
+// A scale is the power of two that gives a cluster about 2⁴⁰ units of a resource. They are so fine
+// that rounding hardly matters, and so few that sums over a million queues cannot overflow.
+type scale int
+
+const scaleBits = 40
+
+func scaleOf(total resources.Amount) scale {
+	return scale(scaleBits - bits.Len64(uint64(units.Raw(total))))
 }
 
-// listLoads begins anew, with queues that neither use nor wait for anything.
-func (s *search) listLoads(v placement.View) {
-	s.loads = queueLoads{capacity: s.capacity()}
-	children := map[*placement.Pool][]*placement.Pool{}
-	for p := range v.Pools() {
-		if p.Parent() != nil {
-			children[p.Parent()], s.loads.pools = append(children[p.Parent()], p), append(s.loads.pools, p)
-		}
+// of rounds up, and stops at a few times the cluster.
+func (s scale) of(a resources.Amount) int64 {
+	const most = 4 << scaleBits
+	if s >= 0 {
+		return min(units.Raw(a), most>>s) << s
 	}
-	s.listLoad(&s.loads.root, s.grounds.root, children)
-	s.loads.tree, _ = flattenLoads(&s.loads.root) // paths are unique, and a tree of queues has checked its weights
+	return min((units.Raw(a)-1)>>-s+1, most)
 }
 
-func (s *search) listLoad(l *Load, p *placement.Pool, children map[*placement.Pool][]*placement.Pool) {
-	q, below := p.Queue(), children[p]
-	*l = Load{Name: q.Path(), Guarantee: s.finerLimit(q.Guarantee()), Max: s.finerLimit(q.Max()), Protected: q.Protected(), Children: make([]Load, len(below))}
-	if above := p.Parent(); above != nil && above.Queue().SharesByWeight() {
-		l.Weight = new(q.Weight())
+func (s scale) ofLimit(l resources.Limit, resource string, unnamed int64) int64 {
+	if bound, named := l.Get(resource); named {
+		return s.of(bound)
 	}
-	slices.SortFunc(below, func(a, b *placement.Pool) int { return cmp.Compare(a.Queue().Path(), b.Queue().Path()) })
-	for i, child := range below {
-		s.listLoad(&l.Children[i], child, children)
-	}
-	if len(below) == 0 {
-		s.loads.leaves = append(s.loads.leaves, leafLoad{Load: l, pool: p})
+	return unnamed
+}
+
+// PendingChanged says that [Planner.Pending] may now give another answer for a queue.
+func (p *Planner) PendingChanged(queue *placement.Pool) { p.ideals.touch(queue) }
+
+// touch notes that a queue may use or wait for more or less.
+func (t *ideals) touch(pool *placement.Pool) {
+	if q := t.queues[pool]; q != nil && !q.changed && len(q.children) == 0 {
+		q.changed, t.changed = true, append(t.changed, q)
 	}
 }
 
-// finer returns an amount in smaller units if the cluster has few, so that rounding does not tell equal queues apart.
-func (s *search) finer(a resources.Amount) resources.Amount {
-	const parts, few = 1 << 12, 1 << 32
-	if units.Raw(s.capacity().Get(a.Name())) > few {
-		return a
-	}
-	return units.Amount(a.Name(), min(units.Raw(a), 2*few)*parts)
-}
+// manyChanges is from how many it is quicker to begin anew.
+const manyChanges = 256
 
-func (s *search) allFiner(amounts iter.Seq[resources.Amount]) (finer []resources.Amount) {
-	for a := range amounts {
-		finer = append(finer, s.finer(a))
-	}
-	return finer
-}
-
-func (s *search) finerVector(v resources.Vector) resources.Vector {
-	finer, _ := resources.New(s.allFiner(v.All())...) // the names are those of a vector
-	return finer
-}
-
-func (s *search) finerLimit(l resources.Limit) resources.Limit {
-	finer, _ := resources.NewLimit(s.allFiner(l.All())...) // the names are those of a limit
-	return finer
-}
-
-// isTaken reports, without allocating, whether taken would return a vector.
-func isTaken(v placement.View, p *placement.Pool, names, sum resources.Vector) bool {
-	for i := range names.Len() {
-		if name := names.At(i).Name(); units.Raw(v.Taken(p, name)) != units.Raw(sum.Get(name)) {
-			return false
+// updateIdeals brings them up to date with the draft, which the index must have followed.
+func (s *search) updateIdeals() {
+	t, v := &s.ideals, s.soon.Assume(settled)
+	if t.queues == nil || t.stamp != v.QueuesStamp() || !t.capacity.Equal(s.capacity()) || len(t.changed) >= manyChanges {
+		s.listIdeals(v)
+	} else if s.Pending == nil || !s.ReportsPending {
+		for pool := range t.queues { // the order makes no difference to the sums
+			t.touch(pool)
 		}
 	}
-	return true
+	for _, leaf := range t.changed {
+		leaf.changed = false
+		pending := s.pending(leaf.pool)
+		for r := range leaf.parts {
+			t.restake(leaf, r, t.stakeOf(v, leaf, r, pending))
+		}
+	}
+	t.changed = slots.Emptied(t.changed)
+	t.updates++
 }
 
-func taken(v placement.View, p *placement.Pool, names resources.Vector) resources.Vector {
-	amounts := make([]resources.Amount, names.Len())
-	for i := range amounts {
-		amounts[i] = v.Taken(p, names.At(i).Name())
+// listIdeals begins anew.
+func (s *search) listIdeals(v placement.View) {
+	t := &s.ideals
+	*t = ideals{stamp: v.QueuesStamp(), capacity: s.capacity(), queues: map[*placement.Pool]*idealQueue{}}
+	for total := range t.capacity.All() {
+		t.scales = append(t.scales, scaleOf(total))
 	}
-	sum, _ := resources.New(amounts...) // the names are those of a vector
-	return sum
+	for pool := range v.Pools() {
+		if pool.Parent() != nil {
+			t.add(pool)
+		}
+	}
+	s.sumUp(v, t.add(s.grounds.root))
+}
+
+func (t *ideals) add(pool *placement.Pool) *idealQueue {
+	if q := t.queues[pool]; q != nil {
+		return q
+	}
+	q := &idealQueue{pool: pool, weight: unweighted, parts: make([]idealPart, len(t.scales))}
+	if above := pool.Parent(); above != nil {
+		q.parent = t.add(above)
+		if q.parent.children = append(q.parent.children, q); above.Queue().SharesByWeight() {
+			q.weight = pool.Queue().MilliWeight()
+		}
+	}
+	t.queues[pool] = q
+	return q
+}
+
+// sumUp gives their first stakes to a queue and to all beneath it.
+func (s *search) sumUp(v placement.View, q *idealQueue) {
+	t := &s.ideals
+	if len(q.children) == 0 {
+		pending := s.pending(q.pool)
+		for r := range q.parts {
+			t.bound(q, r, t.stakeOf(v, q, r, pending))
+		}
+		return
+	}
+	for _, child := range q.children {
+		s.sumUp(v, child)
+	}
+	basins := make([]basin, len(q.children))
+	for r := range q.parts {
+		var sum stake
+		for i, child := range q.children {
+			basins[i], sum = child.parts[r].basin, sum.plus(child.parts[r].passedUp)
+		}
+		q.parts[r].children.reset(basins)
+		t.bound(q, r, sum)
+	}
+}
+
+func (t *ideals) stakeOf(v placement.View, leaf *idealQueue, r int, pending resources.Vector) stake {
+	resource, scale, q := t.capacity.At(r).Name(), t.scales[r], leaf.pool.Queue()
+	return leafStake(scale.of(v.Taken(leaf.pool, resource)), scale.of(pending.Get(resource)), scale.ofLimit(q.Guarantee(), resource, 0), q.Protected(), false)
+}
+
+// bound gives a queue a stake in one resource, and the basin that follows from it.
+func (t *ideals) bound(q *idealQueue, r int, s stake) {
+	resource, scale, part := t.capacity.At(r).Name(), t.scales[r], &q.parts[r]
+	part.stake, s.guarantee = s, scale.ofLimit(q.pool.Queue().Guarantee(), resource, s.guarantee)
+	part.basin, part.passedUp = s.bounded(scale.ofLimit(q.pool.Queue().Max(), resource, math.MaxInt64), q.weight)
+}
+
+// restake is bound for a queue whose ancestors have counted its old stake.
+func (t *ideals) restake(q *idealQueue, r int, s stake) {
+	part := &q.parts[r]
+	if s == part.stake {
+		return
+	}
+	oldBasin, oldPassedUp := part.basin, part.passedUp
+	if t.bound(q, r, s); q.parent != nil {
+		above := &q.parent.parts[r]
+		above.children.replace(oldBasin, part.basin)
+		t.restake(q.parent, r, above.stake.minus(oldPassedUp).plus(part.passedUp))
+	}
+}
+
+// shareOf returns a queue's of one resource, in the units of its scale.
+func (t *ideals) shareOf(q *idealQueue, r int) int64 {
+	part := &q.parts[r]
+	if q.parent == nil {
+		return shareOfRoot(part.basin, part.children.floors, t.scales[r].of(t.capacity.At(r)))
+	}
+	if q.parent.pouredAt != t.updates {
+		q.parent.pouredAt = t.updates
+		for each := range q.parent.parts {
+			q.parent.parts[each].children.pour(t.shareOf(q.parent, each))
+		}
+	}
+	return q.parent.parts[r].children.shareOf(part.basin)
 }
 
 func (s *search) pending(p *placement.Pool) (sum resources.Vector) {

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/google/btree"
+
 	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/placement"
 	"github.com/berth-scheduler/berth/resources"
@@ -237,7 +239,7 @@ func (x *victimIndex) payerFor(v placement.View, app *placement.App) *payer {
 func (x *victimIndex) payerOf(queue *placement.Pool) *payer {
 	p := x.queues[queue]
 	if p == nil {
-		p = &payer{queue: queue, offers: newListings()}
+		p = &payer{queue: queue, offers: btree.NewG(8, listedBefore)}
 		if sharesFairly(queue) {
 			p.stock.shapes = map[*placement.Shape]int{}
 		}

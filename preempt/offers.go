@@ -1,8 +1,6 @@
 package preempt
 
 import (
-	"github.com/google/btree"
-
 	"github.com/berth-scheduler/berth/placement"
 )
 
@@ -33,8 +31,18 @@ type listing struct {
 
 func (o *offer) listing() listing { return listing{o.rank, o.node.Index()} }
 
-func newListings() *btree.BTreeG[listing] {
-	return btree.NewG(8, func(a, b listing) bool { return a.before(b.rank) || a.rank == b.rank && a.node < b.node })
+func listedBefore(a, b listing) bool { return a.before(b.rank) || a.rank == b.rank && a.node < b.node }
+
+func (p *payer) list(l listing) {
+	if p.offers.ReplaceOrInsert(l); p.offers.Len() == 1 || listedBefore(l, p.best) {
+		p.best = l
+	}
+}
+
+func (p *payer) unlist(l listing) {
+	if p.offers.Delete(l); l == p.best {
+		p.best, _ = p.offers.Min()
+	}
 }
 
 func compareOffers(a, b offer) int {
@@ -72,12 +80,12 @@ func (x *victimIndex) replaceOffers(index int, offers []offer) {
 	old := x.nodes[index].offers
 	for i := range old {
 		if o := &old[i]; !isAmong(o, offers) {
-			o.payer.offers.Delete(o.listing())
+			o.payer.unlist(o.listing())
 		}
 	}
 	for i := range offers {
 		if o := &offers[i]; !isAmong(o, old) {
-			o.payer.offers.ReplaceOrInsert(o.listing())
+			o.payer.list(o.listing())
 		}
 	}
 	x.nodes[index].offers = append(old[:0], offers...)

@@ -1,7 +1,6 @@
 package preempt
 
 import (
-	"slices"
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/enum"
@@ -107,6 +106,9 @@ type Planner struct {
 	// Pending, if set, returns what a queue's own apps wait for. Ideal shares
 	// take it into account. Without it, only the present claim counts.
 	Pending func(queue *placement.Pool) resources.Vector
+	// ReportsPending promises a call of [Planner.PendingChanged] whenever an answer
+	// of Pending is out of date. Without it, each claim asks about every queue.
+	ReportsPending bool
 
 	index        victimIndex
 	movables     movableIndex
@@ -114,7 +116,7 @@ type Planner struct {
 	prospects    prospects
 	entitlements map[string]*Entitlement
 	memos        map[memoKey]*memo
-	loads        queueLoads
+	ideals       ideals
 	counter      seat.Counter
 	nodes        placement.Set
 	surveys      uint64
@@ -143,9 +145,9 @@ func (p *Planner) Plan(d *placement.Draft, claim Claim) (Plan, *Miss) {
 	}
 	s := &p.current
 	*s = search{Planner: p, claim: claim, anywhere: anywhere, grounds: g, d: d, soon: d.View().Assume(placement.VictimsGone),
-		start: d.Mark(), latestHold: d.View().LatestHold(g.app), taken: s.taken, seats: s.seats, payers: s.payers, contest: s.contest}
+		start: d.Mark(), latestHold: d.View().LatestHold(g.app), taken: s.taken, seats: s.seats, levels: s.levels, contest: s.contest}
 	defer func() {
-		*s = search{taken: slots.Emptied(s.taken), seats: slots.Emptied(s.seats), payers: slots.Emptied(s.payers), contest: s.contest}
+		*s = search{taken: slots.Emptied(s.taken), seats: slots.Emptied(s.seats), levels: s.levels, contest: s.contest}
 		clear(p.refuges)
 	}()
 	s.stance = claim.stance(d)
@@ -200,9 +202,10 @@ func (s *search) protectedDebtor() (first *placement.Pool) {
 	if !s.standings.anyProtected {
 		return nil
 	}
-	for p := range s.debtors {
+	s.survey()
+	for _, p := range s.index.queues {
 		isEarlier := first == nil || p.queue.Queue().Path() < first.Queue().Path()
-		if p.offers.Len() > 0 && p.queue.Queue().Protected() && isEarlier {
+		if p.queue.Queue().Protected() && isEarlier && s.isDebtor(p) {
 			first = p.queue
 		}
 	}
@@ -212,7 +215,7 @@ func (s *search) protectedDebtor() (first *placement.Pool) {
 // guaranteeSparesABorrower reports whether the claimant would have more queues to take from if it were within all its guarantees.
 func (s *search) guaranteeSparesABorrower() bool {
 	g := &s.grounds
-	return g.isBounded() && slices.ContainsFunc(s.standings.borrowers, func(p *payer) bool {
+	return g.isBounded() && s.standings.anyBorrower(func(p *payer) bool {
 		shared := sharedAncestor(g.leaf, p.queue)
 		return p.reach <= shared.Queue().Depth() && len(g.binding(shared)) > 0 && !g.entitled(shared, nil)
 	})

@@ -68,7 +68,7 @@ func (p *Planner) follow(v placement.View, root *placement.Pool) {
 	if x.root != root {
 		p.memos, *x = nil, newVictimIndex(root)
 		*ps = prospects{version: ps.version + 1, reservations: map[*placement.App]*reservation{}}
-		p.standings = standings{byQueue: map[*placement.Pool]*standing{}}
+		p.standings, p.ideals = newStandings(), ideals{}
 	}
 	x.advance(v.Assume(0))
 	end := x.forgotten + len(x.log)
@@ -76,6 +76,12 @@ func (p *Planner) follow(v placement.View, root *placement.Pool) {
 		return
 	}
 	v = v.Assume(settled)
+	if x.blind {
+		p.ideals = ideals{}
+	}
+	for i := 0; p.ideals.queues != nil && i < len(x.touchedQueues); i++ {
+		p.ideals.touch(x.touchedQueues[i].queue)
+	}
 	widened := p.standings.widened
 	p.standings.follow(v, x)
 	if x.blind || p.standings.widened != widened || ps.logged < x.forgotten {
@@ -120,7 +126,7 @@ func (p *Planner) promising(n placement.NodeState) bool {
 			return true
 		}
 		// The more a parent is above its guarantee, the more its other leaves can be made to give.
-		for st := payer.standing.parent; st != nil && len(p.standings.borrowers) > 0; st = st.parent {
+		for st := payer.standing.parent; st != nil && p.standings.borrowers.Len() > 0; st = st.parent {
 			if st.above != 0 && !st.queue.Queue().Guarantee().IsZero() {
 				return true
 			}
@@ -143,7 +149,7 @@ func (s *search) nothingToTake() bool {
 	if len(s.grounds.stalled) > 0 || s.claim.mayMove() || (s.grounds.byPriority && canGive(s.index.queues[s.grounds.leaf])) {
 		return false
 	}
-	if slices.ContainsFunc(s.standings.borrowers, func(p *payer) bool { return p.queue != s.grounds.leaf && canGive(p) }) {
+	if s.standings.anyBorrower(func(p *payer) bool { return p.queue != s.grounds.leaf && canGive(p) }) {
 		return false
 	}
 	for app := range s.soon.Reserving() {

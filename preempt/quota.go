@@ -57,7 +57,7 @@ func (s *search) relieve(pool *placement.Pool, resource string, g goal, reservat
 		if next == nil {
 			break
 		}
-		found, least := costOf(best), next.leastCost()
+		found, least := costOf(best), s.leastCost(next.payer, next.rank)
 		mayDoBetter := found.compareClass(&least) > 0 || found.dips || s.claim.TimeLost != nil
 		if best != nil && (!mayDoBetter || nodes >= maxMisleading) {
 			break
@@ -89,17 +89,17 @@ func (s *search) candidatesUnder(pool *placement.Pool, resource string, nodes in
 	for n := range s.stalledNodes {
 		visit(n)
 	}
-	if !slices.ContainsFunc(s.payers, func(p *payer) bool { return beneath(p.queue, pool) }) { // which spares ranking them
+	if !s.hasPayers(1, func(p *payer) bool { return beneath(p.queue, pool) }) { // which spares ranking them
 		return candidates, nil
 	}
 	s.rankPayers()
-	for _, p := range s.payers {
+	for p := range s.payersInOrder {
 		if !beneath(p.queue, pool) {
 			continue
 		}
 		// A queue that is tied with others is given a look at its best node at least.
 		share := max(nodes-len(visited), 1)
-		if next != nil && next.payer.tier < p.tier {
+		if next != nil && s.tierOf(next.payer) < s.tierOf(p) {
 			break
 		}
 		s.index.visitOffers(p, func(o *offer) bool {

@@ -64,18 +64,18 @@ func roundBudget(total int64, opts ShareOptions) int64 {
 // known.
 func (t *loadTree) planRound(column shareColumn, opts ShareOptions) {
 	deadZone := opts.DeadZonePercent
-	if deadZone > 0 && t.starves(deadZone) {
+	if deadZone > 0 && t.starves(column, deadZone) {
 		deadZone = 0
 	}
-	payers, due := t.filler.portions[:0], int64(0)
+	payers, due := t.portions[:0], int64(0)
 	for i, q := range t.queues {
-		guarantee, excess := t.basins[i].weight, q.used-t.basins[i].level
-		if q.isLeaf() && excess > 0 && exceedsPercent(q.used-guarantee, deadZone, guarantee) {
+		used, guarantee := q.passedUp.used, q.passedUp.guarantee
+		if excess := used - column.cells[i].ideal; q.isLeaf() && excess > 0 && exceedsPercent(used-guarantee, deadZone, guarantee) {
 			payers = append(payers, portion{member: i, weight: excess, amount: excess})
 			due += excess
 		}
 	}
-	t.filler.portions = payers
+	t.portions = payers
 	if due > column.budget {
 		apportion(payers, column.budget, due)
 	}
@@ -95,10 +95,10 @@ func (t *loadTree) planRound(column shareColumn, opts ShareOptions) {
 // starves reports whether a leaf that is owed something is further below its
 // guarantee than the dead zone. A large queue's dead zone can hold the whole
 // guarantee of a small one, so it must then give way.
-func (t *loadTree) starves(deadZone int) bool {
+func (t *loadTree) starves(column shareColumn, deadZone int) bool {
 	for i, q := range t.queues {
-		b := t.basins[i]
-		if q.isLeaf() && q.used < b.level && exceedsPercent(b.weight-q.used, deadZone, b.weight) {
+		used, guarantee := q.passedUp.used, q.passedUp.guarantee
+		if q.isLeaf() && used < column.cells[i].ideal && exceedsPercent(guarantee-used, deadZone, guarantee) {
 			return true
 		}
 	}

@@ -67,7 +67,10 @@ func (c *choice) isWorthATrial(n *placement.Node, upTo tier) bool {
 }
 
 func (c *choice) mayTake(r *indexedRun, upTo tier, lacking contestBits) bool {
-	if !r.canGiveWay || !c.mayPay(r.payer) || r.payer.tier > upTo || (r.payer.queue == c.grounds.leaf && r.rank.priority() >= c.grounds.priority) {
+	if !r.canGiveWay || !c.mayPay(r.payer) || (r.payer.queue == c.grounds.leaf && r.rank.priority() >= c.grounds.priority) {
+		return false
+	}
+	if upTo != ownTier && c.tierOf(r.payer) > upTo {
 		return false
 	}
 	return lacking == 0 || c.hasGround(r.payer, lacking) || (c.sharesRuns() && c.keepsItsGuarantees(r))

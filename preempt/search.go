@@ -30,15 +30,18 @@ type search struct {
 	domain      placement.Selector
 	domainNodes []*placement.Node // nil unless the domain is small
 	set         placement.Set
-	ideals      *Shares // nil until there is a choice of who pays
+	knowsIdeals bool // as it does once there is a choice of who pays
 	taken       []unit
 	seats       []place
 
 	// What holds for one place.
-	choice   choice
-	payers   []*payer
-	ranked   bool
-	fullPool *placement.Pool // whose limit is in its way, or nil
+	choice choice
+	levels []level // by depth
+	ranked bool
+	// hasAChoice says that it may reclaim from several queues. sharers are those against which it is a borrower, in order.
+	hasAChoice bool
+	sharers    []*payer
+	fullPool   *placement.Pool // whose limit is in its way, or nil
 	// contest is what it lacks on one node or under one limit, and firmContest the same if there were no reservations.
 	contest, firmContest contest
 
@@ -147,7 +150,7 @@ func (s *search) tryIn(domain placement.Selector) (found bool) {
 
 // enter has the search keep to a domain.
 func (s *search) enter(domain placement.Selector) {
-	s.domain, s.domainNodes, s.set, s.ideals = domain, s.fewNodesOf(domain), seat.Within(s.claim.Set, domain), nil
+	s.domain, s.domainNodes, s.set, s.knowsIdeals = domain, s.fewNodesOf(domain), seat.Within(s.claim.Set, domain), false
 }
 
 // placeEach gives each need an earmark, and evicts what that takes.

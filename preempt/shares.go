@@ -130,17 +130,12 @@ func IdealShares(total resources.Vector, root Load, opts ShareOptions) (Shares, 
 	if err != nil {
 		return Shares{}, err
 	}
-	return tree.shares(total, opts)
-}
-
-// shares reads the loads as they are now.
-func (t *loadTree) shares(total resources.Vector, opts ShareOptions) (Shares, error) {
-	shares := Shares{index: t.index, leaves: make([]bool, len(t.queues))}
-	for i, q := range t.queues {
+	shares := Shares{index: tree.index, leaves: make([]bool, len(tree.queues))}
+	for i, q := range tree.queues {
 		shares.leaves[i] = q.isLeaf()
 	}
-	for _, resource := range t.resources(total) {
-		column, err := t.divide(resource, rawAmount(total, resource), opts)
+	for _, resource := range tree.resources(total) {
+		column, err := tree.divide(resource, rawAmount(total, resource), opts)
 		if err != nil {
 			return Shares{}, err
 		}
@@ -163,17 +158,6 @@ func (s Shares) Of(name string) QueueShare {
 		Untouchable: s.vector(i, func(c shareCell) int64 { return c.untouchable }),
 		Take:        s.vector(i, func(c shareCell) int64 { return c.take }),
 	}
-}
-
-// ideal returns the raw amount of one resource in a queue's ideal share.
-func (s *Shares) ideal(name, resource string) int64 {
-	i, known := s.index[name]
-	for c := 0; known && c < len(s.columns); c++ {
-		if s.columns[c].resource == resource {
-			return s.columns[c].cells[i].ideal
-		}
-	}
-	return 0
 }
 
 func (s Shares) vector(queue int, field func(shareCell) int64) resources.Vector {

@@ -6,18 +6,172 @@ import (
 	"slices"
 )
 
-// A basin is one queue's stake in one resource while a pool is divided.
-// Nothing in it is negative.
+// A basin is one queue's stake in one resource while its parent's share is divided.
 type basin struct {
-	weight, floor, ceiling int64
-	level                  int64 // the result
+	guarantee, floor, ceiling int64
+	weight                    int64 // in thousandths, or unweighted
 }
 
-// A waterline is the level, amount ÷ weight, at which a basin starts or stops
-// filling.
+// unweighted is the weight of siblings that share by their guarantees.
+const unweighted = -1
+
+// A stage of the filling begins when all layers of the one before are full.
+type stage uint8
+
+const (
+	byGuarantee stage = iota
+	byWeight
+	equally
+)
+
+// A layer is a part of a basin that fills at one rate. It holds clamp(level × rate, from, to) − from, so it may be empty.
+type layer struct {
+	stage          stage
+	rate, from, to int64
+}
+
+func (b basin) layers() [2]layer {
+	if b.weight == unweighted {
+		return [2]layer{layerOf(byGuarantee, b.guarantee, b.floor, b.ceiling)}
+	}
+	// A floor above the guarantee is borrowed, so it counts against the queue's weight.
+	top := max(b.floor, min(b.ceiling, b.guarantee))
+	within := min(top, b.guarantee)
+	return [2]layer{{byGuarantee, b.guarantee, b.floor, top}, layerOf(byWeight, b.weight, top-within, b.ceiling-within)}
+}
+
+func layerOf(s stage, rate, from, to int64) layer {
+	if rate == 0 {
+		return layer{equally, 1, from, to}
+	}
+	return layer{s, rate, from, to}
+}
+
+// A waterline is the level, amount ÷ rate, at which a layer starts to fill, or is full.
 type waterline struct {
-	amount, weight int64
-	full           bool
+	amount, rate int64
+	stage        stage
+	full         bool
+}
+
+func (l layer) bottom() waterline { return waterline{l.from, l.rate, l.stage, false} }
+func (l layer) top() waterline    { return waterline{l.to, l.rate, l.stage, true} }
+
+func compareLevels(a, b waterline) int {
+	if a.stage != b.stage {
+		return cmp.Compare(a.stage, b.stage)
+	}
+	return compareProducts(a.amount, b.rate, b.amount, a.rate)
+}
+
+// A reservoir is the basins of siblings, which fill to one level. It remembers where the
+// water stands, so that after a change it only looks at the lines which the level crosses.
+type reservoir struct {
+	lines []waterline // the lowest first
+	// floors is the sum of the basins'. It and the sum of the rates must be at most MaxInt64.
+	floors int64
+	// The water is at or above the first lines, so many as are submerged. Layers with
+	// the rate rising in all are filling there, and share what was poured plus lifted.
+	submerged              int
+	rising, lifted, poured int64
+}
+
+// reset empties a reservoir, and gives it other basins.
+func (r *reservoir) reset(basins []basin) {
+	*r = reservoir{lines: slices.Grow(r.lines[:0], 2*len(basins))}
+	for _, b := range basins {
+		r.floors += b.floor
+		for _, l := range b.layers() {
+			if l.from < l.to {
+				r.lines = append(r.lines, l.bottom(), l.top())
+			}
+		}
+	}
+	slices.SortFunc(r.lines, compareLevels)
+}
+
+// replace changes one basin. The ceilings of all must add up to less than MaxInt64.
+func (r *reservoir) replace(before, after basin) {
+	r.floors += after.floor - before.floor
+	for _, l := range before.layers() {
+		if l.from < l.to {
+			r.erase(l.bottom())
+			r.erase(l.top())
+		}
+	}
+	for _, l := range after.layers() {
+		if l.from < l.to {
+			r.draw(l.bottom())
+			r.draw(l.top())
+		}
+	}
+}
+
+func (r *reservoir) draw(line waterline) {
+	i, _ := slices.BinarySearchFunc(r.lines, line, compareLevels)
+	if r.lines = slices.Insert(r.lines, i, line); i < r.submerged {
+		r.cross(line, 1)
+	}
+}
+
+func (r *reservoir) erase(line waterline) {
+	i, _ := slices.BinarySearchFunc(r.lines, line, compareLevels)
+	i += slices.Index(r.lines[i:], line)
+	if r.lines = slices.Delete(r.lines, i, i+1); i < r.submerged {
+		r.cross(line, -1)
+	}
+}
+
+// cross counts a line as submerged, or with a sign of -1 as no longer so.
+func (r *reservoir) cross(line waterline, sign int64) {
+	if r.submerged += int(sign); line.full {
+		sign = -sign
+	}
+	r.rising, r.lifted = r.rising+sign*line.rate, r.lifted+sign*line.amount
+}
+
+// pour moves the water to where the basins hold an amount, which is no less than their floors, or are all full.
+func (r *reservoir) pour(amount int64) {
+	r.poured = amount - r.floors
+	for r.submerged > 0 && !r.reaches(r.lines[r.submerged-1]) {
+		r.cross(r.lines[r.submerged-1], -1)
+	}
+	for r.submerged < len(r.lines) && r.reaches(r.lines[r.submerged]) {
+		r.cross(r.lines[r.submerged], 1)
+	}
+}
+
+// water returns what the layers that are filling share.
+func (r *reservoir) water() int64 { return r.poured + r.lifted }
+
+// reaches reports whether the water is at or above a line that is next to it.
+func (r *reservoir) reaches(line waterline) bool {
+	return r.water() >= 0 && compareProducts(line.amount, r.rising, r.water(), line.rate) <= 0
+}
+
+// holds returns what one of the basins has without its part of the water, and the rate by which it shares in that.
+func (r *reservoir) holds(b basin) (amount, rate int64) {
+	amount = b.floor
+	for _, l := range b.layers() {
+		switch {
+		case l.from == l.to || r.submerged == 0:
+		case compareLevels(l.top(), r.lines[r.submerged-1]) <= 0:
+			amount += l.to - l.from
+		case compareLevels(l.bottom(), r.lines[r.submerged-1]) <= 0:
+			amount, rate = amount-l.from, l.rate
+		}
+	}
+	return amount, rate
+}
+
+// shareOf returns what one of the basins has, rounded down.
+func (r *reservoir) shareOf(b basin) int64 {
+	amount, rate := r.holds(b)
+	if rate == 0 {
+		return amount
+	}
+	part, _ := mulDiv(r.water(), rate, r.rising)
+	return amount + part
 }
 
 // A portion is what one member gets of an amount that is split by weight.
@@ -26,75 +180,6 @@ type portion struct {
 	weight int64
 	amount int64
 	rest   uint64 // what rounding down cost it, over the sum of the weights
-}
-
-// A filler divides pools. It exists to reuse its buffers.
-type filler struct {
-	lines    []waterline
-	portions []portion
-	parts    []basin
-}
-
-// fill gives every basin its floor, spends the rest of pool on those with a
-// weight, and shares what they cannot take equally among the others. The
-// floors must add up to at most pool, and the weights to at most MaxInt64.
-func (f *filler) fill(basins []basin, pool int64) {
-	for i := range basins {
-		basins[i].level = basins[i].floor
-		pool -= basins[i].floor
-	}
-	pool = f.raise(basins, pool, func(b basin) int64 { return b.weight })
-	f.raise(basins, pool, func(b basin) int64 { return 1 - min(b.weight, 1) })
-}
-
-// raise lifts the basins of positive weight from their floors to
-// clamp(level × weight, floor, ceiling), with the one level that spends spare.
-// It returns what is left when all are full.
-func (f *filler) raise(basins []basin, spare int64, weigh func(basin) int64) int64 {
-	if spare == 0 {
-		return 0
-	}
-	f.lines = slices.Grow(f.lines[:0], 2*len(basins))
-	for _, b := range basins {
-		if w := weigh(b); w > 0 && b.floor < b.ceiling {
-			f.lines = append(f.lines, waterline{b.floor, w, false}, waterline{b.ceiling, w, true})
-		}
-	}
-	slices.SortFunc(f.lines, compareWaterlines)
-
-	// Between two waterlines, basins that weigh rising in all share water.
-	water, rising := spare, int64(0)
-	reached := waterline{weight: 1}
-	for _, line := range f.lines {
-		if compareProducts(line.amount, rising, water, line.weight) > 0 {
-			break
-		}
-		reached = line
-		if line.full {
-			water, rising = water-line.amount, rising-line.weight
-		} else {
-			water, rising = water+line.amount, rising+line.weight
-		}
-	}
-
-	f.portions = slices.Grow(f.portions[:0], len(basins))
-	for i, b := range basins {
-		switch w := weigh(b); {
-		case w == 0 || b.floor == b.ceiling:
-		case compareWaterlines(waterline{amount: b.ceiling, weight: w}, reached) <= 0:
-			basins[i].level = b.ceiling
-		case compareWaterlines(waterline{amount: b.floor, weight: w}, reached) <= 0:
-			f.portions = append(f.portions, portion{member: i, weight: w})
-		}
-	}
-	if rising == 0 {
-		return water
-	}
-	apportion(f.portions, water, rising)
-	for _, p := range f.portions {
-		basins[p.member].level = p.amount
-	}
-	return 0
 }
 
 // apportion splits amount among portions whose weights add up to weight. The
@@ -125,16 +210,11 @@ func mulDiv(amount, part, whole int64) (quotient int64, remainder uint64) {
 	return int64(q), r
 }
 
-func compareWaterlines(a, b waterline) int {
-	return compareProducts(a.amount, b.weight, b.amount, a.weight)
-}
-
 // compareProducts compares a × b with c × d in 128 bits.
 func compareProducts(a, b, c, d int64) int {
 	leftHi, leftLo := bits.Mul64(uint64(a), uint64(b))
 	rightHi, rightLo := bits.Mul64(uint64(c), uint64(d))
-	if leftHi != rightHi {
-		return cmp.Compare(leftHi, rightHi)
-	}
-	return cmp.Compare(leftLo, rightLo)
+	low, borrow := bits.Sub64(leftLo, rightLo, 0)
+	high, borrow := bits.Sub64(leftHi, rightHi, borrow)
+	return int(min(high|low, 1)) - 2*int(borrow) // with no branch, since a sort could not foresee one
 }

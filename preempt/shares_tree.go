@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/fair"
 	"github.com/berth-scheduler/berth/resources"
 )
 
@@ -13,22 +14,25 @@ import (
 // one resource at a time.
 type loadTree struct {
 	queues []loadQueue
-	basins []basin        // parallel to queues; a weight is a guarantee
+	basins []basin        // parallel to queues
 	index  map[string]int // of a queue, by name
-	filler filler
+
+	// These are kept for their memory.
+	reservoir reservoir
+	portions  []portion
 }
 
 type loadQueue struct {
 	*Load
-	first   int     // the index of its first child
-	weights []int64 // its children's, in thousandths, or nil if they share by guarantee
-	used    int64   // of the resource being divided
+	first    int   // the index of its first child
+	weight   int64 // as a basin has it
+	passedUp stake // in the resource being divided
 }
 
 func (q loadQueue) isLeaf() bool { return len(q.Children) == 0 }
 
 func flattenLoads(root *Load) (*loadTree, error) {
-	queues := []loadQueue{{Load: root}}
+	queues := []loadQueue{{Load: root, weight: unweighted}}
 	index := make(map[string]int, 1+len(root.Children))
 	for i := 0; i < len(queues); i++ {
 		load := queues[i].Load
@@ -39,18 +43,30 @@ func flattenLoads(root *Load) (*loadTree, error) {
 		if len(load.Children) > 0 && (!load.Used.IsZero() || !load.Pending.IsZero()) {
 			return nil, fmt.Errorf("%w: parent %.200q has Used or Pending of its own", ErrInvalidLoad, load.Name)
 		}
-		weights, err := weightsOf(load.Children)
-		if err != nil {
-			return nil, err
-		}
-		index[load.Name] = i
-		queues[i].first, queues[i].weights = len(queues), weights
+		index[load.Name], queues[i].first = i, len(queues)
 		queues = slices.Grow(queues, len(load.Children))
+		byWeight := slices.ContainsFunc(load.Children, func(l Load) bool { return l.Weight != nil })
 		for c := range load.Children {
-			queues = append(queues, loadQueue{Load: &load.Children[c]})
+			weight, err := weightOf(&load.Children[c], byWeight)
+			if err != nil {
+				return nil, err
+			}
+			queues = append(queues, loadQueue{Load: &load.Children[c], weight: weight})
 		}
 	}
 	return &loadTree{queues: queues, basins: make([]basin, len(queues)), index: index}, nil
+}
+
+func weightOf(l *Load, byWeight bool) (int64, error) {
+	switch {
+	case !byWeight:
+		return unweighted, nil
+	case l.Weight == nil:
+		return fair.One, nil
+	case fair.IsWeight(*l.Weight):
+		return fair.Thousandths(*l.Weight), nil
+	}
+	return 0, fmt.Errorf("%w: %.200q has the weight %v, not 0 to a million", ErrInvalidLoad, l.Name, *l.Weight)
 }
 
 // resources returns the sorted names that the cluster has or a queue uses.
@@ -76,31 +92,26 @@ func (t *loadTree) resources(total resources.Vector) []string {
 func (t *loadTree) divide(resource string, total int64, opts ShareOptions) (shareColumn, error) {
 	cells := make([]shareCell, len(t.queues))
 	for i := len(t.queues) - 1; i >= 0; i-- {
-		if t.queues[i].isLeaf() {
-			t.boundLeaf(i, resource, opts.Rebalance, cells)
-		} else if !t.boundParent(i, resource, cells) {
-			return shareColumn{}, fmt.Errorf("adding up %q below queue %.200q: %w", resource, t.queues[i].Name, resources.ErrOverflow)
+		q := &t.queues[i]
+		s, ok := t.stakeOf(q, resource, opts.Rebalance)
+		if !ok {
+			return shareColumn{}, fmt.Errorf("adding up %q below queue %.200q: %w", resource, q.Name, resources.ErrOverflow)
 		}
+		t.basins[i], q.passedUp = s.bounded(rawLimit(q.Max, resource, math.MaxInt64), q.weight)
+		cells[i].preemptable, cells[i].untouchable = q.passedUp.canGive, s.extra()-q.passedUp.canGive
 	}
 
-	// The root has no sibling to hold its guarantee against, so it exceeds the
-	// total only by what cannot be taken from its children.
-	root := &t.basins[0]
-	if children := t.basins[1:][:len(t.queues[0].Children)]; len(children) > 0 {
-		root.floor = 0
-		for _, child := range children {
-			root.floor += child.floor
+	cells[0].ideal = shareOfRoot(t.basins[0], t.basins[0].floor, total)
+	for i := range t.queues {
+		q := &t.queues[i]
+		if q.isLeaf() {
+			continue
 		}
-	}
-	root.level = max(root.floor, min(total, root.ceiling))
-	for i, q := range t.queues {
-		cells[i].ideal = t.basins[i].level
-		switch children := t.basins[q.first:][:len(q.Children)]; {
-		case q.weights != nil:
-			t.filler.fillByWeight(children, q.weights, cells[i].ideal)
-		case !q.isLeaf():
-			t.filler.fill(children, cells[i].ideal)
+		children := t.basins[q.first:][:len(q.Children)]
+		if t.reservoir.reset(children); i == 0 {
+			cells[0].ideal = shareOfRoot(t.basins[0], t.reservoir.floors, total)
 		}
+		t.fill(children, cells[i].ideal, cells[q.first:])
 	}
 
 	column := shareColumn{resource: resource, budget: roundBudget(total, opts), cells: cells}
@@ -108,52 +119,37 @@ func (t *loadTree) divide(resource string, total int64, opts ShareOptions) (shar
 	return column, nil
 }
 
-// boundLeaf sets a leaf's weight, floor and ceiling, and splits its extra.
-func (t *loadTree) boundLeaf(i int, resource string, rebalance bool, cells []shareCell) {
-	q := &t.queues[i]
-	q.used = rawAmount(q.Used, resource)
-	guarantee := rawLimit(q.Guarantee, resource, 0)
-	canGive := q.used
-	if q.Protected {
-		canGive = 0
+// stakeOf returns that of a queue whose children have passed theirs up. It reports false if a sum overflows.
+func (t *loadTree) stakeOf(q *loadQueue, resource string, rebalance bool) (s stake, ok bool) {
+	if q.isLeaf() {
+		return leafStake(rawAmount(q.Used, resource), rawAmount(q.Pending, resource), rawLimit(q.Guarantee, resource, 0), q.Protected, rebalance), true
 	}
-	wanted := addUpToMax(q.used, rawAmount(q.Pending, resource))
-	if !rebalance {
-		wanted = min(wanted, max(guarantee, q.used))
-	}
-	t.bound(i, resource, guarantee, canGive, wanted, cells)
-}
-
-// boundParent does the same from the queue's children. It reports false if a
-// sum overflows.
-func (t *loadTree) boundParent(i int, resource string, cells []shareCell) bool {
-	q := &t.queues[i]
-	var used, guarantees, canGive, wanted int64
-	for c := q.first; c < q.first+len(q.Children); c++ {
-		used += t.queues[c].used
-		guarantees += t.basins[c].weight
-		if used < 0 || guarantees < 0 {
-			return false
+	for c := range q.Children {
+		if s = s.plus(t.queues[q.first+c].passedUp); s.used < 0 || s.guarantee < 0 {
+			return s, false
 		}
-		canGive += cells[c].preemptable
-		// Ceilings rather than demand: a parent must not claim what the
-		// limits below it leave no use for.
-		wanted = addUpToMax(wanted, t.basins[c].ceiling)
 	}
-	q.used = used
-	t.bound(i, resource, rawLimit(q.Guarantee, resource, guarantees), canGive, wanted, cells)
-	return true
+	s.guarantee = rawLimit(q.Guarantee, resource, s.guarantee)
+	return s, true
 }
 
-func (t *loadTree) bound(i int, resource string, guarantee, canGive, wanted int64, cells []shareCell) {
-	q := t.queues[i]
-	extra := max(q.used-guarantee, 0)
-	cells[i].preemptable = min(extra, canGive)
-	cells[i].untouchable = extra - cells[i].preemptable
-	// A parent wants less than it uses when a leaf is above its limit.
-	floor := min(q.used-cells[i].preemptable, wanted)
-	ceiling := min(wanted, rawLimit(q.Max, resource, math.MaxInt64))
-	t.basins[i] = basin{weight: guarantee, floor: floor, ceiling: max(floor, ceiling)}
+// fill divides an amount among the basins that the reservoir has, to the last unit.
+func (t *loadTree) fill(basins []basin, amount int64, cells []shareCell) {
+	r := &t.reservoir
+	r.pour(amount)
+	t.portions = slices.Grow(t.portions[:0], len(basins))
+	for i, b := range basins {
+		var rate int64
+		if cells[i].ideal, rate = r.holds(b); rate > 0 {
+			t.portions = append(t.portions, portion{member: i, weight: rate})
+		}
+	}
+	if r.rising > 0 {
+		apportion(t.portions, r.water(), r.rising)
+	}
+	for _, p := range t.portions {
+		cells[p.member].ideal += p.amount
+	}
 }
 
 // addUpToMax adds two ceilings. Stopping at MaxInt64 loses nothing, since no

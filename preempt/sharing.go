@@ -71,7 +71,7 @@ func weightedShare(v placement.View, capacity resources.Vector, queue *placement
 	}).Over(queue.Queue().MilliWeight())
 }
 
-// rankSharers gives their tiers to the payers against which the claimant is a borrower. The highest weighted share pays first.
+// rankSharers sorts, and gives their tiers to, the payers against which the claimant is a borrower. The highest weighted share pays first.
 func (s *search) rankSharers(sharers []*payer) {
 	v := s.soon.Assume(settled)
 	shares := map[*placement.Pool]fair.Share{}
@@ -85,7 +85,7 @@ func (s *search) rankSharers(sharers []*payer) {
 			p.share = shares[side]
 		}
 	}
-	slices.SortFunc(sharers, func(a, b *payer) int { return cmp.Compare(b.share, a.share) })
+	slices.SortStableFunc(sharers, func(a, b *payer) int { return cmp.Compare(b.share, a.share) })
 	for i, p := range sharers {
 		if p.tier = sharingTier + tier(i); i > 0 && p.share == sharers[i-1].share {
 			p.tier = sharers[i-1].tier

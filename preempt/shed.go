@@ -43,7 +43,7 @@ func (g *grounds) hasGroundBeneath(queue *placement.Pool, resource string) bool 
 }
 
 func (s *search) hasVictimsBeneath(queue *placement.Pool) bool {
-	return slices.ContainsFunc(s.payers, func(p *payer) bool { return beneath(p.queue, queue) && s.hasALesser(p) }) ||
+	return s.hasPayers(1, func(p *payer) bool { return beneath(p.queue, queue) && s.hasALesser(p) }) ||
 		slices.ContainsFunc(s.grounds.stalled, func(gang *placement.App) bool { return beneath(s.soon.PoolsOf(gang)[0], queue) })
 }
 

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/google/btree"
+
 	"github.com/berth-scheduler/berth/placement"
 )
 
@@ -23,13 +25,30 @@ type standing struct {
 // standings follows which queues borrow, for all claims at once.
 type standings struct {
 	byQueue   map[*placement.Pool]*standing
-	borrowers []*payer // in no particular order
+	borrowers *btree.BTreeG[*payer] // by their best offers
 	// anyProtected says that a payer has been.
 	anyProtected bool
 	// widened counts the times that a payer has come to be exposed in more contests, or to more claimants.
 	widened int
 	// exposed are those payers, since the last call of [Planner.Exposed].
 	exposed []*payer
+}
+
+func newStandings() standings {
+	return standings{byQueue: map[*placement.Pool]*standing{}, borrowers: btree.NewG(8, func(a, b *payer) bool {
+		if a.listedBy == b.listedBy { // neither has any
+			return a != b && byPath(a, b) < 0
+		}
+		return listedBefore(a.listedBy, b.listedBy)
+	})}
+}
+
+func (ss *standings) anyBorrower(test func(*payer) bool) (found bool) {
+	ss.borrowers.Ascend(func(p *payer) bool {
+		found = test(p)
+		return !found
+	})
+	return found
 }
 
 // lastPart is the bit that stands for all further parts of a guarantee.
@@ -69,7 +88,7 @@ func (ss *standings) follow(v placement.View, x *victimIndex) {
 				ss.reviewBeneath(st, wider)
 			}
 		}
-		if p.nodes == 0 {
+		if ss.listAsBorrower(p, p.listed); p.nodes == 0 {
 			ss.drop(p)
 			delete(x.queues, p.queue)
 		}
@@ -139,14 +158,16 @@ func (ss *standings) review(p *payer, wider bool) {
 	}
 }
 
+// listAsBorrower puts a payer in its present place among them, or takes it out.
 func (ss *standings) listAsBorrower(p *payer, borrows bool) {
-	switch last := len(ss.borrowers) - 1; {
-	case borrows == p.listed:
-	case borrows:
-		p.slot, ss.borrowers = last+1, append(ss.borrowers, p)
-	default:
-		ss.borrowers[p.slot], ss.borrowers[last].slot = ss.borrowers[last], p.slot
-		ss.borrowers[last], ss.borrowers = nil, ss.borrowers[:last]
+	if isAlone := p.listed && ss.borrowers.Len() == 1; borrows == p.listed && (isAlone || p.listedBy == p.best) {
+		p.listedBy = p.best
+		return
 	}
-	p.listed = borrows
+	if p.listed {
+		ss.borrowers.Delete(p)
+	}
+	if p.listed, p.listedBy = borrows, p.best; borrows {
+		ss.borrowers.ReplaceOrInsert(p)
+	}
 }

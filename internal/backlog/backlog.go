@@ -62,6 +62,8 @@ type Policy struct {
 	Reranked func(*App)
 	// Reordered is told of a leaf whose apps may have changed places as time has passed.
 	Reordered func(*Queue)
+	// PendingChanged is told of a queue for which the last answer of [Backlog.Pending] may be out of date.
+	PendingChanged func(*placement.Pool)
 }
 
 // New returns an empty backlog, which follows a live view.

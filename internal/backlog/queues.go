@@ -74,6 +74,7 @@ func (b *Backlog) leave(a *App) {
 	apps[last], a.Queue.Apps = nil, apps[:last]
 	for q := a.Queue; q != nil && q.Node.Len() == 0; q = q.Parent {
 		delete(b.queues, q.Pool)
+		b.policy.PendingChanged(q.Pool)
 		if givesGrounds(q.Pool.Queue()) {
 			b.withGrounds--
 		}
@@ -106,6 +107,7 @@ func (b *Backlog) queue(pool *placement.Pool) *Queue {
 	}
 	q.Node.Rule = rank.QueueRule(pool.Queue(), pool.Queue().Order() == queue.Fair)
 	q.Node.Value, b.queues[pool] = q, q
+	b.policy.PendingChanged(pool)
 	if givesGrounds(pool.Queue()) {
 		b.withGrounds++
 	}
@@ -210,7 +212,7 @@ func (b *Backlog) Pending(pool *placement.Pool) resources.Vector {
 		q.pending = map[string]*big.Int{}
 		for _, a := range q.Apps {
 			for _, ask := range a.Asks {
-				q.countPending(ask, ask.Count)
+				b.countPending(ask, ask.Count)
 			}
 		}
 	}
@@ -232,15 +234,18 @@ func (b *Backlog) Pending(pool *placement.Pool) resources.Vector {
 }
 
 // countPending adds some of an ask's tasks to what is pending, if that is kept. No limit bounds the sums.
-func (q *Queue) countPending(ask *Ask, tasks int) {
-	if q.pending != nil {
-		q.addPending(ask, tasks)
+func (b *Backlog) countPending(ask *Ask, tasks int) {
+	if q := ask.App.Queue; q.pending != nil {
+		b.addPending(q, ask, tasks)
 	}
 }
 
-func (q *Queue) addPending(ask *Ask, tasks int) {
+func (b *Backlog) addPending(q *Queue, ask *Ask, tasks int) {
 	if ask.IsGang() || ask.Holds || ask.App.Handle.Paused() {
 		return
+	}
+	if q.cappedAt.Len() > 0 {
+		b.policy.PendingChanged(q.Pool)
 	}
 	q.cappedAt = resources.Vector{}
 	for a := range ask.Shape.Demand().All() {

@@ -100,7 +100,7 @@ func (b *Backlog) add(into *Ask, t *placement.Task, since time.Time) {
 	if b.began != nil {
 		b.began[t] = since
 	}
-	into.App.Queue.countPending(into, 1)
+	b.countPending(into, 1)
 }
 
 func (b *Backlog) lastOf(a *Ask) *waiter {
@@ -137,7 +137,7 @@ func (b *Backlog) Dequeue(t *placement.Task) {
 	if b.began != nil {
 		delete(b.began, t)
 	}
-	a.App.Queue.countPending(a, -1)
+	b.countPending(a, -1)
 	b.Touch(a.App)
 	if a.Count == 0 {
 		b.removeAsk(a)

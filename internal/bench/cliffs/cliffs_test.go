@@ -43,6 +43,7 @@ var workloads = []struct {
 	{"node-churn", 2000, "node", nodeChurn},
 	{"node-update", 1000, "node", nodeUpdate},
 	{"evictions-leaves", 200, "eviction", evictionsLeaves},
+	{"evictions-trickle", 200, "eviction", evictionsTrickle},
 	{"budget-timeouts", 200, "pass", budgetTimeouts},
 	{"budget-gang", 1000, "pass", budgetGang},
 }

@@ -358,6 +358,20 @@ func evictionsLeaves(h *host, n int) step {
 	}
 }
 
+// In evictionsTrickle n leaves borrow, and as many others reclaim one after another, so that no borrower is far above its ideal share.
+func evictionsTrickle(h *host, n int) step {
+	h.open(berth.Config{PreemptionDelay: new(time.Duration(0))}, flatLeaves(2*n, cpuLimit(1))...)
+	h.addNodes(n / 4)
+	h.submitEach(2*n, func(i int) berth.AppSpec { return job(name("root.q", i%n), berth.TaskSpec{Demand: cpus(1)}) })
+	h.schedule()
+	return func() (int, bool) {
+		before := len(h.victims)
+		h.submitEach(1, func(int) berth.AppSpec { return job(name("root.q", n+before), berth.TaskSpec{Demand: cpus(1)}) })
+		h.pass(berth.Options{})
+		return len(h.victims) - before, len(h.victims) < n/2
+	}
+}
+
 // Passes with a budget of one turn.
 
 func (h *host) oneTurnLater(d time.Duration) step {

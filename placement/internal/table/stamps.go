@@ -23,12 +23,12 @@ type stampChunk struct {
 func (s *Stamps) Touch(w *Writer, slot int) {
 	for !within(slot, s.top) {
 		if old := s.root; old != nil {
-			s.root = &stampChunk{owner: w.id, latest: w.stamp()}
+			s.root = &stampChunk{owner: w.id, latest: w.Stamp()}
 			s.root.children[0], s.root.stamps[0] = old, old.latest
 		}
 		s.top++
 	}
-	s.Stamp(w, slot, w.stamp())
+	s.Stamp(w, slot, w.Stamp())
 }
 
 // Stamp records a write to a slot that has been touched before. The stamp is a

@@ -25,7 +25,8 @@ func (w Writer) Fork() Writer {
 // ID is unique in the family and never zero. Rows use it to mark who may change them.
 func (w *Writer) ID() uint64 { return w.id }
 
-func (w *Writer) stamp() uint64 {
+// Stamp returns a number that no Writer of the family has returned before.
+func (w *Writer) Stamp() uint64 {
 	if w.next++; w.next%stampBlock == 0 {
 		w.next = w.stamps.Add(stampBlock)
 	}
