@@ -2,6 +2,7 @@ package berth
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -213,8 +214,17 @@ func firstConstraint(places []placement.Batch) string {
 }
 
 func (t *turn) whyNoVictims() Reason {
+	leaf, reason := t.ask.App.Queue.Pool, Reason{Kind: NoVictims}
+	if !t.reserver.Possible(t.view, t.needs, t.emptySite()) { // no rule of preemption is what stands in the way
+		return reason
+	}
+	if t.miss.ByFairShare {
+		reason.Name = string(placement.FairShare)
+	}
+	if most := leaf.Queue().MaxVictimPriority(); most < math.MaxInt32 {
+		reason.Quota, reason.Count = leaf.Quota(), int(most)
+	}
 	switch miss := t.miss; {
-	case !t.reserver.Possible(t.view, t.needs, t.emptySite()): // neither time nor protection is what stands in the way
 	case miss.Kind == preempt.AboveGuarantee:
 		return Reason{Kind: AboveGuarantee, Quota: miss.Queue.Quota(), Amount: miss.Excess}
 	case !miss.RetryAt.IsZero():
@@ -222,5 +232,5 @@ func (t *turn) whyNoVictims() Reason {
 	case miss.Queue != nil:
 		return Reason{Kind: VictimsProtected, Quota: miss.Queue.Quota()}
 	}
-	return Reason{Kind: NoVictims}
+	return reason
 }

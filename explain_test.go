@@ -144,14 +144,25 @@ var waits = []struct {
 	{berth.VictimsProtected, true, `for {cpu=1}, 1 node lacks cpu; preemption cannot help, since queue root.loan is protected`, func(t *testing.T) *rig {
 		return against(t, queue.PreemptionConfig{Disabled: queue.On}, "cpu=1").at(30)
 	}},
-	{berth.NoVictims, true, `for {cpu=2}, 1 node lacks cpu; no eviction would make room`, func(t *testing.T) *rig {
+	{berth.NoVictims, true, `for {cpu=2}, 1 node lacks cpu; no eviction that is allowed would make room`, func(t *testing.T) *rig {
 		return against(t, queue.PreemptionConfig{}, "cpu=2").at(30)
 	}},
+	{berth.NoVictims, true, `for {cpu=1}, 1 node lacks cpu; no eviction that is allowed would make room (queue root.own has the maxvictimpriority -1)`, func(t *testing.T) *rig {
+		own := queue.Config{Name: "own", Preemption: queue.PreemptionConfig{InQueue: queue.On, MaxVictimPriority: new(int32(-1))}}
+		urgent := jobOf("w", "own", 1, "cpu=1")
+		urgent.Priority = 1
+		return treeRig(t, "cpu=1", own).running(jobOf("a", "own", 1, "cpu=1")).submit(urgent).at(30)
+	}},
+	// Fair share lets it evict above its guarantee, so that is not to blame.
+	{berth.NoVictims, true, `for {cpu=2}, 1 node lacks cpu; no eviction that is allowed would make room, even by fair share`, func(t *testing.T) *rig {
+		org := queue.Config{Name: "org", Preemption: queue.PreemptionConfig{FairShare: queue.On}, Children: []queue.Config{{Name: "loan"}, guaranteed("own", "cpu=1")}}
+		return treeRig(t, "cpu=2", org).running(jobOf("a", "org.loan", 1, "cpu=1")).submit(jobOf("w", "org.own", 1, "cpu=2")).at(30)
+	}},
 	// Neither protection nor time is to blame where the victim's room would not be enough.
-	{berth.NoVictims, true, `for {cpu=2}, 1 node lacks cpu; no eviction would make room`, func(t *testing.T) *rig {
+	{berth.NoVictims, true, `for {cpu=2}, 1 node lacks cpu; no eviction that is allowed would make room`, func(t *testing.T) *rig {
 		return against(t, queue.PreemptionConfig{Disabled: queue.On}, "cpu=2").at(30)
 	}},
-	{berth.NoVictims, true, `for {cpu=2}, 1 node lacks cpu; no eviction would make room`, func(t *testing.T) *rig {
+	{berth.NoVictims, true, `for {cpu=2}, 1 node lacks cpu; no eviction that is allowed would make room`, func(t *testing.T) *rig {
 		r := against(t, queue.PreemptionConfig{MinRunTime: new(time.Hour)}, "cpu=2")
 		r.node("n1", "cpu=2")
 		r.ok(r.PutForeign(placement.ForeignSpec{ID: "daemon", Node: "n1", Demand: vec("cpu=1")}))

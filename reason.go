@@ -82,7 +82,8 @@ const (
 	AboveGuarantee
 	// VictimsProtected: Quota's queue borrows, but is protected.
 	VictimsProtected
-	// NoVictims: evicting all who may be evicted would not make room.
+	// NoVictims: evicting all who may be evicted would not make room. Name is "fairshare" if it may evict on that ground.
+	// If Quota is set, that queue's claims by priority or fair share spare all above the priority Count.
 	NoVictims
 )
 
@@ -230,10 +231,21 @@ func (r Reason) remedy() string {
 	case VictimsProtected:
 		return fmt.Sprintf("preemption cannot help, since %v is protected", r.Quota)
 	case NoVictims:
-		return "no eviction would make room"
+		return r.noVictims()
 	default:
 		return r.Kind.String()
 	}
+}
+
+func (r Reason) noVictims() string {
+	text := "no eviction that is allowed would make room"
+	if r.Name == string(placement.FairShare) {
+		text += ", even by fair share"
+	}
+	if r.Quota.Queue != "" {
+		text += fmt.Sprintf(" (%v has the maxvictimpriority %d)", r.Quota, r.Count)
+	}
+	return text
 }
 
 func (r Reason) held() string {

@@ -54,13 +54,15 @@ func (s *Scheduler) nextAsk() *backlog.Ask {
 // lineUpClaimants gives the first turns of a pass to those whose earmarks are ready. That room is theirs in any
 // order, and while they only hold it, their victims cannot reserve it and may lose the rest to younger work.
 func (s *Scheduler) lineUpClaimants() {
+	if s.claimants = nil; !s.holds.AnyClaimants() {
+		return
+	}
 	var asks []*backlog.Ask
 	for h := range s.holds.Claimants {
 		if ask := s.backlog.AskOfHold(h); ask != nil {
 			asks = append(asks, ask)
 		}
 	}
-	s.claimants = nil
 	for _, ask := range slices.Compact(s.backlog.InTurnOrder(asks)) {
 		if first := holds.First(s.view, ask.App.Handle, ask.Task); first != nil {
 			s.claimants = append(s.claimants, first)

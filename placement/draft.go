@@ -174,7 +174,7 @@ func (s *state) nodeCause(n *Node) Cause {
 // timeCause says why a place on a live node could not be taken just now.
 func (d *Draft) timeCause(need Need, n *Node) Cause {
 	switch {
-	case d.s.retries.Len() > 0 && d.now.Before(d.View().NotBefore(need.Task)):
+	case d.s.restricted > 0 && d.now.Before(d.View().NotBefore(need.Task)):
 		return TooEarly
 	case d.s.windowed > 0 && !d.s.nodeRow(n).node.IsOpenTo(need, d.now):
 		return NodeClosed

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"cmp"
+	"iter"
 	"math/bits"
 	"slices"
 	"time"
@@ -105,6 +106,23 @@ func (r *nodeRow) inEndOrder() []ending {
 	slices.SortFunc(endings, endOrder)
 	r.endings.Store(&endings)
 	return endings
+}
+
+// Endings yields the shapes of a node's runs but foreign ones, with their declared ends, in the order of those. It is the zero time for a run that has none.
+func (n NodeState) Endings() iter.Seq2[*Shape, time.Time] {
+	return func(yield func(*Shape, time.Time) bool) {
+		if n.row == nil {
+			return
+		}
+		for _, e := range n.row.inEndOrder() {
+			if !e.declared {
+				e.at = time.Time{}
+			}
+			if !yield(e.shape, e.at) {
+				return
+			}
+		}
+	}
 }
 
 // runsChanged follows a write to the row's runs.

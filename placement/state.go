@@ -25,7 +25,8 @@ type state struct {
 	// evicted has, by slot, the tasks whose last run to end was a victim.
 	evicted table.Table[bool]
 	// retries has, by slot, the tasks that have had a run or must wait for their time.
-	retries table.Table[*retry]
+	retries    table.Table[*retry]
+	restricted int // how many of those restrict their tasks
 	// tallies serve the rules.
 	tallies table.Table[tallyRow]
 	// written lets indexes follow the nodes.
@@ -34,10 +35,11 @@ type state struct {
 	// poolEndings is nil until a run under a limit has a declared end.
 	poolEndings *btree.BTreeG[poolEnding]
 	// reserving lists the apps that have a reservation, by arrival. Only the writer reservingOwner may change it in place.
-	reserving      []*App
-	reservingOwner uint64
-	lastID         uint64
-	idFloor        uint64 // new ids are above it
+	reserving         []*App
+	reservingOwner    uint64
+	reservationsStamp uint64
+	lastID            uint64
+	idFloor           uint64 // new ids are above it
 	// loosened counts the changes that can alter what a reservation waits for.
 	loosened uint64
 
@@ -271,6 +273,9 @@ func (s *state) countHold(h *Hold, sign int64) {
 	}
 	if h.group != nil && h.kind != Placeholder {
 		app.groups[h.group.index].progress.Tentative += int(sign)
+	}
+	if h.kind == Reservation {
+		s.reservationsStamp = s.writer.Stamp()
 	}
 	if left := app.holds[Reservation]; h.kind == Reservation && (left == 0 || left == 1 && sign > 0) {
 		s.countReserving(h.app, sign)

@@ -176,6 +176,9 @@ func (v View) LatestHold(app *App) (id HoldID) {
 // AnyReservation reports whether any app has a reservation.
 func (v View) AnyReservation() bool { return v.s != nil && len(v.s.reserving) > 0 }
 
+// ReservationsStamp returns a number that two views of one ledger, or of its forks, share only if they have the same reservations.
+func (v View) ReservationsStamp() uint64 { return v.state().reservationsStamp }
+
 // Reserving yields the apps that have a reservation, by arrival. A change to a draft's reservations must be undone before the loop goes on.
 func (v View) Reserving() iter.Seq[*App] {
 	var apps []*App

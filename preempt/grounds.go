@@ -106,7 +106,7 @@ func newClaimant(v placement.View, claim *Claim, spare []side) (g grounds, ok bo
 		g.narrow = g.narrow || v.Evicted(need.Task)
 	}
 	g.climb(v.Assume(settled), needs)
-	g.byPriority, g.shares = g.leaf.Queue().InQueuePreemption(), g.sharesAnywhere()
+	g.byPriority, g.shares = g.leaf.Queue().InQueuePreemption(), g.firstSharing() != nil
 	g.reclaims = slices.ContainsFunc(g.sides, func(s side) bool { return g.mayReclaimAt(s.queue.Parent(), needs) })
 	g.stalled = g.yielding(v, claim.Stalled)
 	return g, true

@@ -27,7 +27,7 @@ type victimIndex struct {
 	forgotten int
 
 	// What the last call of advance found.
-	touchedQueues []*payer
+	touchedQueues []*payer // of which a run or a hold may have changed
 	touchedGroups []*indexedGroup
 	// blind says that something has changed on a node that is not known, so any queue or gang may be concerned.
 	blind bool
@@ -43,8 +43,8 @@ type victimIndex struct {
 type indexedNode struct {
 	node   *placement.Node
 	offers []offer
-	runs   []indexedRun      // in the node's order
-	holds  []*placement.Hold // likewise, but for reservations
+	runs   []indexedRun  // in the node's order
+	holds  []indexedHold // likewise, but for reservations
 	// Those that have anything on the node, even what cannot be evicted.
 	queues []*payer
 	groups []*indexedGroup
@@ -65,6 +65,11 @@ type indexedRun struct {
 	group      *placement.Group // or nil
 	rank       rank
 	canGiveWay bool
+}
+
+type indexedHold struct {
+	hold  *placement.Hold
+	payer *payer
 }
 
 // An indexedGroup is a group of a gang that has members on nodes.
@@ -95,6 +100,9 @@ func (x *victimIndex) advance(v placement.View) {
 	}, func(index int) {
 		// It may never have been known. Runs on such a node still count in their queues.
 		x.nodes = slots.Extend(x.nodes, index)
+		for _, p := range x.nodes[index].queues {
+			x.touch(p)
+		}
 		unstock(x.dismiss(&x.nodes[index]))
 		x.replaceOffers(index, nil)
 		x.nodes[index], x.log, x.blind, x.capacity = indexedNode{}, append(x.log, index), true, resources.Vector{}
@@ -120,7 +128,7 @@ func (entry *indexedNode) isUpToDate(n placement.NodeState) bool {
 		if h.Kind() == placement.Reservation {
 			continue
 		}
-		if len(holds) == 0 || holds[0] != h {
+		if len(holds) == 0 || holds[0].hold != h {
 			return false
 		}
 		holds = holds[1:]
@@ -129,18 +137,21 @@ func (entry *indexedNode) isUpToDate(n placement.NodeState) bool {
 }
 
 // enrol notes which queues and groups have something on a node now, and what each queue offers there.
-// Those that had something, or have, are touched.
 func (x *victimIndex) enrol(index int, n placement.NodeState) {
 	entry, v := &x.nodes[index], n.View()
 	defer unstock(x.dismiss(entry)) // last, so that a shape which stays is never missing
 	offers := x.spareOffers
+	for _, h := range entry.holds {
+		x.touch(h.payer)
+	}
 	entry.holds = slots.Emptied(entry.holds)
 	for h := range n.Holds() {
 		if h.Kind() == placement.Reservation {
 			continue
 		}
 		p := x.payerFor(v, h.App())
-		entry.holds = append(entry.holds, h)
+		entry.holds = append(entry.holds, indexedHold{h, p})
+		x.touch(p)
 		x.enrolQueue(entry, p)
 		entry.stockUp(p, h.Need())
 		offers = withBest(offers, p, holdRank(h), n.Node())
@@ -179,6 +190,7 @@ func (x *victimIndex) readRuns(entry *indexedNode, n placement.NodeState) {
 	}
 	for r := range n.Runs() {
 		if len(known) > 1 && known[0].run != r && known[1].run == r { // the one before it has gone
+			x.touch(known[0].payer)
 			known = known[1:]
 		}
 		read := indexedRun{run: r}
@@ -188,9 +200,13 @@ func (x *victimIndex) readRuns(entry *indexedNode, n placement.NodeState) {
 		if read.payer == nil || read.group != nil {
 			if t := r.Task(); t != nil {
 				read = indexedRun{r, r.Shape(), x.payerFor(v, t.App()), t.Group(), runRank(v, r), runCanGiveWay(r)}
+				x.touch(read.payer)
 			}
 		}
 		entry.runs = append(entry.runs, read)
+	}
+	for i := range known {
+		x.touch(known[i].payer)
 	}
 	x.spareRuns = slots.Emptied(x.spareRuns)
 }
@@ -199,7 +215,6 @@ func (x *victimIndex) readRuns(entry *indexedNode, n placement.NodeState) {
 func (x *victimIndex) dismiss(entry *indexedNode) (places []stocked) {
 	for _, p := range entry.queues {
 		p.nodes--
-		x.touch(p)
 	}
 	for _, g := range entry.groups {
 		g.nodes--
@@ -224,7 +239,7 @@ func unstock(places []stocked) {
 }
 
 func (x *victimIndex) touch(p *payer) {
-	if !p.touched {
+	if p != nil && !p.touched {
 		p.touched, x.touchedQueues = true, append(x.touchedQueues, p)
 	}
 }
@@ -253,7 +268,6 @@ func (x *victimIndex) enrolQueue(entry *indexedNode, p *payer) {
 	if !slices.Contains(entry.queues, p) {
 		p.nodes++
 		entry.queues = append(entry.queues, p)
-		x.touch(p)
 	}
 }
 

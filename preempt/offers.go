@@ -71,7 +71,7 @@ func (x *victimIndex) visitOffers(p *payer, visit func(*offer) bool) {
 
 func (x *victimIndex) offerAt(p *payer, l listing) *offer { return offerOf(p, x.nodes[l.node].offers) }
 
-// replaceOffers gives a node others.
+// replaceOffers gives a node others. Only those of touched queues may differ.
 func (x *victimIndex) replaceOffers(index int, offers []offer) {
 	isAmong := func(o *offer, others []offer) bool {
 		other := offerOf(o.payer, others)
@@ -79,12 +79,12 @@ func (x *victimIndex) replaceOffers(index int, offers []offer) {
 	}
 	old := x.nodes[index].offers
 	for i := range old {
-		if o := &old[i]; !isAmong(o, offers) {
+		if o := &old[i]; o.payer.touched && !isAmong(o, offers) {
 			o.payer.unlist(o.listing())
 		}
 	}
 	for i := range offers {
-		if o := &offers[i]; !isAmong(o, old) {
+		if o := &offers[i]; o.payer.touched && !isAmong(o, old) {
 			o.payer.list(o.listing())
 		}
 	}

@@ -83,6 +83,8 @@ type Miss struct {
 	Excess resources.Amount
 	// Excesses has each guarantee that it would pass, for AboveGuarantee. The first is that of Queue and Excess.
 	Excesses []Excess
+	// ByFairShare says that the claimant may evict on that ground, so that its own guarantees are not what stops it.
+	ByFairShare bool
 	// Settled says that, apart from RetryAt and [Claim.Spare], only a change in
 	// [Planner.Prospects] can turn a search that failed. Otherwise room that is freed may too.
 	Settled bool
@@ -177,8 +179,8 @@ func (s *search) miss() *Miss {
 	}
 	g, needs := &s.grounds, s.claim.Needs
 	s.follow(s.d.View(), g.root)
-	miss := &Miss{Kind: NoVictims, Queue: s.protectedDebtor()}
-	if miss.Queue == nil && s.retryAt.IsZero() && s.guaranteeSparesABorrower() {
+	miss := &Miss{Kind: NoVictims, Queue: s.protectedDebtor(), ByFairShare: g.sharesFairly()}
+	if miss.Queue == nil && !miss.ByFairShare && s.retryAt.IsZero() && s.guaranteeSparesABorrower() {
 		miss = g.aboveGuarantee(s.d.View(), needs)
 	}
 	// A gang's places are won one by one, a constraint may change its mind at any change, and shares and lending follow every start.

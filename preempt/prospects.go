@@ -16,13 +16,17 @@ type prospects struct {
 	version      uint64
 	reservations map[*placement.App]*reservation
 	rounds       uint64
+	// The reservations were last looked at with this stamp, and these answers to whether a queue borrows with its reservations.
+	// The map is nil once one of those has changed.
+	stamp     uint64
+	borrowing map[*placement.Pool]bool
 	// nodes lists the nodes that were promising when they last changed. It is nil, and not kept, until someone asks.
 	nodes map[int]bool
 }
 
 // Prospects returns a number that stays the same for as long as a claim which
 // missed with [Miss.Settled] would miss again, as long as no gang changes.
-// It looks at the nodes that have changed, and at each reservation.
+// It looks at the nodes that have changed, and at each reservation if any may have.
 func (p *Planner) Prospects(v placement.View) uint64 {
 	p.follow(v, rootOf(v))
 	if ps := &p.prospects; ps.nodes == nil {
@@ -77,10 +81,11 @@ func (p *Planner) follow(v placement.View, root *placement.Pool) {
 	}
 	v = v.Assume(settled)
 	if x.blind {
-		p.ideals = ideals{}
+		p.ideals, ps.borrowing = ideals{}, nil
 	}
-	for i := 0; p.ideals.queues != nil && i < len(x.touchedQueues); i++ {
-		p.ideals.touch(x.touchedQueues[i].queue)
+	for _, touched := range x.touchedQueues {
+		p.ideals.touch(touched.queue)
+		ps.followUse(v, touched.queue)
 	}
 	widened := p.standings.widened
 	p.standings.follow(v, x)
@@ -175,12 +180,27 @@ type reservation struct {
 
 const unreachable = math.MaxInt
 
+// followUse notes that a queue's use may have changed.
+func (ps *prospects) followUse(v placement.View, queue *placement.Pool) {
+	for ; queue != nil && len(ps.borrowing) > 0; queue = queue.Parent() {
+		if was, asked := ps.borrowing[queue]; asked && was != borrows(v.Assume(placement.VictimsGone), queue) {
+			ps.borrowing = nil
+		}
+	}
+}
+
 // followReservations is apart from follow, since the index does not log them.
 func (p *Planner) followReservations(v placement.View) {
 	ps := &p.prospects
+	if ps.borrowing != nil && ps.stamp == v.ReservationsStamp() {
+		return
+	}
 	ps.rounds++
-	soon := v.Assume(placement.VictimsGone)
-	borrowsSoon := func(q *placement.Pool) bool { return borrows(soon, q) }
+	ps.stamp, ps.borrowing = v.ReservationsStamp(), make(map[*placement.Pool]bool, len(ps.borrowing))
+	borrowsSoon := func(q *placement.Pool) bool {
+		ps.borrowing[q] = borrows(v.Assume(placement.VictimsGone), q)
+		return ps.borrowing[q]
+	}
 	for app := range v.Reserving() {
 		old, leaf := ps.reservations[app], v.PoolsOf(app)[0]
 		reach := unreachable

@@ -19,13 +19,19 @@ func (g *grounds) sharesAt(shared *placement.Pool) bool {
 	return (q.FairSharePreemption() || q.CrossQueuePreemption()) && shared != g.leaf && q.Depth() >= g.fence
 }
 
-func (g *grounds) sharesAnywhere() bool {
-	for shared := g.leaf.Parent(); shared != nil; shared = shared.Parent() {
-		if g.sharesAt(shared) {
-			return true
-		}
+// firstSharing returns the lowest ancestor at which the claimant shares, or nil.
+func (g *grounds) firstSharing() *placement.Pool {
+	shared := g.leaf.Parent()
+	for shared != nil && !g.sharesAt(shared) {
+		shared = shared.Parent()
 	}
-	return false
+	return shared
+}
+
+// sharesFairly reports whether the claimant's ground as a borrower is fair share. No path from the root has both kinds.
+func (g *grounds) sharesFairly() bool {
+	shared := g.firstSharing()
+	return shared != nil && shared.Queue().FairSharePreemption()
 }
 
 // sharingGround returns the ground that the claimant has, as a borrower, against a queue that is to lose some places, or "".

@@ -80,6 +80,9 @@ func (hs *Holds) AwaitsOthers(h *placement.Hold) bool {
 	return g != nil && g.unready > 0
 }
 
+// AnyClaimants reports whether Claimants may yield any.
+func (hs *Holds) AnyClaimants() bool { return len(hs.earmarks.ofTasks)+len(hs.earmarks.ofGangs) > 0 }
+
 // Claimants yields an earmark of each task or gang whose earmarks have all been ready, in no particular order. It may be a placeholder by now.
 func (hs *Holds) Claimants(yield func(*placement.Hold) bool) {
 	for _, h := range hs.earmarks.ofTasks {

@@ -1,7 +1,6 @@
 package reserve
 
 import (
-	"cmp"
 	"iter"
 	"math"
 	"slices"
@@ -100,6 +99,9 @@ func (gs *glances) measure(shape *placement.Shape) (size rank.Size) {
 // concernedBy yields the reservations that may count on a node, or have room there in time. The node may be gone.
 func (gs *glances) concernedBy(n placement.NodeState, index int) iter.Seq[*Promise] {
 	return func(yield func(*Promise) bool) {
+		if len(gs.list) == 0 {
+			return
+		}
 		moments := gs.momentsOf(n)
 		for i := range gs.list {
 			g, last := &gs.list[i], 0
@@ -119,17 +121,19 @@ func (gs *glances) momentsOf(n placement.NodeState) []moment {
 	for i, name := range gs.resources {
 		moments[0].room[i] = units.Raw(n.Free(name))
 	}
-	for r := range n.Runs() {
-		from := int64(math.MaxInt64)
-		if end, declared := r.DeclaredEnd(); declared {
-			from = millisecondOf(placement.Outlook{Until: end})
+	for shape, end := range n.Endings() {
+		next := moment{math.MaxInt64, gs.measure(shape)}
+		if !end.IsZero() {
+			next.from = end.UnixMilli()
 		}
-		moments = append(moments, moment{from, gs.measure(r.Shape())})
-	}
-	slices.SortFunc(moments[1:], func(a, b moment) int { return cmp.Compare(a.from, b.from) })
-	for i := 1; i < len(moments); i++ {
-		for part, before := range moments[i-1].room {
-			moments[i].room[part] = before + min(moments[i].room[part], math.MaxInt64-before)
+		last := &moments[len(moments)-1]
+		for part, before := range last.room {
+			next.room[part] = before + min(next.room[part], math.MaxInt64-before)
+		}
+		if next.from == last.from {
+			*last = next
+		} else {
+			moments = append(moments, next)
 		}
 	}
 	gs.moments = moments

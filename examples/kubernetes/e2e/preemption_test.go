@@ -63,7 +63,7 @@ func TestReclaim(t *testing.T) {
 	assert.Equal(t, "b", w.running("claimant"))
 
 	w.create("second", 2, inQueue("owner", "o"))
-	w.waiting("second", unschedulable, "no eviction would make room")
+	w.waiting("second", unschedulable, "no eviction that is allowed would make room")
 	w.untouched("important")
 }
 
@@ -75,7 +75,7 @@ func TestGangReclaims(t *testing.T) {
 	w.run("large", 2, inQueue("borrower", "b"))
 	w.run("small", 1, inQueue("borrower", "b"), w.urgent())
 	w.create("driver", 1, w.driver(1, 2, ""), label("queue", "root.owner"))
-	w.waiting("driver", unschedulable, "no eviction would make room")
+	w.waiting("driver", unschedulable, "no eviction that is allowed would make room")
 	w.untouched("large", "small")
 
 	w.patch("large", `{"metadata": {"annotations": {"test/slow-to-stop": "true"}}}`)
@@ -164,7 +164,7 @@ func TestPlaceholdersHaveTheirGangsPriority(t *testing.T) {
 	w.run("driver", 1, w.driver(1, 2, ""), label("queue", "root.borrower"), w.urgent())
 	names := w.placeholders(1, 0)
 	w.create("claimant", 2, inQueue("owner", "o"))
-	w.waiting("claimant", unschedulable, "no eviction would make room")
+	w.waiting("claimant", unschedulable, "no eviction that is allowed would make room")
 	assert.Equal(t, names, w.placeholders(1, 0))
 
 	// A member has its own priority, which is not above the claimant's.
