@@ -88,9 +88,13 @@ func (c *choice) keepsItsGuarantees(r *indexedRun) bool {
 	return !contested.dips(c.soon.Assume(settled), r.payer.queue, sharedAncestor(c.grounds.leaf, r.payer.queue), lost)
 }
 
-// fewWorthATrial returns all nodes of the domain that are, if the claimant needs some of its resources to be free and few nodes have those.
+// fewWorthATrial returns all nodes of the domain that are, if it is quick to see that they are few.
+// That is mostly because the claimant needs some of its resources to be free.
 func (c *choice) fewWorthATrial() (_ []*placement.Node, areFew bool) {
 	g := &c.grounds
+	if g.ownReservations && len(c.claim.Needs) == 1 && c.fullPool == nil { // the other nodes have been tried without that scope
+		return c.reservedByItsLeaf(), true
+	}
 	if !g.isBounded() || g.byPriority || g.shares || g.ownReservations || len(g.stalled) > 0 {
 		return nil, false
 	}
@@ -105,6 +109,18 @@ func (c *choice) fewWorthATrial() (_ []*placement.Node, areFew bool) {
 		return nil, false
 	}
 	return c.fewWithRoomFor(c.shape.Only(free...))
+}
+
+func (c *choice) reservedByItsLeaf() (nodes []*placement.Node) {
+	for app := range c.leafReservers {
+		for _, h := range c.soon.Holds(app) {
+			n, known := c.soon.State(h.Node())
+			if known && h.Kind() == placement.Reservation && c.domain.Matches(n.Node()) && !slices.Contains(nodes, n.Node()) {
+				nodes = append(nodes, n.Node())
+			}
+		}
+	}
+	return nodes
 }
 
 func (c *choice) fewWithRoomFor(part *placement.Shape) (nodes []*placement.Node, areFew bool) {

@@ -118,11 +118,18 @@ func (s *search) preferOwnIdleRoom() (found bool) {
 	return s.write(first)
 }
 
-func (s *search) leafReserves() bool {
+// leafReservers yields the other apps of the claimant's leaf that have a reservation.
+func (s *search) leafReservers(yield func(*placement.App) bool) {
 	for app := range s.soon.Reserving() {
-		if app != s.grounds.app && s.soon.PoolsOf(app)[0] == s.grounds.leaf {
-			return true
+		if app != s.grounds.app && s.soon.PoolsOf(app)[0] == s.grounds.leaf && !yield(app) {
+			return
 		}
+	}
+}
+
+func (s *search) leafReserves() bool {
+	for range s.leafReservers {
+		return true
 	}
 	return false
 }

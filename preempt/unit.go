@@ -46,8 +46,10 @@ func runCanGiveWay(r *placement.Run) bool {
 	return !leaving && r.Task() != nil && !r.Task().Protected()
 }
 
-func runUnit(v placement.View, r *placement.Run) unit {
-	u := unit{app: r.Task().App(), run: r, rank: runRank(v, r)}
+func runUnit(v placement.View, r *placement.Run) unit { return rankedUnit(v, r, runRank(v, r)) }
+
+func rankedUnit(v placement.View, r *placement.Run, rank rank) unit {
+	u := unit{app: r.Task().App(), run: r, rank: rank}
 	if r.Task().Group() != nil {
 		gang, _ := v.Gang(u.app)
 		u.whole = u.rank.rigid() && !u.app.Gang().StartOnly && !gang.Clock().Phase.Final()

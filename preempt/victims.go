@@ -63,7 +63,7 @@ func (g *roomOn) accepts() bool {
 	return g.anywhere || placement.First(placement.Among(g.set, g.node.Name()), g.soon, g.shape) != nil
 }
 
-// candidatesOn appends those of a node's units that may have to go.
+// candidatesOn appends those of a node's units that may have to go. The index must have followed the draft.
 func (s *search) candidatesOn(n placement.NodeState, list []unit) []unit {
 	entry, v := &s.index.nodes[n.Node().Index()], n.View()
 	worthATry := len(s.grounds.stalled) > 0 || slices.ContainsFunc(entry.offers, func(o offer) bool { return s.mayPay(o.payer) })
@@ -75,23 +75,21 @@ func (s *search) candidatesOn(n placement.NodeState, list []unit) []unit {
 	if !worthATry {
 		return list
 	}
-	var app *placement.App
-	var current *payer
 	// Making a unit is dear, and on many nodes few can be taken.
-	mayHaveAny := func(owner *placement.App) bool {
-		if owner != app {
-			app, current = owner, s.index.queues[v.PoolsOf(owner)[0]]
-		}
-		return owner == s.grounds.app || len(s.grounds.stalled) > 0 || s.mayPay(current)
-	}
+	mayHaveAny := func(p *payer) bool { return p.queue == s.grounds.leaf || len(s.grounds.stalled) > 0 || s.mayPay(p) }
 	for h := range n.Holds() {
-		if h.Kind() == placement.Reservation || mayHaveAny(h.App()) {
-			list = s.keepIfItMayGo(append(list, holdUnit(v, h)), current)
+		if h.Kind() == placement.Reservation {
+			list = s.keepIfItMayGo(append(list, holdUnit(v, h)), nil)
 		}
 	}
-	for r := range n.Runs() {
-		if runCanGiveWay(r) && mayHaveAny(r.Task().App()) {
-			list = s.keepIfItMayGo(append(list, runUnit(v, r)), current)
+	for _, h := range entry.holds {
+		if mayHaveAny(h.payer) {
+			list = s.keepIfItMayGo(append(list, holdUnit(v, h.hold)), h.payer)
+		}
+	}
+	for i := range entry.runs {
+		if r := &entry.runs[i]; r.canGiveWay && mayHaveAny(r.payer) {
+			list = s.keepIfItMayGo(append(list, rankedUnit(v, r.run, r.rank)), r.payer)
 		}
 	}
 	return list
