@@ -27,6 +27,9 @@ func (s *Scheduler) observe(c placement.Change) {
 	s.backlog.UseChanged(a)
 	s.changed = true
 	s.waits.Happened(waits.AnyChange)
+	if s.waits.Awaited(waits.VictimsChange) && s.mayConcernVictims(&c) {
+		s.waits.Happened(waits.VictimsChange)
+	}
 	if c.Hold != nil {
 		s.promises.HoldChanged(c.Hold)
 	}
@@ -76,6 +79,24 @@ func (s *Scheduler) observe(c placement.Change) {
 		s.waits.Happened(waits.Prospects) // what must go with one of its members may differ now
 	}
 	s.budgetChanged(c.App)
+}
+
+// mayConcernVictims reports whether a change may be on a node that has a victim, or had one before it.
+func (s *Scheduler) mayConcernVictims(c *placement.Change) bool {
+	var node *placement.Node
+	switch c.Kind {
+	case placement.RunStarted, placement.RunEnded:
+		if _, wasLeaving := c.Run.Eviction(); wasLeaving {
+			return true
+		}
+		node = c.Run.Node()
+	case placement.HoldMade, placement.HoldEnded:
+		node = c.Hold.Node()
+	default:
+		return true
+	}
+	state, _ := s.view.State(node)
+	return state.HasVictims()
 }
 
 // budgetChanged notes that an app may be able to give more victims.

@@ -56,7 +56,7 @@ func (t *turn) claim() next {
 	result, miss := t.search(t.preemption.Plan)
 	switch t.miss = miss; {
 	case miss == nil:
-	case miss.RetryIf != nil:
+	case miss.RetryIf != nil && t.canAwait(miss.RetryIf):
 		t.awaitCondition(miss.RetryIf, miss.RetryAt)
 	default:
 		t.wait(t.afterMiss(miss, subject))

@@ -30,13 +30,22 @@ func (t *turn) awaitAGround() {
 	}
 }
 
+// canAwait reports whether the waits can follow a condition. One without an entitlement
+// also needs that for free room, which the first stage has left if it has judged the nodes as the claim did.
+func (t *turn) canAwait(c *preempt.Condition) bool {
+	return c.Entitlement != nil || (t.has(noNode) && t.own == nil && !t.hasChoice)
+}
+
 // awaitCondition has a claim that has missed wait for just what could turn it.
 func (t *turn) awaitCondition(c *preempt.Condition, retryAt time.Time) {
-	node := noNodeYields.on(waits.Subject{Shape: c.Shape, Entitlement: c.Entitlement, Assume: placement.VictimsGone})
-	node.Priority, node.Until = c.Priority, retryAt
-	if t.own != nil || len(c.FairBounds) > 0 { // it sets its own reservation aside, or may take others'
-		node.Assume |= placement.NoReservations
+	node := roomIsLeaving.wait()
+	if c.Entitlement != nil {
+		node = noNodeYields.on(waits.Subject{Shape: c.Shape, Entitlement: c.Entitlement, Assume: placement.VictimsGone})
+		if node.Priority = c.Priority; t.own != nil || len(c.FairBounds) > 0 { // it sets its own reservation aside, or may take others'
+			node.Assume |= placement.NoReservations
+		}
 	}
+	node.Until = retryAt
 	t.wait(node)
 	for _, level := range c.DownTo {
 		t.wait(guaranteeMayFit.at(level))

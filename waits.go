@@ -65,6 +65,7 @@ const (
 	noGround
 	aboveGuarantee
 	noNodeYields          // no node could be cleared, for what is on each
+	roomIsLeaving         // it would fit once victims have gone against which it has no ground
 	tooRichToShare        // no sibling could give anything by fair share
 	standingChanges       // its own queues may come to give it more grounds
 	guaranteeMayFit       // one of its own queues is too far above its guarantee to give it a ground
@@ -154,6 +155,7 @@ var whys = [...]struct {
 	noGround:              {reason: NoGround},
 	aboveGuarantee:        {reason: AboveGuarantee, endedBy: waits.PoolRoom},
 	noNodeYields:          {reason: NoVictims, endedBy: waits.NodeYields},
+	roomIsLeaving:         {reason: NoVictims, endedBy: waits.VictimsChange | waits.ClusterChange},
 	tooRichToShare:        {endedBy: waits.FairRoom},
 	standingChanges:       {endedBy: waits.PoolFills},
 	victimIsWithin:        {endedBy: waits.PoolAbove},

@@ -62,6 +62,16 @@ func (n NodeState) Largest(resource string) resources.Amount {
 // Usage returns what is charged to the node, whatever the view assumes.
 func (n NodeState) Usage() Usage { return n.view.state().names.usage(n.orGone().row.loads) }
 
+// HasVictims reports whether any room on the node is being left, whatever the view assumes.
+func (n NodeState) HasVictims() bool {
+	for _, l := range n.orGone().row.loads {
+		if l.leaving > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // Devices yields the index and the free part of each device of a resource.
 func (n NodeState) Devices(resource string) iter.Seq2[int, resources.Amount] {
 	return func(yield func(int, resources.Amount) bool) {

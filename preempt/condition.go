@@ -13,6 +13,7 @@ import (
 // A loop with few claims can do without it, and ask again after each change.
 type Condition struct {
 	// A node that has changed, or that [Planner.Exposed] names, yields room for the Shape, or has lower work than the Priority.
+	// If there is no Entitlement: a node has free room for the Shape, or one that has or had a victim changes.
 	Entitlement *Entitlement
 	Shape       *placement.Shape
 	Priority    int32
@@ -20,7 +21,7 @@ type Condition struct {
 	DownTo, Above []Level
 	// One of the FairBounds has room for the claim.
 	FairBounds []FairBound
-	// One of the Queues is charged for more.
+	// One of the Queues, or other pools, is charged for more.
 	Queues []*placement.Pool
 }
 
@@ -56,21 +57,51 @@ func (s *search) isLocal() bool {
 // condition returns that of a search in which every attempt has been ruled out node by node.
 func (s *search) condition() *Condition {
 	g, shape := &s.grounds, s.claim.Needs[0].Shape()
-	c := &Condition{Shape: shape, Priority: g.priority, FairBounds: s.fairBound}
+	c := s.levelsToWatch()
+	c.Priority, c.FairBounds = g.priority, s.fairBound
 	for i := range g.sides {
-		side := &g.sides[i]
-		c.DownTo = append(c.DownTo, g.betterLevels(side)...)
-		if side.lacksVictims {
+		if side := &g.sides[i]; side.lacksVictims {
 			c.Queues = append(c.Queues, side.queue)
 		}
-	}
-	for _, guard := range s.guards {
-		c.Above = append(c.Above, Level{guard.queue, units.Amount(guard.resource, guard.most), guard.counted})
 	}
 	if s.hasShed {
 		g.reclaims, g.shedding = true, true
 	}
 	c.Entitlement = s.entitlement(shape)
+	return c
+}
+
+// conditionOnLeavers returns that of a single place which would fit a node once others' victims have gone, or nil if it has none.
+// It seeks no victims while that is so, and only grounds against those that are leaving can give it their room.
+func (s *search) conditionOnLeavers(n *placement.Node) *Condition {
+	g, shape := &s.grounds, s.claim.Needs[0].Shape()
+	if !s.anywhere || g.app.Gang() != nil || len(shape.Constraints()) > 0 || s.soon.AnyLender() {
+		return nil
+	}
+	if s.follow(s.d.View(), g.root); s.memoFor(shape).claimants > fewClaimants {
+		return nil
+	}
+	s.guarded, s.guards = s.guarded[:0], nil
+	s.noteWhatSparesLeavers(n)
+	s.guards.keep(s.soon, s.guarded)
+	c := s.levelsToWatch()
+	for _, pool := range s.soon.PoolsOf(g.app) {
+		if pool.Bounded() { // victims for its quota might be on the node
+			c.Queues = append(c.Queues, pool)
+		}
+	}
+	return c
+}
+
+// levelsToWatch returns a Condition with the levels at which the claimant's own guarantees, or those of others, would give it more grounds.
+func (s *search) levelsToWatch() *Condition {
+	g, c := &s.grounds, &Condition{Shape: s.claim.Needs[0].Shape()}
+	for i := range g.sides {
+		c.DownTo = append(c.DownTo, g.betterLevels(&g.sides[i])...)
+	}
+	for _, guard := range s.guards {
+		c.Above = append(c.Above, Level{guard.queue, units.Amount(guard.resource, guard.most), guard.counted})
+	}
 	return c
 }
 

@@ -23,6 +23,18 @@ func (s *search) countsOnOthersVictims(start placement.Mark) bool {
 	return slices.ContainsFunc(s.soon.PoolsOf(s.grounds.app), s.needsOthersQuota)
 }
 
+// nodeBeingLeft returns the node of a plan that has one place and no victim, if it needs the room of others' victims there. Otherwise it is nil.
+func (s *search) nodeBeingLeft() *placement.Node {
+	if len(s.taken) > 0 || len(s.seats) != 1 {
+		return nil
+	}
+	h := s.seats[0].hold
+	if n, _ := s.soon.State(h.Node()); s.needsOthersRoom(n, h.Shape()) {
+		return n.Node()
+	}
+	return nil
+}
+
 // leftByOthers returns how much of each of a shape's resources is being left on a node by runs that the claimant
 // could not have evicted, beyond what others have earmarked. It returns nil if there is none of any.
 func (s *search) leftByOthers(soon placement.NodeState, shape *placement.Shape) (left []int64) {

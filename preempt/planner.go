@@ -57,7 +57,7 @@ const (
 	// NoVictims means that all who may be evicted would not make enough room.
 	NoVictims
 	// RoomIsLeaving means that the plan counts on runs which are leaving for someone else, and against which
-	// the claimant has no ground. Their room goes by turn order once it is free. Any change may lead to another plan.
+	// the claimant has no ground. Their room goes by turn order once it is free.
 	RoomIsLeaving
 )
 
@@ -175,7 +175,11 @@ func (p *Planner) open() {
 // miss says why the search has failed, and what could change that.
 func (s *search) miss() *Miss {
 	if s.roomIsLeaving {
-		return &Miss{Kind: RoomIsLeaving, Unproven: true}
+		miss := &Miss{Kind: RoomIsLeaving, Unproven: true}
+		if s.beingLeft != nil {
+			miss.RetryIf = s.conditionOnLeavers(s.beingLeft)
+		}
+		return miss
 	}
 	g, needs := &s.grounds, s.claim.Needs
 	s.follow(s.d.View(), g.root)

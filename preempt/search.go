@@ -55,7 +55,8 @@ type search struct {
 	retryAt       time.Time
 	unproven      bool
 	roomIsLeaving bool
-	hasShed       bool // it has tried that scope
+	beingLeft     *placement.Node // see nodeBeingLeft
+	hasShed       bool            // it has tried that scope
 	// fairBound is nil unless the claimant has fair share, and no side is rich enough to give it anything.
 	fairBound []FairBound
 	// guards are those of all nodes on which a first place has failed.
@@ -145,7 +146,7 @@ func (s *search) tryIn(domain placement.Selector) (found bool) {
 	s.ruledOut = false
 	found = s.placeAll() && (!s.grounds.shedding || s.shed()) && s.spareWhatItCan(start) && !s.mightGoRound(start)
 	if found && s.countsOnOthersVictims(start) {
-		found, s.roomIsLeaving = false, true
+		found, s.roomIsLeaving, s.beingLeft = false, true, s.nodeBeingLeft()
 	}
 	if !found {
 		// Other victims for the earlier places might have left a way.

@@ -32,6 +32,8 @@ const (
 	Overdraft
 	// Prospects is a change in what claims could take.
 	Prospects
+	// VictimsChange is one on a node that has, or had, a run that is leaving.
+	VictimsChange
 	// PassEnd is the end of a pass that had a set of its own.
 	PassEnd
 	// NewPass is a pass that follows a fact, or is at another time than the last.
