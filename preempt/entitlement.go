@@ -1,6 +1,7 @@
 package preempt
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"strconv"
@@ -156,8 +157,12 @@ func (s *search) lacksNodes() bool {
 	if s.grounds.shares || s.grounds.ownReservations {
 		v = v.Assume(settled)
 	}
-	for n := range s.nodesOfTheDomain {
-		if state, known := v.State(n); known && shape.Selects(n) && !n.Cordoned() {
+	nodes := iter.Seq[*placement.Node](s.nodesOfTheDomain)
+	if part := s.partThatMustBeFree(shape); part != nil && s.domainNodes == nil {
+		nodes = s.nodes.Candidates(v, part)
+	}
+	for n := range nodes {
+		if state, known := v.State(n); known && s.domain.Matches(n) && shape.Selects(n) && !n.Cordoned() {
 			if missing -= e.copiesOn(state, shape, s.grounds.priority); missing <= 0 {
 				return false
 			}
@@ -185,6 +190,7 @@ func (e *Entitlement) copiesOn(n placement.NodeState, shape *placement.Shape, pr
 	return int(copies)
 }
 
+// nodesOfTheDomain may yield others too, if the domain is large.
 func (s *search) nodesOfTheDomain(yield func(*placement.Node) bool) {
 	for _, n := range s.domainNodes {
 		if !yield(n) {
@@ -192,7 +198,7 @@ func (s *search) nodesOfTheDomain(yield func(*placement.Node) bool) {
 		}
 	}
 	for i := 0; s.domainNodes == nil && i < len(s.index.nodes); i++ {
-		if n := s.index.nodes[i].node; n != nil && s.domain.Matches(n) && !yield(n) {
+		if n := s.index.nodes[i].node; n != nil && !yield(n) {
 			return
 		}
 	}

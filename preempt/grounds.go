@@ -294,12 +294,12 @@ func (g *grounds) aboveGuarantee(v placement.View, needs []placement.Need) *Miss
 
 // standing is equal for the claims of a leaf that are entitled alike, in every contest.
 func (g *grounds) standing() string {
-	var text []byte
+	text := make([]byte, 0, 64)
 	for i := range g.sides {
 		if s := &g.sides[i]; !s.entitles || len(g.barred(s)) > 0 {
 			text = strconv.AppendBool(strconv.AppendInt(text, int64(i), 10), s.entitles)
 			for _, resource := range g.barred(s) {
-				text = strconv.AppendQuote(text, resource)
+				text = append(append(text, resource...), ',')
 			}
 		}
 	}

@@ -91,24 +91,32 @@ func (c *choice) keepsItsGuarantees(r *indexedRun) bool {
 // fewWorthATrial returns all nodes of the domain that are, if it is quick to see that they are few.
 // That is mostly because the claimant needs some of its resources to be free.
 func (c *choice) fewWorthATrial() (_ []*placement.Node, areFew bool) {
-	g := &c.grounds
-	if g.ownReservations && len(c.claim.Needs) == 1 && c.fullPool == nil { // the other nodes have been tried without that scope
+	if c.grounds.ownReservations && len(c.claim.Needs) == 1 && c.fullPool == nil { // the other nodes have been tried without that scope
 		return c.reservedByItsLeaf(), true
 	}
+	if part := c.partThatMustBeFree(c.shape); part != nil {
+		return c.fewWithRoomFor(part)
+	}
+	return nil, false
+}
+
+// partThatMustBeFree returns that of a shape which a node must have room for before the claimant can evict there, or nil.
+func (s *search) partThatMustBeFree(shape *placement.Shape) *placement.Shape {
+	g := &s.grounds
 	if !g.isBounded() || g.byPriority || g.shares || g.ownReservations || len(g.stalled) > 0 {
-		return nil, false
+		return nil
 	}
 	var free []string
-	e := c.entitlement(c.shape)
-	for asked := range c.shape.Demand().All() {
+	e := s.entitlement(shape)
+	for asked := range shape.Demand().All() {
 		if e.mustBeFree(asked.Name()) {
 			free = append(free, asked.Name())
 		}
 	}
 	if len(free) == 0 {
-		return nil, false
+		return nil
 	}
-	return c.fewWithRoomFor(c.shape.Only(free...))
+	return shape.Only(free...)
 }
 
 func (c *choice) reservedByItsLeaf() (nodes []*placement.Node) {
