@@ -104,6 +104,8 @@ type indexes struct {
 	idle  map[indexKey]*[]*nodeIndex
 	count int
 	clock uint64
+	// borrowed counts, by filter, the searches that have made do with shared indexes lately.
+	borrowed map[string]int
 }
 
 // How many indexes a set keeps: as many as hold indexedNodes between them, within these bounds.
@@ -139,6 +141,20 @@ func (c *indexes) put(x *nodeIndex, nodes int) {
 		defer c.mu.Unlock()
 		c.shelve(displaced, nodes)
 	}
+}
+
+// maxBorrowers is how many filters count as few. Each index must follow all changes, so only those of few can pay.
+const maxBorrowers = 64
+
+// isWorthAnIndex counts a search with a filter that has none. It reports whether such searches have cost about as much as one would.
+func (c *indexes) isWorthAnIndex(filter string, nodes int) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.borrowed == nil || len(c.borrowed) > maxBorrowers {
+		c.borrowed = map[string]int{}
+	}
+	c.borrowed[filter]++
+	return c.borrowed[filter]*fewNodes > nodes
 }
 
 // shelve puts an index, which may be nil, in the map.

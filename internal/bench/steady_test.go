@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"strconv"
 	"testing"
 	"time"
 
@@ -176,13 +177,27 @@ func turnOver(b testing.TB, s *berth.Scheduler, apps []berth.AppSpec) {
 }
 
 func TestAPlacementAllocatesAtMostTwice(t *testing.T) {
+	assert.LessOrEqual(t, allocationsPerPlacement(t, shapesCluster(placement.Pack()), shapedTask), 2.0)
+}
+
+// Without an index of its own, each search would list nodes with the label.
+func TestACommonSelectorAllocatesLittleMore(t *testing.T) {
 	c := shapesCluster(placement.Pack())
+	c.labels = func(node int) map[string]string { return map[string]string{"pool": strconv.Itoa(node % 2)} }
+	assert.LessOrEqual(t, allocationsPerPlacement(t, c, func(app int) berth.TaskSpec {
+		task := shapedTask(app)
+		task.Selector = placement.Selector{"pool": {strconv.Itoa(app % 2)}}
+		return task
+	}), 3.0)
+}
+
+func allocationsPerPlacement(t *testing.T, c cluster, task func(app int) berth.TaskSpec) float64 {
 	c.nodes = 200
-	apps := load{200, 22, shapedTask}.specs(c)
+	apps := load{200, 22, task}.specs(c)
 	s := c.scheduler(t, berth.Config{})
 	submitEmpty(t, s, apps)
 	before := collect().Mallocs
 	addTasks(t, s, apps)
 	started := count(s.Schedule(epoch, berth.Options{}), berth.Start)
-	assert.LessOrEqual(t, float64(collect().Mallocs-before)/float64(started), 2.0)
+	return float64(collect().Mallocs-before) / float64(started)
 }
