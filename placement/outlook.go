@@ -277,13 +277,14 @@ func fewestFor(lacks []lack, endings []ending, member *Group) int {
 
 // largestFirst appends what each run has of a column, but for those that stay with a member of a group.
 func largestFirst(amounts []int64, endings []ending, column int, member *Group) []int64 {
+	before := len(amounts)
 	for i := range endings {
 		if !endings[i].run.staysIn(member) {
 			amounts = append(amounts, endings[i].shape.amount(column))
 		}
 	}
-	slices.Sort(amounts)
-	slices.Reverse(amounts)
+	slices.Sort(amounts[before:])
+	slices.Reverse(amounts[before:])
 	return amounts
 }
 

@@ -68,7 +68,25 @@ func (l *Ledger) Renew(now time.Time, h *Hold, deadline time.Time) {
 	}
 	next := *old
 	next.since, next.deadline = now, deadline
-	l.swapHold(old, &next)
+	l.replaceHold(&next)
 	l.noteHold(&next)
 	d.journal = append(d.journal, Change{Kind: HoldUpdated, App: old.app, Hold: &next})
+}
+
+// replaceHold is swapHold for a new version that counts as the old one does.
+func (s *state) replaceHold(next *Hold) {
+	put := func(list []*Hold) {
+		i, _ := findHold(list, next.id)
+		list[i] = next
+	}
+	app := s.editApp(next.app)
+	if put(*app.holdList(next)); next.node != nil {
+		put(s.editNode(next.node).holds)
+	}
+	if next.task != nil {
+		s.editTask(next.task.slot).hold = next
+	}
+	if len(app.account.bounded) > 0 {
+		s.holds.ReplaceOrInsert(next)
+	}
 }

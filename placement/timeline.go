@@ -68,15 +68,13 @@ func (n NodeState) appendMoments(moments []moment) []moment {
 		}
 		note(Outlook{Until: endings[0].at})
 	}
-	largest := make([][]int64, 0, commonColumns)
-	amounts := make([]int64, 0, 128)
-	for i := 0; i < len(free) && len(endings) > 0; i++ {
-		largest = append(largest, largestFirst(amounts, endings, free[i].column, nil))
-		amounts = largest[i][len(endings):]
+	largest := make([]int64, 0, 128) // a row for each resource
+	for i := range free {
+		largest = largestFirst(largest, endings, free[i].column, nil)
 	}
 	for ended := range endings {
 		for i := range free {
-			free[i].amount += largest[i][ended]
+			free[i].amount += largest[i*len(endings)+ended]
 		}
 		note(Outlook{Undeclared: ended + 1})
 	}

@@ -177,6 +177,7 @@ func (v View) LatestHold(app *App) (id HoldID) {
 func (v View) AnyReservation() bool { return v.s != nil && len(v.s.reserving) > 0 }
 
 // ReservationsStamp returns a number that two views of one ledger, or of its forks, share only if they have the same reservations.
+// Those may have been renewed in between.
 func (v View) ReservationsStamp() uint64 { return v.state().reservationsStamp }
 
 // Reserving yields the apps that have a reservation, by arrival. A change to a draft's reservations must be undone before the loop goes on.

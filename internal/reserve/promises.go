@@ -25,13 +25,14 @@ type Promises struct {
 	policy   Policy
 	reaches  reaches
 
-	all      []*Promise
-	glances  glances
-	byHolder map[holder]*Promise
-	byLeaf   map[*backlog.Queue][]*Promise
-	lending  map[int]lending // by node index, where any room is idle
-	counts   map[countKey]count
-	scratch  [2]Promise
+	all        []*Promise
+	glances    glances
+	byHolder   map[holder]*Promise
+	byLeaf     map[*backlog.Queue][]*Promise
+	lending    map[int]lending // by node index, where any room is idle
+	counts     map[countKey]count
+	scratch    [2]Promise
+	spareWaits []placement.Outlook // likewise
 
 	// What has happened since the last call of Settle.
 	due, tempted  []*Promise

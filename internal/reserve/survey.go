@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/holds"
+	"github.com/berth-scheduler/berth/internal/slots"
 	"github.com/berth-scheduler/berth/internal/timers"
 	"github.com/berth-scheduler/berth/placement"
 )
@@ -28,7 +29,7 @@ func (ps *Promises) refresh(p *Promise) {
 	*before = *p
 
 	p.Outlook, p.holds, p.waits, p.kinds, p.site, p.deadline = next.Outlook, own, next.waits, next.kinds, next.site, next.deadline
-	p.staleNodes, p.allStale = nil, false
+	p.staleNodes, p.allStale, ps.spareWaits = nil, false, before.waits
 	if now := standingOf(ask); !sameHolds || before.allStale || now != p.standing {
 		p.underLimit = slices.ContainsFunc(p.app.Pools, (*placement.Pool).Bounded)
 		ps.takePlaceInLeaf(p, now, before)
@@ -58,7 +59,8 @@ func (ps *Promises) refresh(p *Promise) {
 
 // survey works out when a reservation's holds will be ready, and where else they could be. It takes over what still stands of the last time.
 func (ps *Promises) survey(p, last *Promise) (sameHolds bool) {
-	p.waits, sameHolds = make([]placement.Outlook, len(p.holds)), len(p.holds) == len(last.holds)
+	p.waits, ps.spareWaits = slots.Extend(ps.spareWaits[:0], len(p.holds)-1), nil
+	sameHolds = len(p.holds) == len(last.holds)
 	var deadline time.Time
 	var k *kind
 	for i, h := range p.holds {
