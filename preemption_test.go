@@ -414,3 +414,23 @@ func TestEachVictimsGroundIsCheckedAgainAtTheCommit(t *testing.T) {
 	// Now it borrows one CPU, and the plan takes two.
 	require.ErrorContains(t, r.finish("b/0").Commit(d.Proposal()), "the ground no longer holds")
 }
+
+// A change on a node that is not known casts doubt on every queue's use. The later places of a claim must still go by ideal shares.
+func TestIdealSharesOutlastAVictimOnAnUnknownNode(t *testing.T) {
+	r := unreserved(t, parentOf(guaranteed("own", "cpu=2"), guaranteed("big", "cpu=1"), guaranteed("small", "cpu=1")), "cpu=1")
+	first := gangJob("g", "big", 2, 2, "cpu=1")
+	first.Priority = -1
+	r.submit(first)
+	for task, node := range []string{"n1", "unknown"} {
+		_, err := r.Adopt(r.now, berth.AdoptSpec{App: "g", Task: first.Tasks[task].ID, Node: node})
+		r.ok(err)
+	}
+	for _, n := range []string{"n2", "n3", "n4", "n5", "n6", "n7"} {
+		r.node(n, "cpu=1")
+	}
+	r.running(jobOf("b", "big", 6, "cpu=1"))
+	r.node("n8", "cpu=1")
+	r.node("n9", "cpu=1")
+	r.at(1).running(jobOf("s", "small", 2, "cpu=1"))
+	r.at(2).submit(gangJob("w", "own", 2, 2, "cpu=1")).expect("evict g/0 n1, evict g/1 unknown, evict b/5 n7, earmark w n1, earmark w n7")
+}

@@ -79,7 +79,7 @@ type caches struct {
 	reserver    *reserve.Reserver
 	toRenew     []*placement.Hold // reservations for which a run has just ended
 	toRemove    []*placement.App  // stopped apps of which a run has just ended
-	usedInPlace *placement.Hold   // by the start that was observed last, until its end is
+	usedInPlace *placement.Hold   // by the start that was observed last, until its own end is observed
 	anyMovable  bool              // what the view said when the waits last settled
 	prospects   uint64            // what preemption.Prospects said when claims last looked
 	changed     bool              // since the last call of settle

@@ -30,8 +30,8 @@ func (t *turn) awaitAGround() {
 	}
 }
 
-// canAwait reports whether the waits can follow a condition. One without an entitlement
-// also needs that for free room, which the first stage has left if it has judged the nodes as the claim did.
+// canAwait reports whether the waits can follow a condition. One without an entitlement also
+// needs the wait noNode of stage 1, which must be about the same place and the same nodes as the claim.
 func (t *turn) canAwait(c *preempt.Condition) bool {
 	return c.Entitlement != nil || (t.has(noNode) && t.own == nil && !t.hasChoice)
 }

@@ -19,6 +19,8 @@ type ideals struct {
 	queues   map[*placement.Pool]*idealQueue
 	changed  []*idealQueue // leaves
 	updates  uint64
+	// inDoubt says that any queue may have changed. The shares still hold for the attempt that is under way.
+	inDoubt bool
 }
 
 type idealQueue struct {
@@ -48,7 +50,7 @@ func scaleOf(total resources.Amount) scale {
 	return scale(scaleBits - bits.Len64(uint64(units.Raw(total))))
 }
 
-// of rounds up, and stops at a few times the cluster.
+// of returns an amount in the scale's units, rounded up if those are coarser. It stops at a few times the cluster.
 func (s scale) of(a resources.Amount) int64 {
 	const most = 4 << scaleBits
 	if s >= 0 {
@@ -74,13 +76,14 @@ func (t *ideals) touch(pool *placement.Pool) {
 	}
 }
 
-// manyChanges is from how many it is quicker to begin anew.
+// manyChanges is from how many changed leaves it is quicker to begin anew.
 const manyChanges = 256
 
 // updateIdeals brings them up to date with the draft, which the index must have followed.
 func (s *search) updateIdeals() {
 	t, v := &s.ideals, s.soon.Assume(settled)
-	if t.queues == nil || t.stamp != v.QueuesStamp() || !t.capacity.Equal(s.capacity()) || len(t.changed) >= manyChanges {
+	isOfThisCluster := t.queues != nil && t.stamp == v.QueuesStamp() && t.capacity.Equal(s.capacity())
+	if !isOfThisCluster || t.inDoubt || len(t.changed) >= manyChanges {
 		s.listIdeals(v)
 	} else if s.Pending == nil || !s.ReportsPending {
 		for pool := range t.queues { // the order makes no difference to the sums

@@ -88,5 +88,5 @@ func (x *victimIndex) replaceOffers(index int, offers []offer) {
 			o.payer.list(o.listing())
 		}
 	}
-	x.nodes[index].offers = append(old[:0], offers...)
+	x.nodes[index].offers = append(x.nodes[index].offers[:0], offers...)
 }

@@ -16,7 +16,7 @@ type payer struct {
 	offers *btree.BTreeG[listing]
 	best   listing // the first of those, if it has any
 	nodes  int     // on which it has anything
-	reach  int     // see reachOf
+	reach  int     // the depth of the highest ancestor beneath which its side borrows all the way, or its own if it does not
 
 	standing              *standing
 	touched, newlyExposed bool

@@ -81,7 +81,7 @@ func (p *Planner) follow(v placement.View, root *placement.Pool) {
 	}
 	v = v.Assume(settled)
 	if x.blind {
-		p.ideals, ps.borrowing = ideals{}, nil
+		p.ideals.inDoubt, ps.borrowing = true, nil
 	}
 	for _, touched := range x.touchedQueues {
 		p.ideals.touch(touched.queue)
@@ -180,7 +180,7 @@ type reservation struct {
 
 const unreachable = math.MaxInt
 
-// followUse notes that a queue's use may have changed.
+// followUse notes that a queue's runs or firm holds may have changed. The stamp tells of its reservations.
 func (ps *prospects) followUse(v placement.View, queue *placement.Pool) {
 	for ; queue != nil && len(ps.borrowing) > 0; queue = queue.Parent() {
 		if was, asked := ps.borrowing[queue]; asked && was != borrows(v.Assume(placement.VictimsGone), queue) {

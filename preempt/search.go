@@ -30,7 +30,7 @@ type search struct {
 	domain      placement.Selector
 	domainNodes []*placement.Node // nil unless the domain is small
 	set         placement.Set
-	knowsIdeals bool // as it does once there is a choice of who pays
+	knowsIdeals bool // ideal shares are fixed for this attempt
 	taken       []unit
 	seats       []place
 

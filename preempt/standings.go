@@ -26,7 +26,7 @@ type standing struct {
 type standings struct {
 	byQueue   map[*placement.Pool]*standing
 	borrowers *btree.BTreeG[*payer] // by their best offers
-	// anyProtected says that a payer has been.
+	// anyProtected says that some payer is protected, or that an earlier one was.
 	anyProtected bool
 	// widened counts the times that a payer has come to be exposed in more contests, or to more claimants.
 	widened int

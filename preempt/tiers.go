@@ -12,8 +12,8 @@ type tier int32
 
 const (
 	idleTier       tier = iota + 1      // reservations and stalled gangs, which do no work
-	owingTier                           // queues that would be nearer to their ideal shares for giving a place. Each will have to
-	aboveIdealTier                      // others that are above those
+	owingTier                           // queues that would be nearer to their ideal shares for giving a place
+	aboveIdealTier                      // other queues that are above their ideal shares
 	borrowerTier                        // other queues that borrow
 	sharingTier                         // and those after it: queues from which the claimant takes as a borrower itself
 	ownTier        tier = math.MaxInt32 // the claimant's own leaf

@@ -19,7 +19,7 @@ type glance struct {
 	by    int64
 	// spare has a bit for each node on which it counts, by the last bits of the index.
 	spare uint64
-	// restless says that time, or a change anywhere, may concern it.
+	// restless says that it holds out until a time, or that a change anywhere may concern it.
 	restless bool
 }
 
@@ -117,7 +117,8 @@ func (gs *glances) concernedBy(n placement.NodeState, index int) iter.Seq[*Promi
 
 // momentsOf returns a node's room now and after each end, in order.
 func (gs *glances) momentsOf(n placement.NodeState) []moment {
-	moments := append(gs.moments[:0], moment{from: math.MinInt64})
+	moments := gs.moments[:0]
+	moments = append(moments, moment{from: math.MinInt64})
 	for i, name := range gs.resources {
 		moments[0].room[i] = units.Raw(n.Free(name))
 	}

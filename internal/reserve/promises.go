@@ -25,14 +25,15 @@ type Promises struct {
 	policy   Policy
 	reaches  reaches
 
-	all        []*Promise
-	glances    glances
-	byHolder   map[holder]*Promise
-	byLeaf     map[*backlog.Queue][]*Promise
-	lending    map[int]lending // by node index, where any room is idle
-	counts     map[countKey]count
+	all      []*Promise
+	glances  glances
+	byHolder map[holder]*Promise
+	byLeaf   map[*backlog.Queue][]*Promise
+	lending  map[int]lending // by node index, where any room is idle
+	counts   map[countKey]count
+	// These are kept for their memory.
 	scratch    [2]Promise
-	spareWaits []placement.Outlook // likewise
+	spareWaits []placement.Outlook
 
 	// What has happened since the last call of Settle.
 	due, tempted  []*Promise

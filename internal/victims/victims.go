@@ -19,7 +19,7 @@ type Victims struct {
 	byID           map[placement.RunID]*victim
 	overdue, stuck *timers.Queue[*victim]
 	// Most victims come in the order of their deadlines and leave in time. Those wait in line, which is
-	// much cheaper than two timers. The first is still in line, and any of the others may have left it.
+	// much cheaper than two timers. The first entry is always valid. A later one may stay for a while after its victim has gone.
 	line       []*victim
 	lastInLine time.Time
 }
@@ -82,7 +82,7 @@ func (vs *Victims) leaveLine(v *victim) {
 	}
 }
 
-// dueTimes returns when a victim is next overdue, and when it is stuck. That is the zero time if it is so already.
+// dueTimes returns when a victim is next overdue, and when it is stuck. The second is the zero time if it is stuck already.
 func (vs *Victims) dueTimes(v *victim) (overdue, stuck time.Time) {
 	eviction, _ := v.run.Eviction()
 	overdue = timers.Later(eviction.Deadline, vs.backoffs.Get(backoff.Overdue, backoff.Of(v.run.Task())).Until)
