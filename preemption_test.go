@@ -434,3 +434,10 @@ func TestIdealSharesOutlastAVictimOnAnUnknownNode(t *testing.T) {
 	r.at(1).running(jobOf("s", "small", 2, "cpu=1"))
 	r.at(2).submit(gangJob("w", "own", 2, 2, "cpu=1")).expect("evict g/0 n1, evict g/1 unknown, evict b/5 n7, earmark w n1, earmark w n7")
 }
+
+// Once the run with the GPUs has gone, its queue is within its guarantee and gives nothing more.
+func TestAClaimTakesWhatElseItNeedsBeforeTheVictimThatEndsTheBorrowing(t *testing.T) {
+	r := unreserved(t, parentOf(guaranteed("own", "gpu=2"), guaranteed("loan", "gpu=3")), "gpu=4, memory=16")
+	r.running(jobOf("large", "loan", 1, "gpu=4, memory=2"), jobOf("small", "loan", 2, "memory=4"))
+	r.submit(jobOf("w", "own", 1, "gpu=2, memory=12")).expect("evict small/1 n1, evict large/0 n1, earmark w n1")
+}

@@ -14,6 +14,8 @@ type goal interface {
 	lacks() (resource string, short bool)
 	// accepts has the last word once nothing is lacking.
 	accepts() bool
+	// beginWith has lacks name one resource first from now on.
+	beginWith(resource string)
 }
 
 // A shortage is the goal that a function no longer reports one.
@@ -21,24 +23,37 @@ type shortage func() (resource string, short bool)
 
 func (f shortage) lacks() (resource string, short bool) { return f() }
 func (shortage) accepts() bool                          { return true }
+func (shortage) beginWith(string)                       {}
 
 // maxSteps bounds the evictions that are tried in search of cheaper victims for one goal.
 const maxSteps = 96
 
-// takeInSomeOrder is takeInOrder with the candidates as they are, or else sorted by their size.
+// takeInSomeOrder is takeInOrder with the candidates as they are, or else sorted by their size, or else with the resource that stayed short first.
 // Guarantees and budgets let a queue or an app give only so much, so which goes first decides how much it gives.
 func (s *search) takeInSomeOrder(g goal, candidates []unit) []unit {
 	taken, short := s.takeInOrder(g, candidates)
+	if rationed := len(s.guarded) > 0 || s.budgeted; taken != nil || !rationed || short == "" {
+		return taken
+	}
 	for _, sign := range [...]int{-1, 1} {
-		if rationed := len(s.guarded) > 0 || s.budgeted; taken != nil || !rationed || short == "" {
-			break
+		sortBy(candidates, short, sign)
+		if taken, _ = s.takeInOrder(g, candidates); taken != nil {
+			return taken
 		}
-		slices.SortStableFunc(candidates, func(a, b unit) int {
-			return sign * cmp.Compare(units.Raw(a.shape().Demand().Get(short)), units.Raw(b.shape().Demand().Get(short)))
-		})
+	}
+	if usual, _ := g.lacks(); usual != short {
+		g.beginWith(short)
+		sortBy(candidates, usual, 1) // giving that may be what has used up the queue's ration
 		taken, _ = s.takeInOrder(g, candidates)
 	}
 	return taken
+}
+
+// sortBy puts first the units with the least of a resource, or with a sign of -1 the most.
+func sortBy(candidates []unit, resource string, sign int) {
+	slices.SortStableFunc(candidates, func(a, b unit) int {
+		return sign * cmp.Compare(units.Raw(a.shape().Demand().Get(resource)), units.Raw(b.shape().Demand().Get(resource)))
+	})
 }
 
 // takeInOrder evicts candidates until the goal is met, and undoes that.

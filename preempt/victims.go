@@ -1,9 +1,11 @@
 package preempt
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/berth-scheduler/berth/internal/timers"
+	"github.com/berth-scheduler/berth/internal/units"
 	"github.com/berth-scheduler/berth/placement"
 )
 
@@ -28,7 +30,7 @@ func (s *search) clear(n *placement.Node, shape *placement.Shape, probing bool) 
 		unreserved, _ := s.soon.Assume(settled).State(n)
 		s.firmContest = contestOn(unreserved, shape, s.contest)
 	}
-	s.room = roomOn{s, n, shape}
+	s.room = roomOn{search: s, node: n, shape: shape}
 	g := &s.room
 
 	// Whether a node can be cleared is found out with the queues in a fixed order.
@@ -51,13 +53,28 @@ type roomOn struct {
 	*search
 	node  *placement.Node
 	shape *placement.Shape
+	first string // a resource to name before the others, or empty
 }
 
+// lacks names what only a reservation makes short last. The order of victims bears on how many a queue
+// can give, and a node that cannot be cleared without a reservation is not looked at again when one comes.
 func (g *roomOn) lacks() (resource string, short bool) {
 	state, _ := g.soon.State(g.node)
 	misfit := state.Fit(g.shape)
-	return misfit.Short.Name(), !misfit.OK()
+	if misfit.OK() {
+		return "", false
+	}
+	unreserved, _ := g.soon.Assume(settled).State(g.node)
+	if g.first != "" && units.Raw(unreserved.Largest(g.first)) < units.Raw(g.shape.Demand().Get(g.first)) {
+		return g.first, true
+	}
+	if len(g.contest) > 1 && g.soon.AnyReservation() {
+		return cmp.Or(unreserved.Fit(g.shape).Short.Name(), misfit.Short.Name()), true
+	}
+	return misfit.Short.Name(), true
 }
+
+func (g *roomOn) beginWith(resource string) { g.first = resource }
 
 func (g *roomOn) accepts() bool {
 	return g.anywhere || placement.First(placement.Among(g.set, g.node.Name()), g.soon, g.shape) != nil
