@@ -40,16 +40,11 @@ func TestAClaimIsTriedAgainWhenItsOwnSideHasAVictimToShed(t *testing.T) {
 	r.expect("").submit(jobOf("d", "p.sibling", 1, "cpu=1")).expect("start d/0 n2, evict a/0 n1, evict b/0 n2, earmark w n1")
 }
 
-func urgently(app berth.AppSpec) berth.AppSpec {
-	app.Priority = 1
-	return app
-}
-
 func TestAClaimThatCountedOnOthersVictimsIsTriedAgainWhenTheirRoomIsTaken(t *testing.T) {
 	own := queue.Config{Name: "own", Preemption: queue.PreemptionConfig{InQueue: queue.On}}
 	r := unreserved(t, parentOf(own, queue.Config{Name: "loan"}, guaranteed("owner", "cpu=4")), "cpu=4", "cpu=1")
 	r.running(jobOf("a", "loan", 1, "cpu=4"), jobOf("b", "own", 1, "cpu=1")).submit(jobOf("first", "owner", 1, "cpu=2")).expect("evict a/0 n1, earmark first n1")
-	r.submit(urgently(jobOf("w", "own", 1, "cpu=1"))).expect("")
+	r.submit(urgent(jobOf("w", "own", 1, "cpu=1"))).expect("")
 	r.submit(jobOf("second", "owner", 1, "cpu=2")).expect("earmark second n1, evict b/0 n2, earmark w n2")
 }
 
@@ -57,7 +52,7 @@ func TestAClaimThatCountedOnOthersVictimsIsTriedAgainWhenTheirQueueBorrows(t *te
 	loan := guaranteed("loan", "cpu=6")
 	loan.Preemption.InQueue = queue.On
 	r := unreserved(t, parentOf(guaranteed("own", "cpu=1"), loan), "cpu=4, memory=1", "cpu=1")
-	r.running(jobOf("a", "loan", 1, "cpu=4")).submit(urgently(jobOf("first", "loan", 1, "cpu=2"))).expect("evict a/0 n1, earmark first n1")
+	r.running(jobOf("a", "loan", 1, "cpu=4")).submit(urgent(jobOf("first", "loan", 1, "cpu=2"))).expect("evict a/0 n1, earmark first n1")
 	r.submit(jobOf("w", "own", 1, "cpu=1, memory=1")).expect("")
 	r.submit(jobOf("b", "loan", 1, "cpu=1")).expect("start b/0 n2, earmark w n1")
 }

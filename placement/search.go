@@ -50,7 +50,7 @@ func (s *orderedSet) search(v View, shape *Shape, firstOnly bool, yield func(*No
 			s.searchFew(v, shape, by, slots, offer)
 			return
 		}
-		if firstOnly && !s.indexes.isWorthAnIndex(key.filter, v.s.nodes.Len()) && s.searchShared(v, shape, key, offer) {
+		if firstOnly && s.searchShared(v, shape, key, offer) {
 			return
 		}
 		x = newNodeIndex(v, key, shape.filter, s.scope.labels)

@@ -12,6 +12,9 @@ func (s *orderedSet) searchShared(v View, shape *Shape, key indexKey, offer func
 	if key.scorer.node == nil || key.scope != "" || len(shape.filter.matches) == 0 || shape.filter.partition != "" || len(shape.constraints) > 0 {
 		return false
 	}
+	if s.indexes.isWorthAnIndex(key.filter, v.s.nodes.Len()) {
+		return false
+	}
 	// Mostly one of the best few of all nodes has the labels. If not, the best is that of one value.
 	best, settled := s.firstAmong(v, shape, key, filter{})
 	for i := 0; i < len(shape.filter.matches) && !settled; i++ {

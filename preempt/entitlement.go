@@ -158,8 +158,10 @@ func (s *search) lacksNodes() bool {
 		v = v.Assume(settled)
 	}
 	nodes := iter.Seq[*placement.Node](s.nodesOfTheDomain)
-	if part := s.partThatMustBeFree(shape); part != nil && s.domainNodes == nil {
-		nodes = s.nodes.Candidates(v, part)
+	if s.domainNodes == nil {
+		if part := s.partThatMustBeFree(shape); part != nil {
+			nodes = s.nodes.Candidates(v, part)
+		}
 	}
 	for n := range nodes {
 		if state, known := v.State(n); known && s.domain.Matches(n) && shape.Selects(n) && !n.Cordoned() {

@@ -164,6 +164,10 @@ func (b *Backlog) stepOf(leaf *Queue) time.Time {
 // rankByHistory gives an app that has a user's group, and that group, their present keys.
 func (b *Backlog) rankByHistory(a *App) {
 	b.rankUser(a.Queue, a.user)
+	b.rankApp(a)
+}
+
+func (b *Backlog) rankApp(a *App) {
 	a.node.Key = int64(b.history.Average(appKey(a), b.stepOf(a.Queue)))
 }
 
@@ -194,7 +198,7 @@ func (b *Backlog) fadeWithin(leaf *Queue) {
 	isNewStep := !step.Equal(leaf.step)
 	for i := 0; isNewStep && i < len(leaf.Apps); i++ {
 		if a := leaf.Apps[i]; len(a.Asks) > 0 {
-			a.node.Key = int64(b.history.Average(appKey(a), step))
+			b.rankApp(a)
 			b.touchNodes(a)
 		}
 	}
